@@ -1,0 +1,1 @@
+//! Matching and message protocols over byte transports.

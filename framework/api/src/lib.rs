@@ -1,0 +1,1 @@
+//! The table of MPI's procedures and constants, and its generators.

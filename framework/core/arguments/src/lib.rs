@@ -1,0 +1,1 @@
+//! The arguments of MPI's procedures, free of any binary interface.

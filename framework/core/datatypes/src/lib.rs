@@ -1,0 +1,1 @@
+//! Datatype procedures.

@@ -1,0 +1,1 @@
+//! Procedures that start and join other jobs.

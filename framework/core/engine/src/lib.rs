@@ -1,0 +1,1 @@
+//! MPI's objects, the progress engine and the host of the components.

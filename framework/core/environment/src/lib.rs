@@ -1,0 +1,1 @@
+//! Start and end, sessions, info objects, attributes and errors.

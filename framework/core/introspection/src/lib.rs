@@ -1,0 +1,1 @@
+//! The tool information interface, MPI_T.

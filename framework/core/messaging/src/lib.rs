@@ -1,0 +1,1 @@
+//! Point-to-point procedures and request completion.

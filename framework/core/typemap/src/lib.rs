@@ -1,0 +1,1 @@
+//! Type maps: constructors, bounds and loop programs.

@@ -1,0 +1,1 @@
+//! Parameters, and the discovery and selection of components.

@@ -1,0 +1,1 @@
+//! Joining a job: launcher protocols, placement and shared segments.

@@ -1,0 +1,3 @@
+//! Builds, installs, tests and benchmarks the project.
+
+fn main() {}
