@@ -1,1 +1,18 @@
-//! Tests that run real jobs on a staged installation.
+//! The harness for tests that run real jobs on a staged installation.
+//!
+//! It knows the product only as a user does: through the files and commands of an installation.
+//! Everything that it starts has a time-out, and its assertions show the command and its output.
+//!
+//! ```ignore
+//! Job::new("messaging/ring").ranks(4).mca("btl", "self,sm").run().succeeds().prints("ring closed");
+//! ```
+
+mod installation;
+mod job;
+mod optional;
+mod process;
+
+pub use installation::{Installation, repository};
+pub use job::Job;
+pub use optional::{optional, peer, tool};
+pub use process::{Outcome, Run, Running};
