@@ -1,1 +1,44 @@
-//! SDK
+//! The stable interface between Tessera MPI and its components.
+//!
+//! A component implements one framework's trait, and reaches the rest of the library through the
+//! [`Host`]. Each trait `X` has a C table `XVtable` and a counted reference `XHandle`.
+//!
+//! # Rules for every framework
+//!
+//! - **Threads.** One thread at a time is inside the library, so components need no locks. It need
+//!   not be the same thread each time, and another may enter during any [`Host::wait`].
+//! - **Re-entry.** A wait runs progress and users' callbacks, which may call the component again.
+//!   Hold no `RefCell` borrow across one.
+//! - **Progress.** Only [`Host::wait`] blocks. Everything else returns at once, or as a [`Task`].
+//! - **Ownership.** Memory is freed by the library that allocated it; handles, errors and vectors
+//!   carry their own release function.
+//! - **Errors.** A failure is an [`Error`] with an MPI class and a cause. A panic ends the job.
+
+mod buffer;
+mod communicator;
+pub mod datatype;
+mod error;
+pub mod ffi;
+mod framework;
+mod host;
+mod open_enum;
+mod operation;
+pub mod pml;
+mod progress;
+mod task;
+mod transfer;
+
+pub use buffer::{Access, Buffer, Scratch, Span};
+pub use communicator::{Communicator, CommunicatorHandle, CommunicatorVtable};
+pub use datatype::{Datatype, Primitive};
+pub use error::{Error, ErrorClass, Result};
+pub use framework::{Framework, Version};
+pub use host::{Host, HostHandle, HostVtable, ProcessId, Segment, SegmentHandle, SegmentVtable};
+pub use operation::{Operation, OperationHandle, OperationKind, OperationVtable};
+pub use progress::{Condition, Doorbell, Progress, ProgressHandle, ProgressVtable};
+pub use task::{RawTask, Task, poll_once, until};
+pub use tracing;
+pub use transfer::Batch;
+
+use open_enum::open_enum;
+use tessera_sdk_macros::{interface, plain};

@@ -1,0 +1,197 @@
+//! The expansion of `#[interface]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, FnArg, Ident, ItemTrait, Pat, Result, ReturnType, TraitItem, TraitItemFn, Type};
+
+pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
+    let (name, visibility) = (&item.ident, &item.vis);
+    let (vtable, handle) = (format_ident!("{name}Vtable"), format_ident!("{name}Handle"));
+    let vtable_doc = format!("The C form of [`{name}`]. Each function takes the object first.");
+    let handle_doc =
+        format!("A counted reference to a [`{name}`], which may live in another library.");
+    let methods = item.items.iter().map(Method::parse).collect::<Result<Vec<_>>>()?;
+    let names = methods.iter().map(|method| &method.item.sig.ident);
+    let fields = methods.iter().map(Method::vtable_field);
+    let shims = methods.iter().map(|method| method.shim(name));
+    let forwards = methods.iter().map(Method::forward);
+    Ok(quote! {
+        #item
+
+        #[doc = #vtable_doc]
+        #[repr(C)]
+        #[derive(::abi_stable::StableAbi)]
+        #[allow(improper_ctypes_definitions, clippy::type_complexity)]
+        #visibility struct #vtable {
+            /// The size of this table, by which a later version tells what it may call.
+            pub table_size: usize,
+            /// Adds a reference to the object.
+            pub retain: unsafe extern "C" fn(*const ::core::ffi::c_void),
+            /// Removes a reference, and destroys the object with the last.
+            pub release: unsafe extern "C" fn(*const ::core::ffi::c_void),
+            #(#fields,)*
+        }
+
+        #[doc = #handle_doc]
+        #[crate::plain]
+        #visibility struct #handle {
+            object: *const ::core::ffi::c_void,
+            vtable: &'static #vtable,
+        }
+
+        #[allow(unsafe_code, improper_ctypes_definitions, clippy::missing_safety_doc)]
+        const _: () = {
+            use ::std::rc::Rc;
+            use crate::ffi::Ffi;
+
+            #(#shims)*
+
+            impl #handle {
+                /// Makes `object` callable from other libraries.
+                pub fn new<T: #name + 'static>(object: T) -> Self {
+                    Self::from_rc(Rc::new(object))
+                }
+
+                /// Makes `object` callable from other libraries, while its owner keeps a reference.
+                #[inline]
+                pub fn from_rc<T: #name + 'static>(object: Rc<T>) -> Self {
+                    let vtable = const {
+                        &#vtable {
+                            table_size: size_of::<#vtable>(),
+                            retain: crate::ffi::retain::<T>,
+                            release: crate::ffi::release::<T>,
+                            #(#names: #names::<T>,)*
+                        }
+                    };
+                    Self { object: Rc::into_raw(object).cast(), vtable }
+                }
+
+                /// Whether both refer to one object.
+                pub fn is_same_object(&self, other: &Self) -> bool {
+                    self.object == other.object
+                }
+
+                #(#forwards)*
+            }
+
+            impl Clone for #handle {
+                #[inline]
+                fn clone(&self) -> Self {
+                    unsafe { (self.vtable.retain)(self.object) };
+                    Self { object: self.object, vtable: self.vtable }
+                }
+            }
+
+            impl Drop for #handle {
+                #[inline]
+                fn drop(&mut self) {
+                    unsafe { (self.vtable.release)(self.object) }
+                }
+            }
+        };
+    })
+}
+
+struct Method<'a> {
+    item: &'a TraitItemFn,
+    /// The receiver is `self: &Rc<Self>`, not `&self`.
+    takes_rc: bool,
+    arguments: Vec<Ident>,
+    types: Vec<&'a Type>,
+}
+
+impl<'a> Method<'a> {
+    fn parse(item: &'a TraitItem) -> Result<Self> {
+        let TraitItem::Fn(item) = item else {
+            return Err(Error::new_spanned(item, "an interface holds only methods"));
+        };
+        let receiver = item
+            .sig
+            .receiver()
+            .ok_or_else(|| Error::new_spanned(item, "this method needs a receiver"))?;
+        let (mut arguments, mut types) = (Vec::new(), Vec::new());
+        for input in &item.sig.inputs {
+            let FnArg::Typed(input) = input else { continue };
+            let Pat::Ident(pattern) = &*input.pat else {
+                return Err(Error::new_spanned(input, "this argument needs a name"));
+            };
+            // A default body may ignore an argument; its callers should not see that.
+            arguments.push(format_ident!("{}", pattern.ident.to_string().trim_start_matches('_')));
+            types.push(&*input.ty);
+        }
+        Ok(Self { item, takes_rc: receiver.colon_token.is_some(), arguments, types })
+    }
+
+    /// The parameter list and result of the `extern "C"` form.
+    fn raw_signature(&self) -> TokenStream {
+        let (arguments, types) = (&self.arguments, self.types.iter().copied().map(raw_type));
+        let output = match &self.item.sig.output {
+            ReturnType::Default => None,
+            ReturnType::Type(_, output) => Some(raw_type(output)),
+        };
+        let output = output.into_iter();
+        quote!((this: *const ::core::ffi::c_void, #(#arguments: #types),*) #(-> #output)*)
+    }
+
+    fn vtable_field(&self) -> TokenStream {
+        let (attributes, name, signature) =
+            (self.docs(), &self.item.sig.ident, self.raw_signature());
+        quote!(#attributes pub #name: unsafe extern "C" fn #signature)
+    }
+
+    fn shim(&self, interface: &Ident) -> TokenStream {
+        let (name, signature, arguments) =
+            (&self.item.sig.ident, self.raw_signature(), &self.arguments);
+        let receiver = if self.takes_rc {
+            quote!(&::core::mem::ManuallyDrop::new(Rc::from_raw(this.cast::<T>())))
+        } else {
+            quote!(&*this.cast::<T>())
+        };
+        quote! {
+            unsafe extern "C" fn #name<T: #interface + 'static> #signature {
+                unsafe { Ffi::into_raw(T::#name(#receiver, #(Ffi::from_raw(#arguments)),*)) }
+            }
+        }
+    }
+
+    fn forward(&self) -> TokenStream {
+        let syn::Signature { unsafety, ident: name, generics, output, .. } = &self.item.sig;
+        let (docs, arguments, types) = (self.docs(), &self.arguments, &self.types);
+        let receiver = match self.item.sig.receiver() {
+            Some(receiver) if !self.takes_rc => quote!(#receiver),
+            _ => quote!(&self),
+        };
+        quote! {
+            #docs
+            #[inline(always)]
+            pub #unsafety fn #name #generics (#receiver, #(#arguments: #types),*) #output {
+                unsafe { Ffi::from_raw((self.vtable.#name)(self.object, #(Ffi::into_raw(#arguments)),*)) }
+            }
+        }
+    }
+
+    fn docs(&self) -> TokenStream {
+        let docs = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        quote!(#(#docs)*)
+    }
+}
+
+fn raw_type(rust_type: &Type) -> TokenStream {
+    let mut erased = rust_type.clone();
+    EraseLifetimes.visit_type_mut(&mut erased);
+    quote!(<#erased as crate::ffi::Ffi>::Raw)
+}
+
+struct EraseLifetimes;
+
+impl VisitMut for EraseLifetimes {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        *lifetime = syn::parse_quote!('static);
+    }
+
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        reference.lifetime = Some(syn::parse_quote!('static));
+        visit_mut::visit_type_reference_mut(self, reference);
+    }
+}

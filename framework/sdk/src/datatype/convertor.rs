@@ -1,0 +1,25 @@
+//! The resumable copy between a typed buffer and packed bytes.
+
+use crate::{Span, interface};
+
+/// A position in the packed bytes of one buffer. Each call goes on from where the last one
+/// stopped, even in the middle of an element.
+#[interface]
+pub trait Convertor {
+    /// Moves to a byte of the packed form.
+    fn seek(&self, position: usize);
+
+    /// Fills `packed` from the buffer. Returns the bytes copied, which are fewer only at its end.
+    fn pack(&self, packed: &mut [u8]) -> usize;
+
+    /// Copies `packed` into the buffer. Returns the bytes copied, which are fewer only at its end.
+    fn unpack(&self, packed: &[u8]) -> usize;
+
+    /// Lists where the next bytes lie, `limit` at most, without copying. Returns the number of spans filled.
+    fn spans(&self, spans: &mut [Span<'static>], limit: usize) -> usize;
+
+    /// The digest of all bytes copied so far, if the component computes one.
+    fn digest(&self) -> Option<u32> {
+        None
+    }
+}

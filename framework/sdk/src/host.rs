@@ -1,0 +1,131 @@
+//! What the library offers to every component.
+
+use std::fmt;
+use std::pin::pin;
+
+use crate::{
+    Condition, Datatype, Doorbell, OperationHandle, OperationKind, Primitive, ProgressHandle,
+    Result, Task, interface, plain, poll_once,
+};
+
+/// The library, as a component sees it. It lives until the process exits.
+#[interface]
+pub trait Host {
+    /// This process.
+    fn process(&self) -> ProcessId;
+
+    /// The number of processes in this process's job.
+    fn job_size(&self) -> usize;
+
+    /// The number of them on this host.
+    fn local_size(&self) -> usize;
+
+    /// Whether this host has more ranks than cores.
+    fn is_crowded(&self) -> bool;
+
+    /// Offers a value, such as an address, to other processes. Only pml and btl components can, while they are opened.
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()>;
+
+    /// What `process` published under `key`. The first look-up of a process may ask the launcher.
+    fn lookup(&self, process: ProcessId, key: &str) -> Result<Option<Vec<u8>>>;
+
+    /// The name of the host of `process`, for messages.
+    fn host_name(&self, process: ProcessId) -> Result<String>;
+
+    /// Whether `process` can open this one's segments.
+    fn shares_memory_with(&self, process: ProcessId) -> Result<bool>;
+
+    /// Makes zeroed shared memory, which takes up space only where it is touched.
+    fn create_segment(&self, len: usize) -> Result<SegmentHandle>;
+
+    /// Maps a segment by name. Its creator must still hold it.
+    fn open_segment(&self, name: &str) -> Result<SegmentHandle>;
+
+    /// The doorbell of a process that shares memory with this one, or of this one.
+    fn doorbell(&self, process: ProcessId) -> Result<Doorbell>;
+
+    /// Polls `source` in every round of progress.
+    fn add_progress(&self, source: ProgressHandle);
+
+    /// Stops polling `source`.
+    fn remove_progress(&self, source: &ProgressHandle);
+
+    /// Polls `task` in every round of progress until it finishes. An error ends the job.
+    fn spawn(&self, task: Task<'static>);
+
+    /// Runs one round of progress, and says whether anything happened.
+    fn progress(&self) -> bool;
+
+    /// Tells a wait that its condition or a task got somewhere, so that it keeps polling and does not sleep yet.
+    fn note_progress(&self);
+
+    /// Runs progress until `condition` holds, letting other threads in meanwhile.
+    fn wait(&self, condition: Condition<'_>);
+
+    /// The predefined datatype of one machine type.
+    fn primitive_type(&self, primitive: Primitive) -> Result<&'static Datatype>;
+
+    /// Rebuilds a datatype from what [`Datatype::describe`] gave in another process.
+    fn datatype_from(&self, description: &[u8]) -> Result<Datatype>;
+
+    /// Whether a datatype component must see every byte of every message, as `checksum` must.
+    fn demands_every_byte(&self) -> bool;
+
+    /// A predefined reduction.
+    fn predefined_operation(&self, kind: OperationKind) -> Result<OperationHandle>;
+
+    /// Ends the job, for a fault that no MPI call can return. It does not return.
+    fn end_job(&self, cause: &str);
+}
+
+impl HostHandle {
+    /// Runs progress until `condition` holds.
+    #[inline]
+    pub fn wait_until(&self, mut condition: impl FnMut() -> bool) {
+        if !condition() {
+            self.wait(Condition::new(&mut condition));
+        }
+    }
+
+    /// Polls a future on the stack until it has finished.
+    #[inline]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        let mut output = None;
+        self.wait_until(|| {
+            output = poll_once(future.as_mut());
+            output.is_some()
+        });
+        output.expect("a wait ends only when its condition holds")
+    }
+
+    /// Ends the job, for a fault that no MPI call can return.
+    #[cold]
+    pub fn abort(&self, cause: impl fmt::Display) -> ! {
+        self.end_job(&cause.to_string());
+        std::process::abort()
+    }
+}
+
+/// A process, among all jobs that may ever meet.
+#[plain]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessId {
+    /// The job that it was started in.
+    pub job: u64,
+    /// Its rank in that job's world.
+    pub rank: u32,
+}
+
+/// Shared memory, which stays mapped while a handle to it lives.
+#[interface]
+pub trait Segment {
+    /// The text by which other processes open it.
+    fn name(&self) -> &str;
+
+    /// Where it starts in this process, at a page boundary.
+    fn address(&self) -> *mut u8;
+
+    /// Its size in bytes.
+    fn size(&self) -> usize;
+}

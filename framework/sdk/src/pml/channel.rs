@@ -1,0 +1,114 @@
+//! The point-to-point operations of one communicator.
+
+use std::rc::Rc;
+
+use super::persistent::{PreparedReceive, PreparedSend};
+use super::{Completer, Completion, Envelope, PersistentHandle};
+use crate::{Buffer, Result, interface, open_enum, plain};
+
+/// A pml's state for one communicator. A `source` may be [`ANY_SOURCE`](super::ANY_SOURCE) and a
+/// receive's `tag` may be [`ANY_TAG`](super::ANY_TAG).
+#[interface]
+pub trait Channel: Sized + 'static {
+    /// Starts a send, and completes it at once if it can.
+    fn send(
+        &self,
+        buffer: &Buffer<'static>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+        completer: Completer,
+    );
+
+    /// Starts a receive, and completes it at once if it can.
+    fn receive(&self, buffer: &Buffer<'static>, source: i32, tag: i32, completer: Completer);
+
+    /// Sends, and returns when the buffer is free. [`HostHandle::send_and_wait`](crate::HostHandle::send_and_wait)
+    /// does so through [`send`](Channel::send).
+    fn send_blocking(
+        &self,
+        buffer: &Buffer<'_>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+    ) -> Result<()>;
+
+    /// Receives, and fills in `envelope` even if the message is truncated.
+    /// [`HostHandle::receive_and_wait`](crate::HostHandle::receive_and_wait) does so through [`receive`](Channel::receive).
+    fn receive_blocking(
+        &self,
+        buffer: &Buffer<'_>,
+        source: i32,
+        tag: i32,
+        envelope: &mut Envelope,
+    ) -> Result<()>;
+
+    /// Prepares a send that can be started many times. The buffer outlives the result.
+    fn prepare_send(
+        self: &Rc<Self>,
+        buffer: &Buffer<'static>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+    ) -> PersistentHandle {
+        PersistentHandle::new(PreparedSend {
+            channel: self.clone(),
+            buffer: *buffer,
+            destination,
+            tag,
+            mode,
+        })
+    }
+
+    /// Prepares a receive that can be started many times. The buffer outlives the result.
+    fn prepare_receive(
+        self: &Rc<Self>,
+        buffer: &Buffer<'static>,
+        source: i32,
+        tag: i32,
+    ) -> PersistentHandle {
+        PersistentHandle::new(PreparedReceive {
+            channel: self.clone(),
+            buffer: *buffer,
+            source,
+            tag,
+        })
+    }
+
+    /// The envelope of the message that such a receive would match now. It runs no progress.
+    fn probe(&self, source: i32, tag: i32) -> Option<Envelope>;
+
+    /// Takes that message out of matching, for [`receive_claimed`](Channel::receive_claimed).
+    fn claim(&self, source: i32, tag: i32) -> Option<Claimed>;
+
+    /// Starts to receive a message that this channel has claimed.
+    fn receive_claimed(&self, message: Claimed, buffer: &Buffer<'static>, completer: Completer);
+
+    /// Withdraws an unfinished operation unless it has matched. Either way it then completes
+    /// without a matching call by the other rank.
+    fn cancel(&self, completion: &Completion);
+}
+
+open_enum! {
+    /// When a send may complete.
+    SendMode {
+        /// When the buffer is free, whether or not the message has matched.
+        STANDARD = 0,
+        /// As a standard send; the buffer is a copy in the space that the user attached.
+        BUFFERED = 1,
+        /// Only after the message has matched.
+        SYNCHRONOUS = 2,
+        /// As a standard send; the user promises that the receive is posted.
+        READY = 3,
+    }
+}
+
+/// A message that has been taken out of matching.
+#[plain]
+#[derive(Debug)]
+pub struct Claimed {
+    /// Its source, tag and size.
+    pub envelope: Envelope,
+    /// How the pml finds it again.
+    pub token: u64,
+}

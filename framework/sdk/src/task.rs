@@ -1,0 +1,106 @@
+//! Nonblocking operations: futures that cross a library boundary as state, poll and drop.
+//!
+//! There is no async runtime and no waker. The host polls every task in each round of progress.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use abi_stable::StableAbi;
+
+use crate::Result;
+use crate::ffi::{Ffi, RawOption, RawResult};
+
+/// An operation in progress. It must not be polled again once it has finished.
+#[must_use = "a task does nothing unless it is polled"]
+pub struct Task<'a, T: Ffi = ()> {
+    raw: RawTask<T::Raw>,
+    borrows: PhantomData<&'a T>,
+}
+
+/// The C form of a [`Task`]. `poll` returns nothing until the task has finished.
+#[repr(C)]
+#[derive(StableAbi)]
+pub struct RawTask<T> {
+    state: *mut c_void,
+    poll: unsafe extern "C" fn(*mut c_void) -> RawOption<RawResult<T>>,
+    drop: unsafe extern "C" fn(*mut c_void),
+}
+
+impl<'a, T: Ffi> Task<'a, T> {
+    /// Boxes a future, which is not polled yet.
+    pub fn new<F: Future<Output = Result<T>> + 'a>(future: F) -> Self {
+        unsafe extern "C" fn poll<T: Ffi, F: Future<Output = Result<T>>>(
+            state: *mut c_void,
+        ) -> RawOption<RawResult<T::Raw>> {
+            // SAFETY: the state is a boxed `F` that never moves.
+            poll_once(unsafe { Pin::new_unchecked(&mut *state.cast::<F>()) }).into_raw()
+        }
+        unsafe extern "C" fn drop<F>(state: *mut c_void) {
+            // SAFETY: the state is a boxed `F`, and is not used again.
+            std::mem::drop(unsafe { Box::from_raw(state.cast::<F>()) });
+        }
+        let raw = RawTask {
+            state: Box::into_raw(Box::new(future)).cast(),
+            poll: poll::<T, F>,
+            drop: drop::<F>,
+        };
+        Self { raw, borrows: PhantomData }
+    }
+
+    /// Advances the task, and returns its result if it has finished.
+    #[inline]
+    pub fn step(&mut self) -> Option<Result<T>> {
+        // SAFETY: the function and the state belong together.
+        unsafe { Ffi::from_raw((self.raw.poll)(self.raw.state)) }
+    }
+}
+
+impl<T: Ffi> Unpin for Task<'_, T> {}
+
+impl<T: Ffi> Future for Task<'_, T> {
+    type Output = Result<T>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<T>> {
+        self.get_mut().step().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<T> Drop for RawTask<T> {
+    fn drop(&mut self) {
+        // SAFETY: the function and the state belong together, and the state is not used again.
+        unsafe { (self.drop)(self.state) }
+    }
+}
+
+// SAFETY: only the lifetime is dropped.
+unsafe impl<T: Ffi> Ffi for Task<'_, T> {
+    type Raw = RawTask<T::Raw>;
+
+    fn into_raw(self) -> Self::Raw {
+        self.raw
+    }
+
+    unsafe fn from_raw(raw: Self::Raw) -> Self {
+        Self { raw, borrows: PhantomData }
+    }
+}
+
+/// Polls a future once.
+#[inline(always)]
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => None,
+    }
+}
+
+/// Suspends a task until `condition` holds. Whoever makes it hold from another process must ring
+/// this one's [`Doorbell`](crate::Doorbell).
+#[inline]
+pub fn until(mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
+    std::future::poll_fn(move |_| if condition() { Poll::Ready(()) } else { Poll::Pending })
+}

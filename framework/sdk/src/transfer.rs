@@ -1,0 +1,137 @@
+//! Sends and receives for `async` algorithms.
+//!
+//! A future that is dropped early abandons its operations, so none outlives its buffer. Such a
+//! future must not be leaked.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+
+use crate::pml::{Completion, Envelope, SendMode};
+use crate::{Buffer, CommunicatorHandle, Result, until};
+
+impl CommunicatorHandle {
+    /// Sends a message, and finishes when its buffer is free.
+    pub async fn send(&self, buffer: Buffer<'_>, destination: usize, tag: i32) -> Result<()> {
+        let send = Transfer::new(self);
+        send.send(&buffer, destination, tag);
+        send.finish().await.map(drop)
+    }
+
+    /// Receives a message.
+    pub async fn receive(&self, buffer: Buffer<'_>, source: usize, tag: i32) -> Result<Envelope> {
+        self.receive_matching(buffer, source as i32, tag).await
+    }
+
+    /// Receives a message from a `source` that may be a wildcard.
+    pub async fn receive_matching(
+        &self,
+        buffer: Buffer<'_>,
+        source: i32,
+        tag: i32,
+    ) -> Result<Envelope> {
+        let receive = Transfer::new(self);
+        receive.receive(&buffer, source, tag);
+        receive.finish().await
+    }
+
+    /// Sends and receives at the same time.
+    pub async fn exchange(
+        &self,
+        outgoing: Buffer<'_>,
+        destination: usize,
+        incoming: Buffer<'_>,
+        source: usize,
+        tag: i32,
+    ) -> Result<Envelope> {
+        let (send, receive) = (Transfer::new(self), Transfer::new(self));
+        send.send(&outgoing, destination, tag);
+        receive.receive(&incoming, source as i32, tag);
+        let received = receive.finish().await;
+        send.finish().await.and(received)
+    }
+
+    /// Makes room for `capacity` sends and receives that run at the same time.
+    pub fn batch<'a>(&'a self, capacity: usize, tag: i32) -> Batch<'a> {
+        let transfers = (0..capacity).map(|_| Transfer::new(self)).collect();
+        Batch { transfers, started: 0, tag, buffers: PhantomData }
+    }
+}
+
+/// Sends and receives that run at the same time. Each starts as it is added.
+pub struct Batch<'a> {
+    transfers: Box<[Transfer<'a>]>,
+    started: usize,
+    tag: i32,
+    buffers: PhantomData<*mut Buffer<'a>>,
+}
+
+impl<'a> Batch<'a> {
+    /// Starts a send.
+    ///
+    /// # Panics
+    /// If the batch is full.
+    pub fn send(&mut self, buffer: Buffer<'a>, destination: usize) {
+        self.transfers[self.started].send(&buffer, destination, self.tag);
+        self.started += 1;
+    }
+
+    /// Starts a receive.
+    ///
+    /// # Panics
+    /// If the batch is full.
+    pub fn receive(&mut self, buffer: Buffer<'a>, source: usize) {
+        self.transfers[self.started].receive(&buffer, source as i32, self.tag);
+        self.started += 1;
+    }
+
+    /// Finishes when all have, with the first error if any. The batch is then empty again.
+    pub async fn finish(&mut self) -> Result<()> {
+        let mut result = Ok(());
+        for transfer in &self.transfers[..self.started] {
+            result = result.and(transfer.finish().await.map(drop));
+        }
+        self.started = 0;
+        result
+    }
+}
+
+/// One operation. Its users keep it in place, and its buffer alive, until they drop it.
+struct Transfer<'a> {
+    communicator: &'a CommunicatorHandle,
+    completion: Completion,
+}
+
+impl<'a> Transfer<'a> {
+    #[inline]
+    fn new(communicator: &'a CommunicatorHandle) -> Self {
+        Self { communicator, completion: Completion::new() }
+    }
+
+    #[inline]
+    fn send(&self, buffer: &Buffer<'_>, destination: usize, tag: i32) {
+        // SAFETY: dropping the transfer waits until the pml has let go of both.
+        let (buffer, completer) = unsafe { (buffer.detach(), self.completion.begin()) };
+        self.communicator.channel().send(buffer, destination, tag, SendMode::STANDARD, completer);
+    }
+
+    #[inline]
+    fn receive(&self, buffer: &Buffer<'_>, source: i32, tag: i32) {
+        // SAFETY: dropping the transfer waits until the pml has let go of both.
+        let (buffer, completer) = unsafe { (buffer.detach(), self.completion.begin()) };
+        self.communicator.channel().receive(buffer, source, tag, completer);
+    }
+
+    async fn finish(&self) -> Result<Envelope> {
+        until(|| self.completion.is_done()).await;
+        self.completion.take_result().map(|()| self.completion.envelope())
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.completion.is_done() {
+            self.communicator.abandon(&self.completion);
+        }
+    }
+}
