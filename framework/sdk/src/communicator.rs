@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::coll::Layer;
 use crate::pml::{ChannelHandle, Completion};
 use crate::{ProcessId, Result, Task, interface};
 
@@ -36,6 +37,9 @@ pub trait Communicator {
 
     /// A tag for one collective operation. All ranks must ask in the same order.
     fn next_tag(&self) -> i32;
+
+    /// Its coll modules, highest first, which the first use selects. A [`Call`](crate::coll::Call) goes down them.
+    fn collectives(&self) -> Result<&[Layer]>;
 
     /// Makes a communicator of some `ranks` of this one, in that order. Each of them calls it, with one unused `tag`.
     fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle>;

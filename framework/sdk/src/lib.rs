@@ -15,6 +15,7 @@
 //! - **Errors.** A failure is an [`Error`] with an MPI class and a cause. A panic ends the job.
 
 mod buffer;
+pub mod coll;
 mod communicator;
 pub mod datatype;
 mod error;
