@@ -1,10 +1,18 @@
-//! Committed datatypes, and the convertors that move their data.
+//! Committed datatypes, and the framework whose convertors move their data.
+//!
+//! The host normalises each datatype into a loop [`Program`], and offers it to every opened
+//! [`Packer`] in order of priority. The first that accepts makes all convertors for that type.
 
 mod convertor;
+mod packer;
 mod primitive;
+mod program;
 
 pub use convertor::{Convertor, ConvertorHandle, ConvertorVtable};
+pub use packer::{Framework, Packer, PackerHandle, PackerVtable, Representation};
+pub use packer::{Prepared, PreparedHandle, PreparedVtable};
 pub use primitive::Primitive;
+pub use program::{Program, Step};
 
 use crate::{Result, interface, plain};
 
