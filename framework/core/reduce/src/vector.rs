@@ -1,0 +1,71 @@
+//! The loop over plain numbers, compiled once for each vector width.
+
+#![allow(unsafe_code)]
+
+use crate::kernel::Loop;
+use crate::operators::Binary;
+
+/// The widest loop that this processor can run. `LANES` values fill a cache line.
+#[inline]
+pub(crate) fn widest<O: Binary<T>, T: Copy, const LANES: usize>() -> Loop {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512bw") {
+        return avx512::<O, T, LANES>;
+    } else if is_x86_feature_detected!("avx2") {
+        return avx2::<O, T, LANES>;
+    }
+    portable::<O, T, LANES>
+}
+
+macro_rules! compiled_for {
+    ($($(#[$attribute:meta])* $name:ident,)+) => {$(
+        $(#[$attribute])*
+        unsafe extern "C" fn $name<O: Binary<T>, T: Copy, const LANES: usize>(
+            left: *const u8,
+            right: *const u8,
+            out: *mut u8,
+            count: usize,
+        ) {
+            let lines = count - count % LANES;
+            // SAFETY: a `Loop` is given `count` values at each address.
+            unsafe {
+                combine::<O, T, LANES>(left.cast(), right.cast(), out.cast(), 0, lines);
+                combine::<O, T, 1>(left.cast(), right.cast(), out.cast(), lines, count);
+            }
+        }
+    )+};
+}
+
+compiled_for! {
+    portable,
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    avx2,
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512bw")]
+    avx512,
+}
+
+/// Reads a whole group before it writes any of it. The compiler can then use vectors although
+/// `out` may be an operand, and one loop serves the two- and three-operand forms.
+#[inline(always)]
+unsafe fn combine<O: Binary<T>, T: Copy, const GROUP: usize>(
+    left: *const T,
+    right: *const T,
+    out: *mut T,
+    mut at: usize,
+    end: usize,
+) {
+    while at < end {
+        // SAFETY: the caller passes a range of whole groups that lies inside all three arrays.
+        unsafe {
+            let mut group = left.add(at).cast::<[T; GROUP]>().read_unaligned();
+            let other = right.add(at).cast::<[T; GROUP]>().read_unaligned();
+            for lane in 0..GROUP {
+                group[lane] = O::apply(group[lane], other[lane]);
+            }
+            out.add(at).cast::<[T; GROUP]>().write_unaligned(group);
+        }
+        at += GROUP;
+    }
+}
