@@ -1,1 +1,24 @@
 //! Joining a job: launcher protocols, placement and shared segments.
+//!
+//! [`Job`] is a process's link to whatever started it. [`pmi`] and [`protocol`] define that link's
+//! messages for both of its ends, so `mpirun` uses them too. The crate knows nothing of MPI's
+//! objects, of parameters or of components.
+
+mod channel;
+mod error;
+mod host;
+mod job;
+mod launcher;
+mod layout;
+pub mod local;
+pub mod pmi;
+mod process;
+pub mod protocol;
+mod segment;
+
+pub use error::{Error, Result};
+pub use host::{host_name, memory_domain, random_id, stable_hash};
+pub use job::Job;
+pub use layout::Layout;
+pub use process::exit_status_of_abort;
+pub use segment::{Segment, serve_segments};

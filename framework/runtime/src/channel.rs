@@ -1,0 +1,54 @@
+//! A blocking connection to the launcher.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvFlags, SendFlags};
+
+use crate::protocol::{Decoder, Message, Reply};
+use crate::{Error, Result, segment};
+
+pub struct Channel {
+    socket: OwnedFd,
+    decoder: Mutex<Decoder>,
+}
+
+impl Channel {
+    pub fn new(socket: OwnedFd) -> Self {
+        Self { socket, decoder: Mutex::default() }
+    }
+
+    pub fn send(&self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let send = || rustix::net::send(&self.socket, bytes, SendFlags::NOSIGNAL);
+            bytes = &bytes[retry_on_intr(send).map_err(lost)?..];
+        }
+        Ok(())
+    }
+
+    pub fn receive(&self) -> Result<Message<Reply>> {
+        let mut decoder = self.decoder.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            if let Some(message) = decoder.take()? {
+                return Ok(message);
+            }
+            decoder.feed(self.read(&mut [0; 8192])?);
+        }
+    }
+
+    fn read<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8]> {
+        // The rank that a fence waits for may itself be waiting for one of our segments.
+        segment::serve_until_readable(self.socket.as_fd());
+        let receive = || rustix::net::recv(&self.socket, &mut *buffer, RecvFlags::empty());
+        match retry_on_intr(receive).map_err(lost)? {
+            (0, _) => Err(Error::LauncherLost(io::ErrorKind::UnexpectedEof.into())),
+            (length, _) => Ok(&buffer[..length]),
+        }
+    }
+}
+
+fn lost(cause: Errno) -> Error {
+    Error::LauncherLost(cause.into())
+}

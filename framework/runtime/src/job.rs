@@ -1,0 +1,102 @@
+//! This process's place in its job.
+
+use std::io::Write;
+
+use crate::launcher::{self, Launcher, Membership};
+use crate::{Error, Result, host_name, process};
+
+/// The job that this process belongs to. A process joins once and stays until it exits.
+pub struct Job {
+    launcher: Box<dyn Launcher>,
+    membership: Membership,
+    local_size: u32,
+    /// A forked child inherits the connection, but must not speak for the rank.
+    process_id: u32,
+}
+
+impl Job {
+    /// Joins the job that the environment describes, or makes a job of one if it describes none.
+    pub fn join() -> Result<Self> {
+        let (launcher, membership) = launcher::detect()?;
+        let Membership { layout, rank, .. } = &membership;
+        let local_size = layout.ranks_on(layout.host_of(*rank)).count() as u32;
+        Ok(Self { launcher, membership, local_size, process_id: std::process::id() })
+    }
+
+    /// Differs between jobs, whatever launched them.
+    pub fn id(&self) -> u64 {
+        self.membership.job
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.membership.rank
+    }
+
+    pub fn size(&self) -> u32 {
+        self.membership.layout.size()
+    }
+
+    /// Which of the launcher's commands started this process.
+    pub fn appnum(&self) -> Option<u32> {
+        self.membership.appnum
+    }
+
+    /// How many processes can usefully run in all.
+    pub fn universe_size(&self) -> Option<u32> {
+        self.membership.universe_size
+    }
+
+    /// The host of `rank`. Hosts are numbered from 0 without gaps.
+    pub fn host_of(&self, rank: u32) -> u32 {
+        self.membership.layout.host_of(rank)
+    }
+
+    /// How many of the job's ranks are on this host.
+    pub fn local_size(&self) -> u32 {
+        self.local_size
+    }
+
+    /// How many processors the job's ranks on this host have between them.
+    pub fn cores_on_host(&self) -> u32 {
+        self.membership.cores_on_host
+    }
+
+    /// Offers this process's card to the job, which can read it after the next fence.
+    pub fn publish(&self, card: &[u8]) -> Result<()> {
+        self.launcher.publish(card)
+    }
+
+    /// Blocks until every rank has called it.
+    pub fn fence(&self) -> Result<()> {
+        self.launcher.fence()
+    }
+
+    /// The card that `rank` published before the last fence.
+    pub fn card(&self, rank: u32) -> Result<Vec<u8>> {
+        self.launcher.card(rank)?.ok_or(Error::NoCard(rank))
+    }
+
+    /// Says whether MPI is initialised. A rank that exits while it is fails the job.
+    pub fn set_active(&self, active: bool) {
+        self.launcher.set_active(active);
+    }
+
+    /// Tells the launcher that this process is about to exit in good order.
+    pub fn leave(&self) {
+        if self.process_id == std::process::id() {
+            self.launcher.leave();
+        }
+    }
+
+    /// Ends the whole job with `status`. `message` is shown after this process's rank and host.
+    pub fn abort(&self, status: i32, message: &str) -> ! {
+        process::flush_output();
+        if !self.launcher.report(status, message) {
+            let line = format!("tessera: rank {} on {}: {message}\n", self.rank(), host_name());
+            // There is nobody left to tell if this fails.
+            let _ = std::io::stderr().write_all(line.as_bytes());
+            self.launcher.abort(status);
+        }
+        process::exit_at_once(process::exit_status_of_abort(status))
+    }
+}

@@ -1,0 +1,116 @@
+//! The launchers that a process can talk to, and how it tells which one started it.
+
+mod alone;
+mod mpirun;
+mod pmi1;
+
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::str::FromStr;
+
+use rustix::thread::sched_getaffinity;
+
+use crate::channel::Channel;
+use crate::protocol::Greeting;
+use crate::{Error, Layout, Result, process};
+
+/// The services of a launcher. See [`Job`](crate::Job) for their meaning.
+pub trait Launcher: Send + Sync {
+    fn publish(&self, card: &[u8]) -> Result<()>;
+    fn fence(&self) -> Result<()>;
+    fn card(&self, rank: u32) -> Result<Option<Vec<u8>>>;
+    fn set_active(&self, _active: bool) {}
+    fn leave(&self) {}
+
+    /// Has the launcher show `message` and end the job. False if it cannot.
+    fn report(&self, _status: i32, _message: &str) -> bool {
+        false
+    }
+
+    /// Has the launcher end the job without a word from us.
+    fn abort(&self, _status: i32) {}
+}
+
+/// What a process learns when it joins.
+pub struct Membership {
+    pub job: u64,
+    pub rank: u32,
+    pub appnum: Option<u32>,
+    pub universe_size: Option<u32>,
+    pub cores_on_host: u32,
+    pub layout: Layout,
+}
+
+pub type Joined = (Box<dyn Launcher>, Membership);
+
+/// Variables that hold the number of tasks in a launch. Slurm's is unset in a batch script.
+const TASK_COUNTS: [&str; 3] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
+
+pub fn detect() -> Result<Joined> {
+    let Some(joined) = join_launcher()? else {
+        refuse_parallel_launch()?;
+        return Ok(alone::join());
+    };
+    process::buffer_output_by_line();
+    Ok(joined)
+}
+
+fn join_launcher() -> Result<Option<Joined>> {
+    if let Some(socket) = variable("PMI_FD")?.and_then(process::adopt_socket) {
+        if let Some(greeting) = greeting_for(&socket) {
+            return Ok(Some(mpirun::join(Channel::new(socket), greeting)));
+        }
+        let (rank, size) = (required("PMI_RANK")?, required("PMI_SIZE")?);
+        return pmi1::join(Channel::new(socket), rank, size).map(Some);
+    }
+    if let Some(address) = variable::<String>("PMI_PORT")? {
+        let socket = TcpStream::connect(&address)
+            .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+            .map_err(|cause| Error::system(format!("reach the launcher at {address}"), cause))?;
+        return pmi1::join_by_id(Channel::new(socket.into()), required("PMI_ID")?).map(Some);
+    }
+    Ok(None)
+}
+
+fn greeting_for(socket: &OwnedFd) -> Option<Greeting> {
+    let greeting = Greeting::parse(&std::env::var(Greeting::VARIABLE).ok()?)?;
+    (rustix::fs::fstat(socket).ok()?.st_ino == greeting.socket).then_some(greeting)
+}
+
+/// Keeps the tasks of a launch from each running as rank 0 of 1.
+fn refuse_parallel_launch() -> Result<()> {
+    let count = |name| Some((name, std::env::var(name).ok()?));
+    let evidence = match TASK_COUNTS.into_iter().find_map(count) {
+        Some((_, tasks)) if tasks == "1" => return Ok(()),
+        Some((name, tasks)) => format!("{name}={tasks}"),
+        None => match std::env::var("PMIX_RANK") {
+            Ok(rank) => format!("PMIX_RANK={rank}"),
+            Err(_) => return Ok(()),
+        },
+    };
+    let reason = if std::env::var_os("PMI_FD").is_some() {
+        "the launcher's connection, PMI_FD, was closed by a program in between"
+    } else {
+        "the launcher offers no PMI connection"
+    };
+    Err(Error::CannotJoin { evidence, reason: reason.into() })
+}
+
+/// The processors of this process, or of its parent if that has more.
+///
+/// Other launchers do not say what the ranks have between them, but bind each to a part of what
+/// they have themselves.
+fn cores_of_parent() -> u32 {
+    let count = |process| sched_getaffinity(process).map_or(1, |set| set.count());
+    count(None).max(count(rustix::process::getppid()))
+}
+
+fn variable<T: FromStr>(name: &'static str) -> Result<Option<T>> {
+    let Some(value) = std::env::var_os(name) else { return Ok(None) };
+    let value = value.to_string_lossy().into_owned();
+    value.parse().map(Some).map_err(|_| Error::BadVariable { name, value })
+}
+
+fn required<T: FromStr>(name: &'static str) -> Result<T> {
+    variable(name)?.ok_or(Error::BadVariable { name, value: String::new() })
+}

@@ -1,0 +1,90 @@
+//! Tessera's own `mpirun`.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Joined, Launcher, Membership};
+use crate::channel::Channel;
+use crate::protocol::{Greeting, Message, Reply, Request, encode};
+use crate::{Error, Result};
+
+struct Mpirun {
+    channel: Channel,
+    cards: Mutex<Cards>,
+}
+
+#[derive(Default)]
+struct Cards {
+    /// This process's, until a fence takes it along.
+    unsent: Option<Vec<u8>>,
+    received: BTreeMap<u32, Vec<u8>>,
+}
+
+pub fn join(channel: Channel, greeting: Greeting) -> Joined {
+    let membership = Membership {
+        job: greeting.job,
+        rank: greeting.rank,
+        appnum: Some(greeting.appnum),
+        universe_size: Some(greeting.universe_size),
+        cores_on_host: greeting.cores_on_host,
+        layout: greeting.layout,
+    };
+    (Box::new(Mpirun { channel, cards: Mutex::default() }), membership)
+}
+
+impl Mpirun {
+    fn cards(&self) -> MutexGuard<'_, Cards> {
+        self.cards.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tell(&self, request: &Request) -> Result<()> {
+        self.channel.send(&encode(request))
+    }
+
+    fn ask(&self, request: &Request) -> Result<Reply> {
+        self.tell(request)?;
+        match self.channel.receive()? {
+            Message::Tessera(reply) => Ok(reply),
+            Message::Pmi(line) => Err(Error::Protocol(line.0)),
+        }
+    }
+}
+
+impl Launcher for Mpirun {
+    fn publish(&self, card: &[u8]) -> Result<()> {
+        self.cards().unsent = Some(card.to_vec());
+        Ok(())
+    }
+
+    fn fence(&self) -> Result<()> {
+        let card = self.cards().unsent.take();
+        let Reply::Fenced(cards) = self.ask(&Request::Fence { card })? else {
+            return Err(wrong_reply());
+        };
+        self.cards().received.extend(cards);
+        Ok(())
+    }
+
+    fn card(&self, rank: u32) -> Result<Option<Vec<u8>>> {
+        if let Some(card) = self.cards().received.get(&rank) {
+            return Ok(Some(card.clone()));
+        }
+        let Reply::Card(card) = self.ask(&Request::Card { rank })? else {
+            return Err(wrong_reply());
+        };
+        Ok(card)
+    }
+
+    fn set_active(&self, active: bool) {
+        // Without its launcher the process is about to be killed anyway.
+        let _ = self.tell(&Request::Active(active));
+    }
+
+    fn report(&self, status: i32, message: &str) -> bool {
+        self.tell(&Request::Abort { status, message: message.into() }).is_ok()
+    }
+}
+
+fn wrong_reply() -> Error {
+    Error::Protocol("a reply to another request".into())
+}

@@ -1,0 +1,182 @@
+//! What Tessera's library and Tessera's `mpirun` say to each other beyond PMI-1.
+//!
+//! The facts that PMI-1 asks for one by one arrive in the environment as a [`Greeting`], and a
+//! fence carries the cards both ways, so joining a job costs one round trip. These messages share
+//! the PMI connection: each is the line `cmd=tessera length=N` and N bytes of `postcard`.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::pmi::Line;
+use crate::{Error, Layout, Result};
+
+/// The longest line that either end accepts.
+pub const MAX_LINE: usize = 64 << 10;
+/// The longest binary message that either end accepts.
+pub const MAX_PAYLOAD: usize = 64 << 20;
+
+/// From a rank to `mpirun`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// Whether MPI is now initialised. No reply.
+    Active(bool),
+    /// Waits for every rank, and publishes this one's card if it is new.
+    Fence { card: Option<Vec<u8>> },
+    /// Fetches a card that the fence did not bring.
+    Card { rank: u32 },
+    /// Ends the job. No reply.
+    Abort { status: i32, message: String },
+}
+
+/// From `mpirun` to a rank.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reply {
+    /// Every rank has reached the fence. Brings, by rank, the new cards that are likely needed.
+    Fenced(Vec<(u32, Vec<u8>)>),
+    Card(Option<Vec<u8>>),
+}
+
+/// What `mpirun` tells a rank through the environment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Greeting {
+    /// The inode of the rank's socket. A launcher started by a rank passes the greeting on to
+    /// ranks of its own, which tell by this that it is not meant for them.
+    pub socket: u64,
+    pub job: u64,
+    pub rank: u32,
+    pub appnum: u32,
+    pub universe_size: u32,
+    pub cores_on_host: u32,
+    pub layout: Layout,
+}
+
+impl Greeting {
+    pub const VARIABLE: &str = "TESSERA_JOB";
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let line = Line(text.into());
+        Some(Self {
+            socket: line.parse("socket").ok()?,
+            job: line.parse("job").ok()?,
+            rank: line.parse("rank").ok()?,
+            appnum: line.parse("appnum").ok()?,
+            universe_size: line.parse("universe").ok()?,
+            cores_on_host: line.parse("cores").ok()?,
+            layout: Layout::parse(line.get("layout")?, line.parse("size").ok()?)?,
+        })
+    }
+}
+
+impl fmt::Display for Greeting {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { socket, job, rank, appnum, universe_size, cores_on_host, layout } = self;
+        write!(
+            out,
+            "socket={socket} job={job} rank={rank} size={} appnum={appnum} \
+             universe={universe_size} cores={cores_on_host} layout={layout}",
+            layout.size()
+        )
+    }
+}
+
+/// One message on a PMI connection.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Message<T> {
+    Pmi(Line),
+    Tessera(T),
+}
+
+/// The bytes that carry `message`.
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    let payload = postcard::to_allocvec(message).expect("every message has a known length");
+    [format!("cmd=tessera length={}\n", payload.len()).into_bytes(), payload].concat()
+}
+
+/// Cuts a stream of bytes into messages.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    bytes: Vec<u8>,
+    consumed: usize,
+}
+
+impl Decoder {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.consumed));
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Takes the next message, if all of it has arrived.
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<Option<Message<T>>> {
+        let pending = &self.bytes[self.consumed..];
+        let Some(end) = pending.iter().take(MAX_LINE).position(|&byte| byte == b'\n') else {
+            if pending.len() < MAX_LINE {
+                return Ok(None);
+            }
+            return Err(Error::Protocol(format!("a line of more than {MAX_LINE} bytes")));
+        };
+        let line = Line(String::from_utf8_lossy(&pending[..end]).into_owned());
+        if line.command() != "tessera" {
+            self.consumed += end + 1;
+            return Ok(Some(Message::Pmi(line)));
+        }
+        let length: usize = line.parse("length")?;
+        if length > MAX_PAYLOAD {
+            return Err(Error::Protocol(format!("a message of more than {MAX_PAYLOAD} bytes")));
+        }
+        let Some(payload) = pending[end + 1..].get(..length) else { return Ok(None) };
+        let message = postcard::from_bytes(payload).map_err(|cause| {
+            Error::Protocol(format!("{cause}; do mpirun and the library have the same version?"))
+        })?;
+        self.consumed += end + 1 + length;
+        Ok(Some(Message::Tessera(message)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_are_decoded_however_the_stream_is_cut() {
+        let fence = Request::Fence { card: Some(b"a\nb".to_vec()) };
+        let stream = [b"cmd=init\n".to_vec(), encode(&fence), b"cmd=finalize\n".to_vec()].concat();
+        for piece in 1..stream.len() {
+            let (mut decoder, mut messages) = (Decoder::default(), Vec::new());
+            for bytes in stream.chunks(piece) {
+                decoder.feed(bytes);
+                messages.extend(std::iter::from_fn(|| decoder.take::<Request>().unwrap()));
+            }
+            let line = |text: &str| Message::Pmi(Line(text.into()));
+            let expected =
+                [line("cmd=init"), Message::Tessera(fence.clone()), line("cmd=finalize")];
+            assert_eq!(messages, expected);
+        }
+    }
+
+    #[test]
+    fn oversized_and_corrupt_messages_are_refused() {
+        let endless = vec![b'x'; MAX_LINE];
+        for bytes in [&endless[..], b"cmd=tessera length=99999999999\n", b"cmd=tessera length=1\nz"]
+        {
+            let mut decoder = Decoder::default();
+            decoder.feed(bytes);
+            assert!(decoder.take::<Request>().is_err());
+        }
+    }
+
+    #[test]
+    fn a_greeting_survives_the_environment() {
+        let greeting = Greeting {
+            socket: 7,
+            job: u64::MAX,
+            rank: 2,
+            appnum: 1,
+            universe_size: 9,
+            cores_on_host: 4,
+            layout: Layout::from_hosts([0, 0, 1]),
+        };
+        assert_eq!(Greeting::parse(&greeting.to_string()), Some(greeting));
+    }
+}
