@@ -1,1 +1,23 @@
-//! The table of MPI's procedures and constants, and its generators.
+//! The one description of MPI's procedures and constants, and the generators that read it.
+//!
+//! The description is the text in `table/`. From it come `mpi.h`, the signature of each procedure's
+//! body, and the entry points of every binary interface. This crate runs at build time only, and
+//! knows nothing of how a procedure does its work.
+
+mod body;
+mod constants;
+mod entry;
+mod header;
+mod kind;
+mod library;
+mod parse;
+mod procedure;
+
+pub use body::signature;
+pub use constants::{Constant, Constants};
+pub use entry::Language;
+pub use header::{header, prototype};
+pub use kind::Kind;
+pub use library::Library;
+pub use parse::procedures;
+pub use procedure::{Parameter, Procedure, Twin};

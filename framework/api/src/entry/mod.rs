@@ -1,0 +1,225 @@
+//! Generates the Rust text of an entry point.
+//!
+//! The text expects `tessera_bindings::prelude` and a type `A`, the binary interface, in scope.
+
+mod inputs;
+mod outputs;
+mod types;
+
+use self::types::{codec, is_passed_by_value};
+use crate::body::{self, Role};
+use crate::procedure::Direction;
+use crate::{Constants, Kind, Parameter, Procedure, Twin};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    /// `mpif.h` and `use mpi`.
+    Fortran,
+    /// `use mpi_f08`.
+    Fortran08,
+}
+
+/// One form of one procedure in one language.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub procedure: &'a Procedure,
+    pub twin: Twin,
+    pub language: Language,
+    /// The crate that has the body.
+    pub home: &'a str,
+    /// The interface's constants, for the sizes of its strings.
+    pub constants: &'a Constants,
+}
+
+/// The statements of an entry point, by when they run.
+#[derive(Default)]
+struct Steps {
+    /// First, so that new handles are null whatever fails next.
+    check_outputs: Vec<String>,
+    check_lengths: Vec<String>,
+    read_inputs: Vec<String>,
+    arguments: Vec<String>,
+    /// After the body, even if it failed.
+    write_back: Vec<String>,
+    write_results: Vec<String>,
+}
+
+impl Entry<'_> {
+    /// The function that has the profiling name, and the one with the plain name that jumps to it.
+    pub fn generate(&self) -> String {
+        let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
+        let (plain, profiling) = self.symbols();
+        let function = self.function(&profiling, &self.statements());
+        format!("{inlining}{function}{}", self.forwarder(&plain, &profiling))
+    }
+
+    /// Exports this entry point's symbols as other names for `target`'s.
+    pub fn generate_alias(&self, target: &Self) -> String {
+        let ((plain, profiling), (_, target)) = (self.symbols(), target.symbols());
+        self.forwarder(&plain, &target) + &self.forwarder(&profiling, &target)
+    }
+
+    fn symbols(&self) -> (String, String) {
+        let (name, twin) = (self.procedure.name.to_lowercase(), self.twin.suffix());
+        let (prefix, plain) = match self.language {
+            Language::C => ('P', self.procedure.c_name(self.twin)),
+            Language::Fortran => ('p', format!("mpi_{name}_")),
+            Language::Fortran08 => ('p', format!("mpi_{name}{twin}_f08_")),
+        };
+        (plain.clone(), format!("{prefix}{plain}"))
+    }
+
+    fn function(&self, symbol: &str, statements: &str) -> String {
+        let parameters: Vec<_> =
+            self.raw_parameters().iter().map(|(name, raw)| format!("{name}: {raw}")).collect();
+        let returns = match self.procedure.returns {
+            Some(Kind::Seconds) => "f64".into(),
+            Some(kind) => format!("Raw<{}>", codec(kind, self)),
+            None if self.is_fortran() => "()".into(),
+            None => "c_int".into(),
+        };
+        format!(
+            "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {symbol}({}) -> {returns} {{\n{statements}\n}}\n",
+            parameters.join(", ")
+        )
+    }
+
+    fn forwarder(&self, symbol: &str, target: &str) -> String {
+        let names: Vec<_> = self.raw_parameters().into_iter().map(|(name, _)| name).collect();
+        self.function(symbol, &format!("{target}({})", names.join(", ")))
+    }
+
+    fn is_fortran(&self) -> bool {
+        self.language != Language::C
+    }
+
+    /// The parameters that the user gives in this form and language.
+    fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.procedure.parameters_of(self.twin).filter(|parameter| {
+            parameter.kind != Kind::Varargs && (!self.is_fortran() || parameter.is_in_fortran())
+        })
+    }
+
+    fn raw_parameters(&self) -> Vec<(String, String)> {
+        let raw = |parameter: &Parameter| match is_passed_by_value(parameter) && !self.is_fortran()
+        {
+            true => (parameter.name.clone(), format!("Raw<{}>", codec(parameter.kind, self))),
+            false => (parameter.name.clone(), "Pointer".into()),
+        };
+        let mut parameters: Vec<_> = self.parameters().map(raw).collect();
+        if self.is_fortran() {
+            parameters
+                .extend(self.procedure.has_ierror().then(|| ("ierror".into(), "Pointer".into())));
+            let strings = self.parameters().filter(|parameter| parameter.kind.is_text());
+            parameters
+                .extend(strings.map(|string| (format!("{}_chars", string.name), "usize".into())));
+        }
+        parameters
+    }
+
+    fn statements(&self) -> String {
+        let mut text = String::new();
+        for parameter in
+            self.parameters().filter(|each| self.is_fortran() && is_passed_by_value(each))
+        {
+            let (name, codec) = (&parameter.name, codec(parameter.kind, self));
+            text += &format!("let {name} = scalars::dereference::<{codec}>({name});\n");
+        }
+        text + &match (self.procedure.returns, self.is_fortran()) {
+            (Some(kind), _) => self.function_value(kind),
+            (None, false) => self.call(),
+            (None, true) if self.procedure.has_ierror() => {
+                format!("let code = {};\nscalars::write_ierror(ierror, code);", self.call())
+            }
+            (None, true) => format!("{};", self.call()),
+        }
+    }
+
+    /// The value of a procedure that cannot fail.
+    fn function_value(&self, returns: Kind) -> String {
+        if !self.procedure.conversion {
+            let names: Vec<_> = self.parameters().map(|each| each.name.as_str()).collect();
+            return format!("{}::{}({})", self.home, self.procedure.body(), names.join(", "));
+        }
+        let Parameter { name, kind, .. } = &self.procedure.parameters[0];
+        let integer = |handle| codec(handle, self).replace("<A", "<Fortran<A>");
+        let (from, to) = match returns {
+            Kind::Handle(_) => (integer(returns), codec(returns, self)),
+            _ => (codec(*kind, self), integer(*kind)),
+        };
+        format!("<{to}>::encode(<{from}>::decode({name}))")
+    }
+
+    /// The expression that runs the procedure and gives its error code.
+    fn call(&self) -> String {
+        let procedure = self.procedure;
+        let name = procedure.c_name(self.twin);
+        let anytime = procedure.anytime || procedure.conversion;
+        let needs = if anytime { "Needs::Nothing" } else { "Needs::Instance" };
+        let (blame, work) = (self.blame(), self.work());
+        if procedure.is_tool() {
+            format!("call::tool::<A>(&|| {{\n{work}\n}})")
+        } else if procedure.hot {
+            format!("call::inline::<A>({name:?}, {needs}, move || {blame}, move || {{\n{work}\n}})")
+        } else {
+            format!("call::shared::<A>({name:?}, {needs}, {blame}, &|| {{\n{work}\n}})")
+        }
+    }
+
+    fn blame(&self) -> String {
+        const FILE_HANDLER: &str = ".or(tessera_files::default_reporter)";
+        if self.procedure.file_errors {
+            return format!("Blame::NOBODY{FILE_HANDLER}");
+        }
+        let blames = self.parameters().filter_map(|parameter| {
+            let Kind::Handle(handle) = parameter.kind else { return None };
+            let (name, codec) = (&parameter.name, codec(parameter.kind, self));
+            let id = match parameter.direction {
+                _ if !handle.reports_errors() => return None,
+                Direction::In => format!("<{codec}>::decode({name})"),
+                Direction::InOut => format!("scalars::read_or::<{codec}>({name}, Id::NULL)"),
+                _ => return None,
+            };
+            let fallback = if handle.name == "file" { FILE_HANDLER } else { "" };
+            Some(format!("Blame::on::<{}>({id}){fallback}", handle.object?))
+        });
+        { blames }.next().unwrap_or("Blame::NOBODY".into())
+    }
+
+    fn work(&self) -> String {
+        let procedure = self.procedure;
+        if let (true, [from, to]) = (procedure.conversion, procedure.parameters.as_slice()) {
+            return format!("statuses::convert::<crate::Interface>({}, {})", from.name, to.name);
+        }
+        let mut steps = Steps::default();
+        inputs::check_lengths(self, &mut steps);
+        for parameter in body::with_role(procedure, Role::Argument) {
+            inputs::pass(self, parameter, &mut steps);
+        }
+        if procedure.takes_twin {
+            steps.arguments.push(format!("Twin::{:?}", self.twin));
+        }
+        outputs::deliver(self, &mut steps);
+
+        let call = format!(
+            "let outcome: {} = {}::{}({});",
+            body::result_type(procedure),
+            self.home,
+            procedure.body(),
+            steps.arguments.join(", ")
+        );
+        let Steps { check_outputs, check_lengths, read_inputs, write_back, write_results, .. } =
+            steps;
+        let end = vec!["Ok(())".into()];
+        [check_outputs, check_lengths, read_inputs, vec![call], write_back, write_results, end]
+            .concat()
+            .join("\n")
+    }
+
+    /// The expression for a parameter that is made of characters.
+    fn chars(&self, name: &str) -> String {
+        let len = if self.is_fortran() { format!("Some({name}_chars)") } else { "None".into() };
+        format!("Chars {{ pointer: {name}, fortran_len: {len}, name: {name:?} }}")
+    }
+}

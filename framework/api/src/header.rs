@@ -1,0 +1,126 @@
+//! Generates `mpi.h` for the standard ABI.
+
+use anyhow::Result;
+
+use crate::kind::{HANDLES, Handle, Width};
+use crate::procedure::Direction;
+use crate::{Constant, Constants, Kind, Parameter, Procedure, Twin};
+
+/// The constants that make up a named `enum` type.
+const ENUMERATIONS: [&str; 2] = ["cb_safety", "source_order"];
+
+/// The text of `mpi.h`.
+pub fn header() -> Result<String> {
+    let procedures = crate::procedures()?;
+    Ok(include_str!("../templates/mpi.h")
+        .replace("@HANDLE_TYPES@", &handle_types())
+        .replace("@CONSTANTS@", &constants(&Constants::standard()?))
+        .replace("@PROTOTYPES@", &prototypes(&procedures, ""))
+        .replace("@PROFILING_PROTOTYPES@", &prototypes(&procedures, "P")))
+}
+
+/// A procedure's declaration in C, with `prefix` before its name.
+pub fn prototype(procedure: &Procedure, twin: Twin, prefix: &str) -> String {
+    let parameters: Vec<_> =
+        procedure.parameters_of(twin).map(|parameter| declaration(parameter, twin)).collect();
+    let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
+    let returns = c_type(procedure.returns.unwrap_or(Kind::Int), twin);
+    format!("{returns} {prefix}{}({parameters});", procedure.c_name(twin))
+}
+
+fn handle_types() -> String {
+    let lines = HANDLES.map(|handle| {
+        let name = handle.c_type;
+        match handle.is_tool() {
+            true => format!("typedef struct {name}_t *{name};"),
+            false => format!("typedef struct {} *{name};", name.replace("MPI_", "MPI_ABI_")),
+        }
+    });
+    lines.join("\n")
+}
+
+fn constants(constants: &Constants) -> String {
+    let constants: Vec<_> = constants.iter().collect();
+    let sections = constants.chunk_by(|a, b| a.section == b.section).map(|members| {
+        let section = members[0].section.as_str();
+        if !ENUMERATIONS.contains(&section) {
+            return members.iter().map(|constant| definition(constant)).collect();
+        }
+        let members: Vec<_> =
+            members.iter().map(|each| format!("    MPI_{} = {}", each.name, each.value)).collect();
+        format!("typedef enum MPI_T_{section} {{\n{}\n}} MPI_T_{section};\n", members.join(",\n"))
+    });
+    sections.collect::<Vec<String>>().join("\n")
+}
+
+/// Every constant is a macro, since programs test for some with `#ifdef`.
+fn definition(Constant { section, name, value, .. }: &Constant) -> String {
+    match Handle::named(section) {
+        Some(handle) => format!("#define MPI_{name} (({}){value:#x})\n", handle.c_type),
+        None if section == "view_offset" => format!("#define MPI_{name} ((MPI_Offset){value})\n"),
+        None if *value < 0 => format!("#define MPI_{name} ({value})\n"),
+        None => format!("#define MPI_{name} {value}\n"),
+    }
+}
+
+fn prototypes(procedures: &[Procedure], prefix: &str) -> String {
+    let lines = procedures.iter().flat_map(|procedure| {
+        procedure.twins().iter().map(|&twin| prototype(procedure, twin, prefix))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn declaration(parameter: &Parameter, twin: Twin) -> String {
+    use Kind::*;
+    let name = &parameter.name;
+    let element = c_type(parameter.kind, twin);
+    let constant = if parameter.direction == Direction::In { "const " } else { "" };
+    match (parameter.kind, parameter.is_array()) {
+        (Varargs, _) => "...".into(),
+        (MainArgc, _) => format!("int *{name}"),
+        (MainArgv, _) => format!("char ***{name}"),
+        (Range, _) => format!("int {name}[][3]"),
+        (Words, true) => format!("char **{name}[]"),
+        (Words, false) | (Word | Arguments, true) => format!("char *{name}[]"),
+        (_, true) => format!("{constant}{element} {name}[]"),
+        (Buffer | String | Label | Path | Word | Status | FortranStatus | Fortran08Status, _) => {
+            format!("{constant}{element} *{name}")
+        }
+        _ if parameter.direction == Direction::In && !is_pointer(parameter.kind) => {
+            format!("{element} {name}")
+        }
+        _ => format!("{element} *{name}"),
+    }
+}
+
+/// Whether C passes it by pointer even as an input.
+fn is_pointer(kind: Kind) -> bool {
+    matches!(kind, Kind::Callback(_)) || c_type(kind, Twin::Int) == "void"
+}
+
+/// The type of the value, or of what it points to.
+fn c_type(kind: Kind, twin: Twin) -> String {
+    use Kind::*;
+    match (kind, kind.width(twin)) {
+        (_, Some(Width::Aint | Width::AintInC)) => "MPI_Aint",
+        (_, Some(Width::Offset)) => "MPI_Offset",
+        (_, Some(Width::Count)) => "MPI_Count",
+        (Handle(handle), _) => handle.c_type,
+        (Callback(callback), _) => {
+            let suffix = if callback.takes_count() { twin.suffix() } else { "" };
+            return format!("MPI_{}{suffix}", callback.c_name);
+        }
+        (Constant(family), _) if ENUMERATIONS.contains(&family) => {
+            return format!("MPI_T_{family}");
+        }
+        (Fint | FortranStatus, _) => "MPI_Fint",
+        (Status, _) => "MPI_Status",
+        (Fortran08Status, _) => "MPI_F08_status",
+        (Seconds, _) => "double",
+        (Buffer | Storage | Memory | Detached | AnyLogical | UserData | Object, _) => "void",
+        (Attribute(_) | ExtraState(_), _) => "void",
+        _ if kind.is_text() => "char",
+        _ => "int",
+    }
+    .into()
+}

@@ -1,0 +1,133 @@
+//! What the build script of a binary interface calls.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::entry::{Entry, Language};
+use crate::{Constants, Kind, Procedure, Twin};
+
+/// The crates under `framework/core` that hold the bodies of procedures.
+const PROCEDURE_CRATES: [&str; 9] = [
+    "messaging",
+    "datatypes",
+    "collectives",
+    "communicators",
+    "environment",
+    "windows",
+    "files",
+    "dynamic",
+    "introspection",
+];
+
+/// A shared library that offers MPI in one binary interface.
+pub struct Library {
+    pub soname: &'static str,
+    pub constants: Constants,
+    /// The languages that it has entry points for.
+    pub languages: &'static [Language],
+}
+
+impl Library {
+    /// Writes `entry_points.rs` to the build directory, for every procedure that has a body.
+    ///
+    /// The crate includes that file, and names its `CAbi` `Interface`. Each procedure gets a file
+    /// of its own, so that the compiler's complaint about a body's signature names the procedure.
+    pub fn build(&self) -> Result<()> {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", self.soname);
+        // Data must stay interposable: a program has its own copy of Fortran's common blocks.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+
+        let homes = find_bodies()?;
+        let procedures = crate::procedures()?;
+        let mut root = String::new();
+        for (module, is_c, abi) in
+            [("c", true, "crate::Interface"), ("fortran", false, "Fortran<crate::Interface>")]
+        {
+            let languages: Vec<_> = self
+                .languages
+                .iter()
+                .copied()
+                .filter(|each| (*each == Language::C) == is_c)
+                .collect();
+            root += &format!(
+                "#[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, clippy::all, clippy::restriction)]\n\
+                 mod {module} {{\nuse tessera_bindings::prelude::*;\ntype A = {abi};\n"
+            );
+            for procedure in &procedures {
+                let home = homes.get(&procedure.body()).map(String::as_str);
+                let Some(home) = home.or(procedure.conversion.then_some("")) else { continue };
+                let code = self.entry_points(procedure, home, &languages);
+                if !code.is_empty() {
+                    let path = write(&format!("{module}/MPI_{}.rs", procedure.name), &code)?;
+                    root += &format!("include!({path:?});\n");
+                }
+            }
+            root += "}\n";
+        }
+        write("entry_points.rs", &root).map(drop)
+    }
+
+    fn entry_points(&self, procedure: &Procedure, home: &str, languages: &[Language]) -> String {
+        let mut code = String::new();
+        for &language in languages {
+            for &twin in procedure.twins_in(language) {
+                let entry = Entry { procedure, twin, language, home, constants: &self.constants };
+                let is_like_older_fortran = language == Language::Fortran08
+                    && twin == Twin::Int
+                    && procedure
+                        .parameters
+                        .iter()
+                        .all(|parameter| parameter.kind != Kind::Detached);
+                code += &match is_like_older_fortran {
+                    true => entry.generate_alias(&Entry { language: Language::Fortran, ..entry }),
+                    false => entry.generate(),
+                };
+            }
+        }
+        code
+    }
+}
+
+/// The crate of each public function in the procedure crates.
+fn find_bodies() -> Result<HashMap<String, String>> {
+    let mut homes = HashMap::new();
+    for name in PROCEDURE_CRATES {
+        let source =
+            Path::new(&env::var("CARGO_MANIFEST_DIR")?).join(format!("../../core/{name}/src"));
+        println!("cargo::rerun-if-changed={}", source.display());
+        for file in rust_files(&source)? {
+            for line in fs::read_to_string(file)?.lines() {
+                if let Some((function, _)) =
+                    line.strip_prefix("pub fn ").and_then(|rest| rest.split_once('('))
+                {
+                    homes.insert(function.into(), format!("tessera_{name}"));
+                }
+            }
+        }
+    }
+    Ok(homes)
+}
+
+fn rust_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(rust_files(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}
+
+/// Writes a file of generated code to the build directory.
+pub(crate) fn write(name: &str, code: &str) -> Result<PathBuf> {
+    let path = Path::new(&env::var("OUT_DIR")?).join(name);
+    fs::create_dir_all(path.parent().context("no build directory")?)?;
+    fs::write(&path, code)?;
+    Ok(path)
+}

@@ -1,0 +1,145 @@
+//! A procedure as the table describes it.
+
+use crate::{Kind, Language};
+
+#[derive(Clone, Debug, Default)]
+pub struct Procedure {
+    /// The name without `MPI_`.
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// What it returns, if not an error code.
+    pub returns: Option<Kind>,
+    /// The procedure whose body it shares.
+    pub alias_of: Option<String>,
+    pub anytime: bool,
+    pub hot: bool,
+    pub takes_twin: bool,
+    pub file_errors: bool,
+    pub conversion: bool,
+    pub c_only: bool,
+    pub no_f08: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: Kind,
+    pub direction: Direction,
+    pub length: Length,
+    pub optional: bool,
+    pub unresolved: bool,
+    pub root_only: bool,
+    pub large_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    In,
+    /// An input that C passes by a pointer that is not `const`.
+    Ref,
+    Out,
+    InOut,
+    /// An output that is written even when the procedure fails.
+    Set,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Length {
+    Scalar,
+    /// Only the body knows.
+    Unknown,
+    /// The value of this parameter.
+    Of(String),
+    /// This constant.
+    Limit(String),
+    /// There is room for `capacity` elements, and `used` of them are written.
+    Prefix {
+        used: String,
+        capacity: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twin {
+    Int,
+    Large,
+}
+
+impl Procedure {
+    /// The forms that it comes in.
+    pub fn twins(&self) -> &'static [Twin] {
+        if self.parameters.iter().any(|parameter| parameter.kind.differs_between_twins()) {
+            &[Twin::Int, Twin::Large]
+        } else {
+            &[Twin::Int]
+        }
+    }
+
+    /// The forms that it comes in, if any, in one language.
+    pub fn twins_in(&self, language: Language) -> &'static [Twin] {
+        match language {
+            Language::C => self.twins(),
+            _ if self.c_only => &[],
+            Language::Fortran => &[Twin::Int],
+            Language::Fortran08 if self.no_f08 => &[],
+            Language::Fortran08 => self.twins(),
+        }
+    }
+
+    /// Whether Fortran gets an error code in a last argument.
+    pub fn has_ierror(&self) -> bool {
+        self.returns.is_none() && self.parameters.iter().all(|each| each.kind != Kind::Varargs)
+    }
+
+    /// The name in C, such as `MPI_Send_c`.
+    pub fn c_name(&self, twin: Twin) -> String {
+        format!("MPI_{}{}", self.name, twin.suffix())
+    }
+
+    pub fn parameters_of(&self, twin: Twin) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(move |parameter| parameter.is_in(twin))
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.name == name)
+    }
+
+    /// The name of the Rust function that does its work.
+    pub fn body(&self) -> String {
+        self.alias_of.as_ref().unwrap_or(&self.name).to_lowercase()
+    }
+
+    pub fn has_own_body(&self) -> bool {
+        !self.conversion && self.alias_of.is_none()
+    }
+
+    /// Whether it belongs to MPI_T, whose errors go to no handler.
+    pub fn is_tool(&self) -> bool {
+        self.name.starts_with("T_")
+    }
+}
+
+impl Parameter {
+    pub fn is_in(&self, twin: Twin) -> bool {
+        !self.large_only || twin == Twin::Large
+    }
+
+    pub fn is_in_fortran(&self) -> bool {
+        use Kind::*;
+        !matches!(self.kind, MainArgc | MainArgv | Argc | Arguments | Varargs)
+    }
+
+    /// Whether it is an array. A string is not one.
+    pub fn is_array(&self) -> bool {
+        self.length != Length::Scalar && self.kind != Kind::String
+    }
+}
+
+impl Twin {
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Int => "",
+            Self::Large => "_c",
+        }
+    }
+}
