@@ -44,6 +44,9 @@ pub trait Host {
     /// The doorbell of a process that shares memory with this one, or of this one.
     fn doorbell(&self, process: ProcessId) -> Result<Doorbell>;
 
+    /// The btl components, which are opened when the pml first asks, as it is opened itself.
+    fn transports(&self) -> Result<Vec<crate::btl::BtlHandle>>;
+
     /// Polls `source` in every round of progress.
     fn add_progress(&self, source: ProgressHandle);
 

@@ -14,27 +14,40 @@
 //!   carry their own release function.
 //! - **Errors.** A failure is an [`Error`] with an MPI class and a cause. A panic ends the job.
 
+pub mod btl;
 mod buffer;
 pub mod coll;
 mod communicator;
+pub mod component;
 pub mod datatype;
 mod error;
 pub mod ffi;
 mod framework;
 mod host;
+pub mod io;
+mod label;
+pub mod log;
+pub mod metric;
 mod open_enum;
 mod operation;
+pub mod osc;
+pub mod parameter;
 pub mod pml;
 mod progress;
+mod swappable;
 mod task;
 mod transfer;
 
 pub use buffer::{Access, Buffer, Scratch, Span};
 pub use communicator::{Communicator, CommunicatorHandle, CommunicatorVtable};
+pub use component::ThreadLevel;
 pub use datatype::{Datatype, Primitive};
 pub use error::{Error, ErrorClass, Result};
 pub use framework::{Framework, Version};
 pub use host::{Host, HostHandle, HostVtable, ProcessId, Segment, SegmentHandle, SegmentVtable};
+#[doc(hidden)]
+pub use inventory;
+pub use label::Label;
 pub use operation::{Operation, OperationHandle, OperationKind, OperationVtable};
 pub use progress::{Condition, Doorbell, Progress, ProgressHandle, ProgressVtable};
 pub use task::{RawTask, Task, poll_once, until};

@@ -1,6 +1,7 @@
 //! One run of bytes that someone else owns.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use crate::plain;
@@ -18,6 +19,21 @@ impl<'a> Span<'a> {
     /// No bytes.
     pub const EMPTY: Self =
         Self { address: std::ptr::dangling_mut(), len: 0, borrows: PhantomData };
+
+    /// The most that [`copy_short_from`](Span::copy_short_from) copies with no call.
+    pub const SHORT: usize = 64;
+
+    /// The bytes of a slice, for reading.
+    #[inline(always)]
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self { address: bytes.as_ptr().cast_mut(), len: bytes.len(), borrows: PhantomData }
+    }
+
+    /// The bytes of a slice, for writing.
+    #[inline(always)]
+    pub fn of_mut(bytes: &'a mut [u8]) -> Self {
+        Self { address: bytes.as_mut_ptr(), len: bytes.len(), borrows: PhantomData }
+    }
 
     /// Describes `len` bytes at `address`, which may be null if there are none.
     ///
@@ -97,6 +113,46 @@ impl<'a> Span<'a> {
         assert!(source.len <= self.len, "bytes outside the span");
         // SAFETY: both sides have that many valid bytes.
         unsafe { self.address.copy_from(source.address, source.len) }
+    }
+
+    /// As [`copy_from`](Span::copy_from), with no call. It suits the few bytes of a small message.
+    ///
+    /// # Panics
+    /// If `source` does not fit.
+    #[inline(always)]
+    pub fn copy_short_from(&self, source: Span<'_>) {
+        /// Copies one or two `T`s' worth, as two values that may overlap.
+        #[inline(always)]
+        unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+            let last = len - size_of::<T>();
+            // SAFETY: the caller vouches for `len` bytes on both sides.
+            unsafe {
+                let head = from.cast::<MaybeUninit<T>>().read_unaligned();
+                let tail = from.add(last).cast::<MaybeUninit<T>>().read_unaligned();
+                to.cast::<MaybeUninit<T>>().write_unaligned(head);
+                to.add(last).cast::<MaybeUninit<T>>().write_unaligned(tail);
+            }
+        }
+        assert!(source.len <= self.len, "bytes outside the span");
+        let (from, to, len) = (source.address, self.address, source.len);
+        // SAFETY: both sides have `len` valid bytes, and each arm stays within them.
+        unsafe {
+            if (8..=16).contains(&len) {
+                ends::<u64>(from, to, len);
+            } else if len > Self::SHORT {
+                to.copy_from(from, len);
+            } else if len > 32 {
+                ends::<[u128; 2]>(from, to, len);
+            } else if len > 16 {
+                ends::<u128>(from, to, len);
+            } else if len >= 4 {
+                ends::<u32>(from, to, len);
+            } else if len >= 2 {
+                ends::<u16>(from, to, len);
+            } else if len == 1 {
+                ends::<u8>(from, to, len);
+            }
+        }
     }
 
     /// A slice must not start at null, as an empty user's buffer may.

@@ -1,0 +1,138 @@
+//! The transport framework: frames of bytes between two processes. A btl knows nothing of MPI.
+//!
+//! Every btl that opens stays open. The first time that the pml needs a peer it asks them to
+//! [`connect`](Btl::connect), in falling order of exclusivity, and keeps the first that reaches it.
+//!
+//! # Contract
+//!
+//! - A btl publishes its address while it is opened, and does nothing for a peer until it is used.
+//! - A frame is a [`Header`] and a payload. Frames of one endpoint arrive whole, once and in order.
+//! - Nothing blocks. An endpoint with no room refuses a frame, and the pml offers it again in each
+//!   round of progress. When room returns, the btl wakes its process if that sleeps.
+//! - The pml pulls frames, so a btl never calls it. A frame stays valid until the next `receive`
+//!   on the btl or on any of its endpoints.
+//! - A frame may come from a process to which this one has no endpoint.
+//! - A btl that sleeps on a file descriptor registers a [`Progress`](crate::Progress) source.
+//! - Frames for a process that has exited are dropped. Any other failure ends the job.
+
+use std::rc::Rc;
+
+use crate::{HostHandle, ProcessId, Result, Span, Version, interface, open_enum, plain};
+
+/// The `btl` framework.
+pub struct Framework;
+
+impl crate::Framework for Framework {
+    const NAME: &'static str = "btl";
+    const VERSION: Version = Version { major: 1, minor: 0 };
+    type Host = HostHandle;
+    type Module = BtlHandle;
+}
+
+/// An opened transport.
+#[interface]
+pub trait Btl {
+    /// The component's name, for messages and metrics.
+    fn name(&self) -> &str;
+
+    /// How it compares with others.
+    fn merit(&self) -> Merit;
+
+    /// Makes the endpoint for `process`, if this transport reaches it. The pml holds one at a time.
+    fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>>;
+
+    /// Takes the next frame from any process. No sender is passed over for long.
+    fn receive(&self) -> Option<Arrival<'_>>;
+
+    /// Whether every frame that it has accepted would arrive even if this process exited now.
+    fn is_quiet(&self) -> bool {
+        true
+    }
+}
+
+/// The way to one process. Dropping it loses no frame that it has accepted.
+#[interface]
+pub trait Endpoint {
+    /// The sizes that suit it.
+    fn sizes(&self) -> Sizes;
+
+    /// Copies a frame on its way. Returns false, having done nothing, if there is no room.
+    fn send(&self, header: Header, payload: Span<'_>) -> bool;
+
+    /// Makes room for a payload of `len` bytes, which the caller fills and then commits.
+    fn reserve(&self, len: usize) -> Option<Span<'_>>;
+
+    /// Sends the payload of `len` bytes that was just reserved.
+    fn commit(&self, header: Header, len: usize);
+
+    /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find.
+    fn receive(&self) -> Option<Frame<'_>>;
+}
+
+/// What decides between transports that reach the same process.
+#[plain]
+#[derive(Clone, Copy, Debug)]
+pub struct Merit {
+    /// The farthest that it can go, so that a job that lacks a transport stops at start-up.
+    pub reach: Reach,
+    /// The highest wins: 65536 within a host, 100 for TCP.
+    pub exclusivity: u32,
+    /// Among equals the lowest wins. In nanoseconds.
+    pub latency: u32,
+    /// In megabytes a second.
+    pub bandwidth: u32,
+}
+
+open_enum! {
+    /// Whom a transport can reach at best.
+    Reach {
+        /// This process alone.
+        PROCESS = 0,
+        /// The other processes of this host.
+        HOST = 1,
+        /// Other processes, on any host.
+        NETWORK = 2,
+    }
+}
+
+/// How a message should be cut into frames, in bytes.
+#[plain]
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// The largest message that is sent before its receive is known to be posted.
+    pub eager_limit: usize,
+    /// The smallest piece that is worth a frame, so that the receiver can start while the sender goes on.
+    pub min_piece: usize,
+    /// The largest payload of a frame, which is at least [`Sizes::LEAST_PAYLOAD`].
+    pub max_payload: usize,
+}
+
+impl Sizes {
+    /// Every transport carries a payload of this size.
+    pub const LEAST_PAYLOAD: usize = 64;
+}
+
+/// The part of a frame that travels in registers. Only the pml knows what it means.
+#[plain]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header(pub u64, pub u64);
+
+/// A frame that has arrived.
+#[plain]
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    /// As it was sent.
+    pub header: Header,
+    /// In the transport's own memory.
+    pub payload: Span<'a>,
+}
+
+/// A frame and its sender.
+#[plain]
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival<'a> {
+    /// The frame.
+    pub frame: Frame<'a>,
+    /// The process that sent it.
+    pub sender: ProcessId,
+}
