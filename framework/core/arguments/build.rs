@@ -21,6 +21,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             match (handle_type(section), section) {
                 (Some(id), _) => writeln!(code, "pub const {name}: {id} = {id}({value});")?,
                 (None, "view_offset") => writeln!(code, "pub const {name}: i64 = {value};")?,
+                // The standard ABI's value is a real block size in other interfaces.
+                (None, "darg") => writeln!(code, "pub const {name}: i32 = -{value};")?,
                 (None, _) => writeln!(code, "pub const {name}: i32 = {value};")?,
             }
         }

@@ -18,6 +18,8 @@ pub use handles::*;
 pub use status::Status;
 
 /// MPI's constants and predefined handles without the `MPI_` prefix. `MPI_2INT` is `TWO_INT`.
+///
+/// `DISTRIBUTE_DFLT_DARG` alone differs from the standard ABI: it is negated.
 pub mod constants {
     use crate::handles::*;
 
