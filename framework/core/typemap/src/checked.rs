@@ -29,7 +29,7 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
-    pub fn point(at: i64) -> Self {
+    pub const fn point(at: i64) -> Self {
         Self { low: at, high: at }
     }
 
@@ -45,6 +45,10 @@ impl Interval {
             let next = next?;
             Ok(Some(all.map_or(next, |all| all.union(next))))
         })
+    }
+
+    pub fn union_of(intervals: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        intervals.into_iter().flatten().reduce(Self::union)
     }
 
     /// Covers every sum of a displacement from each interval.

@@ -22,11 +22,11 @@ pub struct Typemap {
     true_bounds: Interval,
 }
 
-/// The outermost explicit bounds. Where there is one, the data has no say in that bound.
+/// Where the markers of each kind lie. If there is one, the data has no say in that bound.
 #[derive(Clone, Copy, Debug, Default)]
 struct Markers {
-    lower: Option<i64>,
-    upper: Option<i64>,
+    lower: Option<Interval>,
+    upper: Option<Interval>,
 }
 
 impl Typemap {
@@ -36,17 +36,23 @@ impl Typemap {
         markers: Markers { lower: None, upper: None },
         alignment: 1,
         nesting: 0,
-        bounds: Interval { low: 0, high: 0 },
-        true_bounds: Interval { low: 0, high: 0 },
+        bounds: Interval::point(0),
+        true_bounds: Interval::point(0),
     };
 
     /// `MPI_LB`.
-    pub const LOWER_BOUND: Self =
-        Self { data: None, markers: Markers { lower: Some(0), upper: None }, ..Self::EMPTY };
+    pub const LOWER_BOUND: Self = Self {
+        data: None,
+        markers: Markers { lower: Some(Interval::point(0)), upper: None },
+        ..Self::EMPTY
+    };
 
     /// `MPI_UB`.
-    pub const UPPER_BOUND: Self =
-        Self { data: None, markers: Markers { lower: None, upper: Some(0) }, ..Self::EMPTY };
+    pub const UPPER_BOUND: Self = Self {
+        data: None,
+        markers: Markers { lower: None, upper: Some(Interval::point(0)) },
+        ..Self::EMPTY
+    };
 
     /// One value of a machine type. A value-index pair has two entries.
     pub fn primitive(primitive: Primitive) -> Result<Self> {
@@ -106,21 +112,20 @@ impl Typemap {
 
     /// Data alone, under explicit bounds.
     pub(crate) fn from_data(data: Option<Placed>, lower_bound: i64, extent: i64) -> Result<Self> {
-        let markers = Markers { lower: Some(lower_bound), upper: Some(add(lower_bound, extent)?) };
-        Self::new(data, markers, 1)
+        let [lower, upper] =
+            [lower_bound, add(lower_bound, extent)?].map(Interval::point).map(Some);
+        Self::new(data, Markers { lower, upper }, 1)
     }
 
     fn new(data: Option<Placed>, markers: Markers, alignment: i64) -> Result<Self> {
         let span = data.as_ref().map(Placed::span).transpose()?;
         // A marker is an entry too, so it counts towards the opposite bound if that has no marker.
-        let entries = |bound: Option<i64>, marker: Option<i64>| bound.into_iter().chain(marker);
-        let lowest = entries(span.map(|span| span.low), markers.upper).min();
-        let highest = entries(span.map(|span| span.high), markers.lower).max();
-
-        let low = markers.lower.or(lowest).unwrap_or(0);
-        let high = match (markers.upper, highest.unwrap_or(0)) {
-            (Some(marker), _) => marker,
-            (None, end) => add(end, subtract(low, end)?.rem_euclid(alignment))?,
+        let entries =
+            Interval::union_of([span, markers.lower, markers.upper]).unwrap_or(Interval::point(0));
+        let low = markers.lower.unwrap_or(entries).low;
+        let high = match markers.upper {
+            Some(markers) => markers.high,
+            None => add(entries.high, subtract(low, entries.high)?.rem_euclid(alignment))?,
         };
         let bounds = Interval { low, high };
         bounds.length()?;
@@ -137,7 +142,8 @@ impl Typemap {
         Ok(Self { nesting, ..self })
     }
 
-    pub(crate) fn resized(&self, lower_bound: i64, extent: i64) -> Result<Self> {
+    /// The same data under other bounds.
+    pub fn resized(&self, lower_bound: i64, extent: i64) -> Result<Self> {
         let resized = Self::from_data(self.data.clone(), lower_bound, extent)?;
         Ok(Self { alignment: self.alignment, ..resized })
     }
@@ -182,8 +188,8 @@ impl Typemap {
     /// The entries of all `parts`, in order.
     pub(crate) fn concatenate(parts: &[Self]) -> Result<Self> {
         let markers = Markers {
-            lower: parts.iter().filter_map(|part| part.markers.lower).min(),
-            upper: parts.iter().filter_map(|part| part.markers.upper).max(),
+            lower: Interval::union_of(parts.iter().map(|part| part.markers.lower)),
+            upper: Interval::union_of(parts.iter().map(|part| part.markers.upper)),
         };
         let alignment = parts.iter().map(|part| part.alignment).max().unwrap_or(1);
         let data: Vec<_> = parts.iter().filter_map(|part| part.data.clone()).collect();
@@ -193,11 +199,11 @@ impl Typemap {
 }
 
 impl Markers {
-    /// The outermost markers among copies placed within `places`.
+    /// The markers of copies placed within `places`.
     fn spread(self, places: Interval) -> Result<Self> {
         Ok(Self {
-            lower: self.lower.map(|marker| add(marker, places.low)).transpose()?,
-            upper: self.upper.map(|marker| add(marker, places.high)).transpose()?,
+            lower: self.lower.map(|markers| markers.plus(places)).transpose()?,
+            upper: self.upper.map(|markers| markers.plus(places)).transpose()?,
         })
     }
 }
