@@ -12,6 +12,7 @@ pub trait Operation {
     fn is_commutative(&self) -> bool;
 
     /// Sets `right` to `left ∘ right`, where `left` comes from the lower ranks.
+    /// An accumulate's origin is `left`: `REPLACE` gives that, and `NO_OP` gives `right`.
     fn reduce(&self, left: &Buffer<'_>, right: &Buffer<'_>) -> Result<()>;
 
     /// Sets `result` to `left ∘ right`. It is either of them, or overlaps neither.
