@@ -9,9 +9,9 @@ use tessera_sdk::datatype::{Primitive, Program, Representation, Step};
 #[derive(Debug)]
 pub struct Plan<N = ()> {
     /// `None` if the type has no data.
-    pub root: Option<Rc<Node<N>>>,
+    pub(crate) root: Option<Rc<Node<N>>>,
     pub(crate) origin: isize,
-    pub extent: isize,
+    pub(crate) extent: isize,
     pub(crate) representation: Representation,
 }
 
@@ -109,8 +109,15 @@ impl<N> Plan<N> {
         })
     }
 
+    /// Whether any number of elements is one run.
+    pub fn is_dense(&self) -> bool {
+        self.root
+            .as_ref()
+            .is_none_or(|root| matches!(root.kind, Kind::Run { bytes, .. } if bytes == self.extent))
+    }
+
     /// The packed size of one element.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.root.as_ref().map_or(0, |root| root.size)
     }
 }

@@ -1,0 +1,52 @@
+//! Loop bodies that are short enough to list.
+
+use tessera_datatype_loops::{Kind, Node};
+
+/// Longer lists would cost memory for every step of a program, and gain little.
+const MAX_FIELDS: usize = 32;
+
+/// The runs of bytes in one copy of a node, in packed order, if they are few.
+pub(crate) type Pattern = Option<Vec<Field>>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    pub offset: isize,
+    pub len: usize,
+}
+
+pub(crate) fn of(kind: &Kind<Pattern>) -> Pattern {
+    let strided = |first: isize, count: usize, stride: isize| {
+        (0..count).map(move |at| first + at as isize * stride)
+    };
+    match kind {
+        &Kind::Run { bytes, .. } => Some(vec![Field { offset: 0, len: bytes as usize }]),
+        Kind::Stride { child, count, stride } => {
+            join(strided(0, *count, *stride).map(|at| (at, &**child)))
+        }
+        Kind::Index { child, offsets } => join(offsets.iter().map(|&at| (at, &**child))),
+        Kind::Blocks { child, stride, blocks } => {
+            let places =
+                blocks.iter().flat_map(|block| strided(block.offset, block.content, *stride));
+            join(places.map(|at| (at, &**child)))
+        }
+        Kind::Sequence(parts) => join(parts.iter().map(|part| (part.offset, &*part.content))),
+    }
+}
+
+/// Gives up after a bounded number of copies, since a loop may have billions.
+fn join<'a>(copies: impl Iterator<Item = (isize, &'a Node<Pattern>)>) -> Pattern {
+    let mut fields: Vec<Field> = Vec::new();
+    for (seen, (place, node)) in copies.enumerate() {
+        for field in node.note.as_ref()? {
+            let offset = place + field.offset;
+            match fields.last_mut() {
+                Some(last) if last.offset + last.len as isize == offset => last.len += field.len,
+                _ => fields.push(Field { offset, ..*field }),
+            }
+        }
+        if fields.len() > MAX_FIELDS || seen > MAX_FIELDS * MAX_FIELDS {
+            return None;
+        }
+    }
+    Some(fields)
+}

@@ -1,0 +1,7 @@
+//! A naive model of type maps, and random types to hold the real ones against it.
+
+mod naive;
+mod random;
+
+pub use naive::{Entry, Naive};
+pub use random::{Sample, for_random_types};
