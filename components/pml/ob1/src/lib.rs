@@ -1,1 +1,136 @@
-//! Matching and message protocols over byte transports.
+//! The default pml: matching and message protocols over any btl.
+//!
+//! It knows frames and endpoints, and not what carries them. [`wire`] describes the protocols,
+//! [`channel`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
+
+mod channel;
+mod credit;
+mod outbox;
+mod payload;
+mod peer;
+mod queues;
+mod receiving;
+mod report;
+mod sending;
+mod wire;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use slab::Slab;
+use tessera_sdk::btl::BtlHandle;
+use tessera_sdk::pml::{ChannelHandle, Limits, PeersHandle, Pml, PmlHandle, Traffic, Unfinished};
+use tessera_sdk::{Datatype, HostHandle, Primitive, ProcessId, Result};
+
+use channel::Communicator;
+use credit::Bank;
+use outbox::Send;
+use peer::{Directory, Peer};
+use queues::{Message, Queues};
+use receiving::Receive;
+
+tessera_sdk::export_component! {
+    /// Matching and message protocols over the btl transports.
+    framework: pml, name: "ob1", priority: 20, open: open,
+}
+
+tessera_sdk::parameter! {
+    /// How often a blocking call polls its one peer before it joins the general wait. It does not
+    /// when ranks outnumber cores.
+    static SPINS: Size = 500, level 6, range 0..=1 << 20;
+}
+
+fn open(host: &'static HostHandle) -> Result<PmlHandle> {
+    let checked_bytes =
+        host.demands_every_byte().then(|| host.primitive_type(Primitive::U8)).transpose()?;
+    Ok(PmlHandle::new(Ob1 {
+        host,
+        transports: peer::ranked_transports(host)?,
+        checked_bytes,
+        spins: if host.is_crowded() { 0 } else { SPINS.get() },
+        directory: Directory::new(host),
+        bank: Bank::new(host.job_size()),
+        queues: Queues::default(),
+        offered: RefCell::default(),
+        accepted: RefCell::default(),
+        claimed: RefCell::default(),
+        backlogged: RefCell::default(),
+        frames_sent: Cell::new(0),
+        frames_received: Cell::new(0),
+    }))
+}
+
+struct Ob1 {
+    host: &'static HostHandle,
+    /// The best first.
+    transports: Box<[BtlHandle]>,
+    /// The type of plain bytes, if every byte must pass through a convertor.
+    checked_bytes: Option<&'static Datatype>,
+    spins: usize,
+    directory: Directory,
+    bank: Bank,
+    queues: Queues,
+    /// Sends that wait to be accepted, by the id in their offer.
+    offered: RefCell<Slab<Send>>,
+    /// Receives that have accepted an offer, by the id in their answer.
+    accepted: RefCell<Slab<Receive>>,
+    claimed: RefCell<Slab<Message>>,
+    /// Peers that have something in their outbox.
+    backlogged: RefCell<Vec<Rc<Peer>>>,
+    frames_sent: Cell<u64>,
+    frames_received: Cell<u64>,
+}
+
+impl Pml for Ob1 {
+    fn limits(&self) -> Limits {
+        Limits { max_context: u32::MAX, max_tag: i32::MAX }
+    }
+
+    fn add_processes(&self, _job: u64, _first: u32, _count: u32) -> Result<()> {
+        Ok(())
+    }
+
+    fn remove_processes(&self, processes: &[ProcessId]) {
+        for peer in processes.iter().filter_map(|&process| self.directory.remove(process)) {
+            self.bank.close(&peer.account);
+        }
+    }
+
+    fn add_communicator(
+        self: &Rc<Self>,
+        context: u32,
+        rank: usize,
+        peers: PeersHandle,
+    ) -> Result<ChannelHandle> {
+        Ok(ChannelHandle::new(Communicator::new(self.clone(), context, rank, peers)))
+    }
+
+    #[inline]
+    fn progress(&self) -> bool {
+        let mut is_busy = !self.backlogged.borrow().is_empty() && self.flush();
+        for transport in &self.transports {
+            if let Some(arrival) = &transport.receive() {
+                self.drain(transport, arrival);
+                is_busy = true;
+            }
+        }
+        is_busy
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.backlogged.borrow().is_empty() && self.transports.iter().all(BtlHandle::is_quiet)
+    }
+
+    fn unfinished(&self, limit: usize) -> Vec<Unfinished> {
+        report::unfinished(self, limit)
+    }
+
+    fn traffic(&self) -> Traffic {
+        Traffic { sent: self.frames_sent.get(), received: self.frames_received.get() }
+    }
+}
+
+#[inline(always)]
+fn increment(count: &Cell<u64>) {
+    count.set(count.get() + 1);
+}

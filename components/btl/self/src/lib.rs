@@ -1,0 +1,118 @@
+//! The transport from a process to itself: a short queue of frames in private memory.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use tessera_sdk::btl::{
+    Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, Reach, Sizes,
+};
+use tessera_sdk::{HostHandle, ProcessId, Result, Span};
+
+tessera_sdk::export_component! {
+    /// Messages from a process to itself.
+    framework: btl, name: "self", priority: 50, open: open,
+}
+
+tessera_sdk::parameter! {
+    /// The largest message that a process buffers for itself before the receive is posted.
+    static EAGER_LIMIT: Size = 128 << 10, level 4, range 0..=8 << 20;
+}
+
+tessera_sdk::metric! {
+    /// Frames that this process has sent to itself.
+    static MESSAGES_SENT: Counter;
+    /// The bytes of payload in them.
+    static BYTES_SENT: Counter;
+}
+
+/// With [`MAX_FRAMES`], this keeps a large message's pieces in the second-level cache.
+const MAX_PAYLOAD: usize = 16 << 10;
+const MAX_FRAMES: usize = 16;
+
+fn open(host: &'static HostHandle) -> Result<BtlHandle> {
+    Ok(BtlHandle::new(Loop { process: host.process(), frames: RefCell::default() }))
+}
+
+struct Loop {
+    process: ProcessId,
+    frames: RefCell<Frames>,
+}
+
+/// Each buffer is in one of these places, and none is ever freed, so a span of one stays valid.
+#[derive(Default)]
+struct Frames {
+    queued: VecDeque<(Header, usize, Vec<u8>)>,
+    reserved: Option<Vec<u8>>,
+    being_read: Option<Vec<u8>>,
+    spare: Vec<Vec<u8>>,
+}
+
+impl Btl for Loop {
+    fn name(&self) -> &str {
+        "self"
+    }
+
+    fn merit(&self) -> Merit {
+        Merit { reach: Reach::PROCESS, exclusivity: 65536, latency: 0, bandwidth: 20_000 }
+    }
+
+    fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
+        Ok((process == self.process).then(|| EndpointHandle::from_rc(self.clone())))
+    }
+
+    fn receive(&self) -> Option<Arrival<'_>> {
+        Some(Arrival { frame: Endpoint::receive(self)?, sender: self.process })
+    }
+}
+
+impl Endpoint for Loop {
+    fn sizes(&self) -> Sizes {
+        Sizes { eager_limit: EAGER_LIMIT.get(), min_piece: MAX_PAYLOAD, max_payload: MAX_PAYLOAD }
+    }
+
+    fn send(&self, header: Header, payload: Span<'_>) -> bool {
+        let Some(room) = self.reserve(payload.len()) else { return false };
+        room.copy_from(payload);
+        self.commit(header, payload.len());
+        true
+    }
+
+    fn reserve(&self, len: usize) -> Option<Span<'_>> {
+        let Frames { queued, reserved, spare, .. } = &mut *self.frames.borrow_mut();
+        if queued.len() == MAX_FRAMES {
+            return None;
+        }
+        let buffer = reserved.insert(spare.pop().unwrap_or_else(|| vec![0; MAX_PAYLOAD]));
+        Some(self.lend(&mut buffer[..len]))
+    }
+
+    fn commit(&self, header: Header, len: usize) {
+        let frames = &mut *self.frames.borrow_mut();
+        let buffer = frames.reserved.take().expect("a commit follows a reservation");
+        frames.queued.push_back((header, len, buffer));
+        MESSAGES_SENT.increment();
+        BYTES_SENT.add(len as u64);
+    }
+
+    #[inline]
+    fn receive(&self) -> Option<Frame<'_>> {
+        if self.frames.borrow().queued.is_empty() { None } else { self.take_frame() }
+    }
+}
+
+impl Loop {
+    #[inline(never)]
+    fn take_frame(&self) -> Option<Frame<'_>> {
+        let frames = &mut *self.frames.borrow_mut();
+        let (header, len, buffer) = frames.queued.pop_front()?;
+        frames.spare.extend(frames.being_read.take());
+        Some(Frame { header, payload: self.lend(&mut frames.being_read.insert(buffer)[..len]) })
+    }
+
+    #[allow(unsafe_code)]
+    fn lend(&self, bytes: &mut [u8]) -> Span<'_> {
+        // SAFETY: a buffer is neither freed nor resized while the transport lives.
+        unsafe { Span::new(bytes.as_mut_ptr(), bytes.len()) }
+    }
+}

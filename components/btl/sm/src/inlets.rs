@@ -1,0 +1,216 @@
+//! The receiving side: the rings of this process's inbox, and which of them it polls.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tessera_sdk::btl::{Arrival, Frame};
+use tessera_sdk::{Doorbell, ErrorClass, HostHandle, ProcessId, Span};
+
+use crate::inbox::{Berth, Inbox};
+use crate::ring::{Consumer, Taken};
+
+tessera_sdk::metric! {
+    /// Frames received from other processes of this host.
+    static MESSAGES_RECEIVED: Counter;
+    /// The bytes of payload in them.
+    static BYTES_RECEIVED: Counter;
+    /// The senders whose rings are looked at in each round of progress.
+    static POLLED_PEERS: Level;
+}
+
+/// Polling this many rings costs less than the knocks that would bring them back.
+const ALWAYS_POLLED: usize = 4;
+/// The rounds between two searches for idle rings: some tens of microseconds at least.
+const ROUNDS_PER_SWEEP: u32 = 4096;
+
+pub struct Inlets {
+    host: &'static HostHandle,
+    inbox: Inbox,
+    polled: RefCell<Vec<Rc<Inlet>>>,
+    /// Where in `polled` the next round starts.
+    turn: Cell<usize>,
+    rounds_to_sweep: Cell<u32>,
+    by_berth: RefCell<FxHashMap<usize, Rc<Inlet>>>,
+    berth_by_sender: RefCell<FxHashMap<ProcessId, usize>>,
+}
+
+/// The ring from one sender.
+pub struct Inlet {
+    consumer: Consumer,
+    berth: Berth,
+    sender: ProcessId,
+    host: &'static HostHandle,
+    /// `None` if the sender has exited.
+    doorbell: OnceCell<Option<Doorbell>>,
+    is_listed: Cell<bool>,
+    position_at_sweep: Cell<u32>,
+}
+
+impl Inlets {
+    pub fn new(host: &'static HostHandle, inbox: Inbox) -> Self {
+        Self {
+            host,
+            inbox,
+            polled: RefCell::default(),
+            turn: Cell::new(0),
+            rounds_to_sweep: Cell::new(ROUNDS_PER_SWEEP),
+            by_berth: RefCell::default(),
+            berth_by_sender: RefCell::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn receive(&self) -> Option<Arrival<'_>> {
+        self.rounds_to_sweep.set(self.rounds_to_sweep.get() - 1);
+        if self.inbox.has_knocks() || self.rounds_to_sweep.get() == 0 {
+            self.keep_house();
+        }
+        let polled = self.polled.borrow();
+        let mut turn = self.turn.get();
+        for _ in 0..polled.len() {
+            if turn >= polled.len() {
+                turn = 0;
+            }
+            let inlet = &polled[turn];
+            turn += 1;
+            if let Some(frame) = inlet.receive() {
+                self.turn.set(turn);
+                return Some(Arrival { frame: self.lend(frame), sender: inlet.sender });
+            }
+        }
+        None
+    }
+
+    /// The ring from `sender`, if it has ever written.
+    pub fn from(&self, sender: ProcessId) -> Option<Rc<Inlet>> {
+        if self.inbox.has_knocks() {
+            self.keep_house();
+        }
+        self.by_berth.borrow().get(self.berth_by_sender.borrow().get(&sender)?).cloned()
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn lend(&self, Frame { header, payload }: Frame<'_>) -> Frame<'_> {
+        // SAFETY: it lies in the inbox, which stays mapped whatever becomes of its inlet.
+        Frame { header, payload: unsafe { Span::new(payload.address(), payload.len()) } }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn keep_house(&self) {
+        if self.inbox.has_knocks() {
+            self.inbox.take_knocks().for_each(|index| self.answer(index));
+        }
+        if self.rounds_to_sweep.get() == 0 {
+            self.rounds_to_sweep.set(ROUNDS_PER_SWEEP);
+            self.sweep();
+            if self.by_berth.borrow().len() >= self.host.local_size() {
+                self.vacate_abandoned_berths();
+            }
+        }
+        POLLED_PEERS.set(self.polled.borrow().len() as u64);
+    }
+
+    fn answer(&self, index: usize) {
+        if !self.by_berth.borrow().contains_key(&index) {
+            self.vacate_abandoned_berths();
+            let inlet = Inlet::new(self.host, self.inbox.berth(index));
+            self.berth_by_sender.borrow_mut().insert(inlet.sender, index);
+            self.by_berth.borrow_mut().insert(index, Rc::new(inlet));
+        }
+        let inlet = &self.by_berth.borrow()[&index];
+        inlet.berth.set_polled(true);
+        if !inlet.is_listed.replace(true) {
+            self.polled.borrow_mut().push(inlet.clone());
+        }
+    }
+
+    /// Stops polling idle rings, in two steps. A sender has no fence between its frame and its look
+    /// at the door, so the door changes a whole sweep before the last look at the ring.
+    fn sweep(&self) {
+        let mut polled = self.polled.borrow_mut();
+        let has_many = polled.len() > ALWAYS_POLLED;
+        polled.retain(|inlet| {
+            let position = inlet.consumer.position();
+            let is_idle = inlet.position_at_sweep.replace(position) == position
+                && !inlet.consumer.has_frame();
+            match (is_idle && has_many, inlet.berth.is_polled()) {
+                (true, true) => inlet.berth.set_polled(false),
+                (true, false) => inlet.is_listed.set(false),
+                (false, _) => {}
+            }
+            inlet.is_listed.get()
+        });
+    }
+
+    fn vacate_abandoned_berths(&self) {
+        self.by_berth.borrow_mut().retain(|&index, inlet| {
+            let has_endpoint = Rc::strong_count(inlet) > 1 + usize::from(inlet.is_listed.get());
+            if has_endpoint || !inlet.berth.sender_has_left() || inlet.consumer.has_frame() {
+                return true;
+            }
+            self.polled.borrow_mut().retain(|other| !Rc::ptr_eq(other, inlet));
+            self.berth_by_sender.borrow_mut().retain(|_, berth| *berth != index);
+            inlet.consumer.report();
+            inlet.berth.vacate();
+            false
+        });
+    }
+}
+
+impl Inlet {
+    fn new(host: &'static HostHandle, berth: Berth) -> Self {
+        let consumer = Consumer::new(berth.memory());
+        Self {
+            position_at_sweep: consumer.position().into(),
+            consumer,
+            sender: berth.sender(),
+            berth,
+            host,
+            doorbell: OnceCell::new(),
+            is_listed: Cell::new(false),
+        }
+    }
+
+    #[inline(always)]
+    pub fn receive(&self) -> Option<Frame<'_>> {
+        match self.consumer.take_quickly() {
+            Taken::Nothing => None,
+            Taken::Frame(frame) => Some(counted(frame)),
+            Taken::NotQuickly => self.receive_slowly(),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_slowly(&self) -> Option<Frame<'_>> {
+        // The first report of a ring frees nothing, and a single message should not cost a doorbell.
+        let frees_room = self.consumer.position() != 0 || self.doorbell.get().is_some();
+        self.consumer
+            .take(|| {
+                if frees_room {
+                    self.wake_sender()
+                }
+            })
+            .map(counted)
+    }
+
+    fn wake_sender(&self) {
+        let doorbell = self.doorbell.get_or_init(|| match self.host.doorbell(self.sender) {
+            Ok(doorbell) => Some(doorbell),
+            Err(error) if error.class() == ErrorClass::PROC_ABORTED => None,
+            Err(error) => self.host.abort(error.context("btl sm cannot wake a sender")),
+        });
+        if let Some(doorbell) = doorbell {
+            doorbell.ring();
+        }
+    }
+}
+
+#[inline(always)]
+fn counted(frame: Frame<'_>) -> Frame<'_> {
+    MESSAGES_RECEIVED.increment();
+    BYTES_RECEIVED.add(frame.payload.len() as u64);
+    frame
+}

@@ -1,0 +1,75 @@
+//! The transport between processes of one host. It knows frames, and nothing of MPI.
+//!
+//! Each process owns an [inbox](inbox): a sparse shared segment with a [ring](ring) for each process
+//! that writes to it. So a frame outlives its sender, and memory is used only by pairs that talk.
+
+mod endpoint;
+mod inbox;
+mod inlets;
+mod ring;
+
+use std::rc::Rc;
+
+use tessera_sdk::btl::{Arrival, Btl, BtlHandle, EndpointHandle, Merit, Reach};
+use tessera_sdk::{HostHandle, ProcessId, Result, error};
+
+use endpoint::Link;
+use inbox::Inbox;
+use inlets::Inlets;
+
+tessera_sdk::export_component! {
+    /// Messages between the processes of one host, through rings in shared memory.
+    framework: btl, name: "sm", priority: 50, open: open,
+}
+
+tessera_sdk::parameter! {
+    /// The most payload that one process can have on its way to another. It is rounded down to a
+    /// power of two.
+    static RING_SIZE: Size = 256 << 10, level 5, range ring::MIN_BULK..=64 << 20;
+    /// What a process's rings may take together once every rank of its host has filled one. Rings
+    /// shrink to fit.
+    static INBOX_SIZE: Size = 16 << 20, level 5;
+    /// How many processes of other jobs on this host can be connected to a process at a time.
+    static GUESTS: Size = 256, level 5, range 0..=16384;
+}
+
+/// The key under which the name of the inbox is published.
+const ADDRESS: &str = "btl.sm";
+
+fn open(host: &'static HostHandle) -> Result<BtlHandle> {
+    let share = INBOX_SIZE.get() / host.local_size().max(1);
+    let bulk_size = 1 << share.clamp(ring::MIN_BULK, RING_SIZE.get()).ilog2();
+    let inbox = Inbox::create(host, host.local_size() + GUESTS.get(), bulk_size)?;
+    host.publish(ADDRESS, inbox.name().as_bytes())?;
+    Ok(BtlHandle::new(SharedMemory { host, inlets: Inlets::new(host, inbox) }))
+}
+
+struct SharedMemory {
+    host: &'static HostHandle,
+    inlets: Inlets,
+}
+
+impl Btl for SharedMemory {
+    fn name(&self) -> &str {
+        "sm"
+    }
+
+    fn merit(&self) -> Merit {
+        Merit { reach: Reach::HOST, exclusivity: 65536, latency: 100, bandwidth: 10_000 }
+    }
+
+    fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
+        if process == self.host.process() || !self.host.shares_memory_with(process)? {
+            return Ok(None);
+        }
+        let Some(address) = self.host.lookup(process, ADDRESS)? else { return Ok(None) };
+        let inbox_name = String::from_utf8(address)
+            .map_err(|_| error!(INTERN, "the sm address of rank {} is not text", process.rank))?;
+        Ok(Some(EndpointHandle::new(Link::open(self.clone(), process, &inbox_name)?)))
+    }
+
+    #[inline]
+    fn receive(&self) -> Option<Arrival<'_>> {
+        self.inlets.receive()
+    }
+}

@@ -1,0 +1,133 @@
+//! The ring under `loom`, which tries every order of its atomic operations.
+
+use std::rc::Rc;
+
+use loom::thread;
+
+use super::*;
+
+const BULK_SIZE: usize = 512;
+
+#[test]
+fn short_frames_arrive_once_and_in_order() {
+    loom::model(|| exchange(0, &[8, 0, INLINE, 1, 3, 17, 8]));
+}
+
+#[test]
+fn long_frames_wait_for_room_and_skip_the_end() {
+    loom::model(|| exchange(0, &[128, 41, 128, 128, 100, 128]));
+}
+
+#[test]
+fn positions_wrap() {
+    loom::model(|| exchange(u32::MAX - 2, &[8, 128, 8, 128, 8, 128]));
+}
+
+/// A producer that a drained ring refused would wait for ever.
+#[test]
+fn a_drained_ring_has_room_for_any_frame() {
+    const LENS: [usize; 3] = [8, 64, BULK_SIZE / 4];
+    for mut choices in 0..LENS.len().pow(7) {
+        let lens = [(); 7].map(|()| (LENS[choices % LENS.len()], choices /= LENS.len()).0);
+        loom::model(move || {
+            let storage = Storage::new(0);
+            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+            for (number, len) in lens.into_iter().enumerate() {
+                assert!(try_send(&producer, number, len), "{lens:?}");
+                assert_frame(try_receive(&consumer).unwrap(), number, len);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_ring_serves_another_producer_after_its_last_report() {
+    loom::model(|| {
+        let storage = Storage::new(0);
+        for _ in 0..3 {
+            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+            assert!(!consumer.has_frame());
+            for (number, len) in [8, 100, 100].into_iter().enumerate() {
+                assert!(try_send(&producer, number, len));
+                assert_frame(try_receive(&consumer).unwrap(), number, len);
+            }
+            consumer.report();
+        }
+    });
+}
+
+fn exchange(first_position: u32, lens: &'static [usize]) {
+    let storage = Rc::new(Storage::new(first_position));
+    let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+    let sender = thread::spawn(move || {
+        for (number, &len) in lens.iter().enumerate() {
+            while !try_send(&producer, number, len) {
+                thread::yield_now();
+            }
+        }
+    });
+    for (number, &len) in lens.iter().enumerate() {
+        loop {
+            match try_receive(&consumer) {
+                Some(frame) => break assert_frame(frame, number, len),
+                None => thread::yield_now(),
+            }
+        }
+    }
+    sender.join().unwrap();
+    assert!(!consumer.has_frame());
+}
+
+fn try_send(producer: &Producer, number: usize, len: usize) -> bool {
+    let Some(room) = producer.reserve(len) else { return false };
+    room.write(&vec![number as u8 + 1; len]);
+    producer.commit(Header(number as u64, !0), len);
+    true
+}
+
+fn try_receive(consumer: &Consumer) -> Option<Frame<'_>> {
+    match consumer.take_quickly() {
+        Taken::Nothing => None,
+        Taken::Frame(frame) => Some(frame),
+        Taken::NotQuickly => consumer.take(|| ()),
+    }
+}
+
+fn assert_frame(frame: Frame<'_>, number: usize, len: usize) {
+    assert_eq!(frame.header, Header(number as u64, !0));
+    assert_eq!(frame.payload.as_slice(), vec![number as u8 + 1; len]);
+}
+
+/// An empty ring on the heap, as a last lap that ended at some position would leave it.
+struct Storage(Memory);
+
+impl Storage {
+    fn new(position: u32) -> Self {
+        let slots = std::array::from_fn(|index| {
+            let next_frame = position.wrapping_add((index as u32).wrapping_sub(position) % SLOTS);
+            let body = Body { header: Header(0, 0), payload: Payload { bulk_position: 0 } };
+            Slot {
+                stamp: AtomicU32::new(next_frame.wrapping_sub(SLOTS - 1)),
+                len: UnsafeCell::new(0),
+                body: UnsafeCell::new(body),
+            }
+        });
+        let bulk_position = position.wrapping_mul(LINE as u32);
+        let report = Report(AtomicU64::new(u64::from(position) | u64::from(bulk_position) << 32));
+        let ring = NonNull::from(Box::leak(Box::new(Ring { report, slots })));
+        // SAFETY: both are freed only when the storage is dropped, after the test's ends.
+        Self(unsafe {
+            Memory::new(ring, Box::into_raw(Box::new([0u8; BULK_SIZE])).cast(), BULK_SIZE)
+        })
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // SAFETY: `new` leaked these boxes.
+        unsafe {
+            drop(Box::from_raw(self.0.ring.as_ptr()));
+            drop(Box::from_raw(self.0.bulk.cast::<[u8; BULK_SIZE]>()));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Receives that wait for their messages.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use crate::chains::Chains;
+use crate::key::{EXACT, SHAPES};
+use crate::{Filed, Key, SEARCH_DEPTH};
+
+/// A queue of receives. A message looks up each of the four patterns that could accept it, and
+/// takes the oldest receive among them.
+pub struct Posted<T> {
+    listed: VecDeque<(Key, T)>,
+    filed: Slab<Filed<T>>,
+    chains: Chains,
+    filed_by_shape: [usize; SHAPES],
+    next_age: u64,
+}
+
+impl<T> Default for Posted<T> {
+    fn default() -> Self {
+        Self {
+            listed: VecDeque::new(),
+            filed: Slab::new(),
+            chains: Chains::default(),
+            filed_by_shape: [0; SHAPES],
+            next_age: 0,
+        }
+    }
+}
+
+impl<T> Posted<T> {
+    /// The number of receives.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.listed.len() + self.filed.len()
+    }
+
+    /// Whether there is none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Adds the newest receive.
+    #[inline(always)]
+    pub fn push(&mut self, pattern: Key, receive: T) {
+        self.listed.push_back((pattern, receive));
+    }
+
+    /// Removes the oldest receive that accepts `message`.
+    #[inline(always)]
+    pub fn take(&mut self, message: Key) -> Option<T> {
+        if self.filed.is_empty() && self.listed.front()?.0.accepts(message) {
+            return self.listed.pop_front().map(|(_, receive)| receive);
+        }
+        self.search(message)
+    }
+
+    /// Removes a particular receive, which was posted with `pattern`.
+    pub fn withdraw(&mut self, pattern: Key, mut is_it: impl FnMut(&T) -> bool) -> Option<T> {
+        self.file_all();
+        let place = self.chains.find(pattern, |place| is_it(&self.filed[place].value))?;
+        self.chains.remove(pattern, place);
+        Some(self.release(place))
+    }
+
+    /// Every receive, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+        let filed = self.filed.iter().map(|(_, entry)| (entry.key, &entry.value));
+        filed.chain(self.listed.iter().map(|(key, receive)| (*key, receive)))
+    }
+
+    #[inline(never)]
+    fn search(&mut self, message: Key) -> Option<T> {
+        loop {
+            if let Some(place) = self.unchain_oldest(message) {
+                return Some(self.release(place));
+            }
+            let mut front = self.listed.iter().take(SEARCH_DEPTH);
+            if let Some(index) = front.position(|(pattern, _)| pattern.accepts(message)) {
+                return self.listed.remove(index).map(|(_, receive)| receive);
+            }
+            if self.listed.len() <= SEARCH_DEPTH {
+                return None;
+            }
+            self.file_all();
+        }
+    }
+
+    #[inline]
+    fn unchain_oldest(&mut self, message: Key) -> Option<usize> {
+        if self.filed.is_empty() {
+            return None;
+        }
+        if self.filed_by_shape[EXACT] == self.filed.len() {
+            return self.chains.pop(message);
+        }
+        let patterns = (0..SHAPES)
+            .filter(|&shape| self.filed_by_shape[shape] != 0)
+            .filter_map(|shape| message.pattern(shape));
+        let firsts = patterns.filter_map(|pattern| self.chains.first(pattern));
+        let oldest = firsts.min_by_key(|&place| self.filed[place].age)?;
+        self.chains.pop(self.filed[oldest].key)
+    }
+
+    #[inline]
+    fn release(&mut self, place: usize) -> T {
+        let Filed { key, value, .. } = self.filed.remove(place);
+        self.filed_by_shape[key.shape()] -= 1;
+        value
+    }
+
+    #[inline(never)]
+    fn file_all(&mut self) {
+        for (key, value) in self.listed.drain(..) {
+            self.chains.push(key, self.filed.insert(Filed { key, age: self.next_age, value }));
+            self.filed_by_shape[key.shape()] += 1;
+            self.next_age += 1;
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The copy between a user's buffer and frames, a piece at a time.
+
+use tessera_sdk::btl::{EndpointHandle, Header};
+use tessera_sdk::{Access, Buffer, Result, Span};
+
+use crate::Ob1;
+
+/// A position in a buffer.
+pub struct Cursor {
+    access: Access<'static>,
+    position: usize,
+}
+
+impl Ob1 {
+    #[inline]
+    pub fn cursor(&self, buffer: &Buffer<'static>) -> Result<Cursor> {
+        let access = match self.checked_bytes {
+            Some(bytes) => Access::Gapped(buffer.convertor_or(bytes)?),
+            None => buffer.access()?,
+        };
+        Ok(Cursor { access, position: 0 })
+    }
+}
+
+impl Cursor {
+    /// The bytes that have passed.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// Sends the next `len` bytes as one frame, if there is room. `header` is given their digest.
+    #[inline]
+    pub fn send(
+        &mut self,
+        endpoint: &EndpointHandle,
+        len: usize,
+        header: impl FnOnce(Option<u32>) -> Header,
+    ) -> bool {
+        match &self.access {
+            Access::Contiguous(span) => {
+                if !endpoint.send(header(None), span.slice(self.position..self.position + len)) {
+                    return false;
+                }
+            }
+            Access::Gapped(convertor) => {
+                let Some(room) = endpoint.reserve(len) else { return false };
+                #[allow(unsafe_code)]
+                // SAFETY: the room is ours alone until the commit.
+                convertor.pack(unsafe { room.as_mut_slice() });
+                endpoint.commit(header(convertor.digest()), len);
+            }
+        }
+        self.position += len;
+        true
+    }
+
+    /// Takes the next bytes, and drops those that go past the end of the buffer.
+    #[inline]
+    pub fn write(&mut self, bytes: Span<'_>) {
+        match &self.access {
+            Access::Contiguous(span) => {
+                let rest = span.slice(self.position.min(span.len())..span.len());
+                rest.copy_from(bytes.slice(0..bytes.len().min(rest.len())));
+            }
+            Access::Gapped(convertor) => _ = convertor.unpack(bytes.as_slice()),
+        }
+        self.position += bytes.len();
+    }
+
+    /// The digest of the bytes that have passed, if the datatype component computes one.
+    pub fn digest(&self) -> Option<u32> {
+        match &self.access {
+            Access::Contiguous(_) => None,
+            Access::Gapped(convertor) => convertor.digest(),
+        }
+    }
+}

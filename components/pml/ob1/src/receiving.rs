@@ -1,0 +1,329 @@
+//! The receiver's side of the protocols.
+
+use std::rc::Rc;
+
+use tessera_matching::Key;
+use tessera_sdk::btl::{Arrival, BtlHandle, Frame};
+use tessera_sdk::pml::{Completer, Envelope};
+use tessera_sdk::{Error, Span, error};
+
+use crate::payload::Cursor;
+use crate::peer::Peer;
+use crate::queues::{Body, Bytes, Message, Wanted};
+use crate::wire::{Offer, Packet};
+use crate::{Ob1, increment};
+
+/// The most frames that one round of progress takes from a transport, so that others get a turn.
+const FRAMES_PER_ROUND: usize = 256;
+
+/// A receive that has matched, and takes its message in pieces.
+pub struct Receive {
+    pub key: Key,
+    /// The size of the message.
+    pub size: usize,
+    /// The size of the buffer.
+    room: usize,
+    /// The bytes that the sender will send.
+    expected: usize,
+    cursor: Result<Cursor, Discard>,
+    completer: Completer,
+}
+
+/// Stands in for the cursor of a receive that has already failed.
+struct Discard {
+    position: usize,
+    error: Error,
+}
+
+/// An eager message of several frames.
+pub enum Incoming {
+    Matched(Receive),
+    /// It is matched again when it is complete. No later message can overtake it meanwhile.
+    Unmatched {
+        key: Key,
+        size: usize,
+        bytes: Bytes,
+    },
+}
+
+impl Ob1 {
+    /// Handles frames until there is none, or until the program has what it asked for. Taking more
+    /// then would only copy messages aside whose receives may be about to come.
+    #[inline(never)]
+    pub fn drain(&self, transport: &BtlHandle, first: &Arrival<'_>) {
+        let mut peer = self.peer(first.sender);
+        let mut has_finished = self.on_frame(&peer, &first.frame);
+        for _ in 1..FRAMES_PER_ROUND {
+            if has_finished && self.queues.posted.borrow().is_empty() {
+                break;
+            }
+            let Some(arrival) = &transport.receive() else { break };
+            if arrival.sender != peer.process {
+                peer = self.peer(arrival.sender);
+            }
+            has_finished = self.on_frame(&peer, &arrival.frame);
+        }
+    }
+
+    /// Handles any frame, and says whether it finished an operation.
+    #[inline(always)]
+    pub fn on_frame(&self, peer: &Rc<Peer>, frame: &Frame<'_>) -> bool {
+        increment(&self.frames_received);
+        let Some(key) = Packet::whole(frame.header) else {
+            return self.on_other_frame(peer, frame).unwrap_or_else(|| self.reject(peer, frame));
+        };
+        match self.queues.take_receive(key) {
+            Some(receive) => {
+                self.deliver(peer, key, frame.payload, None, receive);
+                true
+            }
+            None => {
+                self.hold_whole(peer, key, frame.payload);
+                false
+            }
+        }
+    }
+
+    /// Starts a receive of a message that came first.
+    #[inline]
+    pub fn receive_held(&self, key: Key, message: Message, receive: Wanted) {
+        match &message.body {
+            Body::Eager { bytes, digest } => {
+                self.deliver(&message.sender, key, Span::of(bytes), *digest, receive);
+            }
+            Body::Offered(offer) => self.accept(&message.sender, key, *offer, receive),
+        }
+    }
+
+    /// Drops a message that can no longer be received, and lets its sender finish.
+    pub fn discard(&self, message: Message) {
+        match message.body {
+            Body::Eager { bytes, .. } => self.release(&message.sender, bytes.len()),
+            Body::Offered(Offer { send, .. }) => {
+                self.answer(&message.sender, Packet::Accept { send, receive: 0, size: 0 });
+            }
+        }
+    }
+
+    /// `None` if the frame breaks the protocol.
+    #[inline(never)]
+    fn on_other_frame(&self, peer: &Rc<Peer>, frame: &Frame<'_>) -> Option<bool> {
+        match Packet::parse(frame.header)? {
+            Packet::Whole { .. } => return None,
+            Packet::Start { key, size } => {
+                self.on_start(peer, key, size)?;
+                return self.on_more(peer, frame.payload, None);
+            }
+            Packet::More { digest } => return self.on_more(peer, frame.payload, digest),
+            Packet::Data { receive, digest } => {
+                return self.on_data(peer, receive as usize, frame.payload, digest);
+            }
+            Packet::Offer { key } => self.on_offer(peer, key, Offer::parse(frame)?),
+            Packet::Cancel { key } => {
+                let send = Offer::parse(frame)?.send;
+                if self.queues.withdraw_offer(key, peer, send) {
+                    self.answer(peer, Packet::Cancelled { send });
+                }
+            }
+            Packet::Accept { send, receive, size } => {
+                return self.on_accept(peer, send, receive, size).map(|()| true);
+            }
+            Packet::Cancelled { send } => self.on_cancelled(send)?,
+            Packet::Credit { bytes } => peer.account.deposit(bytes),
+        }
+        Some(false)
+    }
+
+    #[cold]
+    fn reject(&self, peer: &Peer, frame: &Frame<'_>) -> ! {
+        let (sender, len) = (self.describe(peer.process), frame.payload.len());
+        self.host.abort(format_args!(
+            "{sender} sent a frame that breaks ob1's protocol ({:x?}, {len} bytes)",
+            frame.header
+        ))
+    }
+
+    /// Finishes a receive with the whole of an eager message.
+    #[inline(always)]
+    fn deliver(
+        &self,
+        peer: &Peer,
+        key: Key,
+        bytes: Span<'_>,
+        digest: Option<u32>,
+        receive: Wanted,
+    ) {
+        match receive.buffer.contiguous() {
+            Some(room) if bytes.len() <= room.len() && digest.is_none() => {
+                room.copy_short_from(bytes);
+                let envelope = Envelope { source: key.source, tag: key.tag, size: bytes.len() };
+                receive.completer.received(envelope);
+            }
+            _ => self.deliver_slowly(peer, key, bytes, digest, receive),
+        }
+        self.release(peer, bytes.len());
+    }
+
+    #[inline(never)]
+    fn deliver_slowly(
+        &self,
+        peer: &Peer,
+        key: Key,
+        bytes: Span<'_>,
+        digest: Option<u32>,
+        receive: Wanted,
+    ) {
+        let mut receive = self.begin(key, bytes.len(), receive);
+        receive.write(bytes);
+        self.finish(peer, receive, digest);
+    }
+
+    #[inline(never)]
+    fn hold_whole(&self, peer: &Rc<Peer>, key: Key, payload: Span<'_>) {
+        let mut bytes = self.room_to_hold(payload.len());
+        bytes.extend_from_slice(payload.as_slice());
+        self.queues
+            .hold(key, Message { sender: peer.clone(), body: Body::Eager { bytes, digest: None } });
+    }
+
+    #[inline]
+    fn room_to_hold(&self, size: usize) -> Bytes {
+        let mut bytes = Bytes::new();
+        if size > bytes.inline_size() && bytes.try_grow(size).is_err() {
+            self.host.abort(format_args!(
+                "no memory for a message of {size} bytes that came before its receive: lower \
+                 pml_ob1_unexpected_limit"
+            ));
+        }
+        bytes
+    }
+
+    #[inline]
+    fn on_start(&self, peer: &Peer, key: Key, size: usize) -> Option<()> {
+        let incoming = match self.queues.take_receive(key) {
+            Some(receive) => Incoming::Matched(self.begin(key, size, receive)),
+            None => Incoming::Unmatched { key, size, bytes: self.room_to_hold(size) },
+        };
+        peer.incoming.replace(Some(incoming)).is_none().then_some(())
+    }
+
+    #[inline]
+    fn on_more(&self, peer: &Rc<Peer>, piece: Span<'_>, digest: Option<u32>) -> Option<bool> {
+        let left = match peer.incoming.borrow_mut().as_mut()? {
+            Incoming::Matched(receive) => receive.write(piece)?,
+            Incoming::Unmatched { size, bytes, .. } => {
+                bytes.extend_from_slice(piece.as_slice());
+                size.checked_sub(bytes.len())?
+            }
+        };
+        if left != 0 {
+            return Some(false);
+        }
+        match peer.incoming.take()? {
+            Incoming::Matched(receive) => {
+                self.release(peer, receive.size);
+                self.finish(peer, receive, digest);
+            }
+            Incoming::Unmatched { key, bytes, .. } => {
+                let message = Message { sender: peer.clone(), body: Body::Eager { bytes, digest } };
+                return Some(self.match_or_hold(key, message));
+            }
+        }
+        Some(true)
+    }
+
+    fn on_offer(&self, peer: &Rc<Peer>, key: Key, offer: Offer) {
+        if offer.lacked_credit {
+            self.bank.widen(&peer.account, offer.size);
+            self.repay(peer);
+        }
+        self.match_or_hold(key, Message { sender: peer.clone(), body: Body::Offered(offer) });
+    }
+
+    fn match_or_hold(&self, key: Key, message: Message) -> bool {
+        let Some(receive) = self.queues.take_receive(key) else {
+            self.queues.hold(key, message);
+            return false;
+        };
+        self.receive_held(key, message, receive);
+        true
+    }
+
+    #[inline(never)]
+    fn accept(&self, peer: &Rc<Peer>, key: Key, offer: Offer, receive: Wanted) {
+        let mut receive = self.begin(key, offer.size, receive);
+        receive.expected = offer.size.min(receive.room);
+        let id = self.accepted.borrow().vacant_key() as u32;
+        self.answer(peer, Packet::Accept { send: offer.send, receive: id, size: receive.expected });
+        if receive.expected == 0 {
+            self.finish(peer, receive, None);
+        } else {
+            self.accepted.borrow_mut().insert(receive);
+        }
+    }
+
+    #[inline]
+    fn on_data(
+        &self,
+        peer: &Peer,
+        id: usize,
+        piece: Span<'_>,
+        digest: Option<u32>,
+    ) -> Option<bool> {
+        let accepted = &mut *self.accepted.borrow_mut();
+        let is_complete = accepted.get_mut(id)?.write(piece)? == 0;
+        if is_complete {
+            self.finish(peer, accepted.remove(id), digest);
+        }
+        Some(is_complete)
+    }
+
+    #[inline]
+    fn begin(&self, key: Key, size: usize, Wanted { buffer, completer }: Wanted) -> Receive {
+        let cursor = self.cursor(&buffer).map_err(|error| Discard { position: 0, error });
+        Receive { key, size, room: buffer.size(), expected: size, cursor, completer }
+    }
+
+    #[inline]
+    fn finish(&self, peer: &Peer, receive: Receive, sent_digest: Option<u32>) {
+        let Receive { key: Key { source, tag, .. }, size, room, cursor, completer, .. } = receive;
+        let envelope = Envelope { source, tag, size: size.min(room) };
+        let error = match cursor {
+            Err(discard) => discard.error,
+            Ok(_) if size > room => error!(
+                TRUNCATE,
+                "the message from rank {source} with tag {tag} has {size} bytes, but the buffer has \
+                 room for {room}"
+            ),
+            Ok(cursor) => match sent_digest.and_then(|sent| Some((sent, cursor.digest()?))) {
+                Some((sent, found)) if sent != found => error!(
+                    OTHER,
+                    "the message from {} to {} with tag {tag} was damaged on its way: its checksum \
+                     was {sent:08x}, and is now {found:08x}",
+                    self.describe(peer.process),
+                    self.describe(self.host.process())
+                ),
+                _ => return completer.received(envelope),
+            },
+        };
+        completer.failed(envelope, error);
+    }
+}
+
+impl Receive {
+    /// Takes a piece, and returns the bytes still to come, unless too many have.
+    #[inline]
+    fn write(&mut self, piece: Span<'_>) -> Option<usize> {
+        let position = match &mut self.cursor {
+            Ok(cursor) => {
+                cursor.write(piece);
+                cursor.position()
+            }
+            Err(Discard { position, .. }) => {
+                *position += piece.len();
+                *position
+            }
+        };
+        self.expected.checked_sub(position)
+    }
+}
