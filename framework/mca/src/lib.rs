@@ -1,1 +1,24 @@
 //! Parameters, and the discovery and selection of components.
+//!
+//! A [`Registry`] reads the user's settings, finds the components, loads those that are wanted and
+//! gives each parameter its value. It knows nothing of MPI, nor what any framework is for.
+
+mod console;
+mod discovery;
+mod filter;
+mod installation;
+mod open_mpi;
+mod plugin;
+mod registry;
+mod settings;
+mod spelling;
+mod value;
+mod variable;
+
+pub use console::report_panics;
+pub use installation::Installation;
+pub use plugin::Loaded;
+pub use registry::{Component, Registry, Status};
+pub use settings::{Place, Source, parse_file};
+pub use value::Value;
+pub use variable::{Metric, Owner, Variable};
