@@ -37,6 +37,7 @@ mod progress;
 mod swappable;
 mod task;
 mod transfer;
+mod turnstile;
 
 pub use buffer::{Access, Buffer, Scratch, Span};
 pub use communicator::{Communicator, CommunicatorHandle, CommunicatorVtable};
@@ -53,6 +54,7 @@ pub use progress::{Condition, Doorbell, Progress, ProgressHandle, ProgressVtable
 pub use task::{RawTask, Task, poll_once, until};
 pub use tracing;
 pub use transfer::Batch;
+pub use turnstile::{Turn, Turnstile};
 
 use open_enum::open_enum;
 use tessera_sdk_macros::{interface, plain};
