@@ -93,7 +93,8 @@ const CASES: u64 = 600;
 fn check_random_types(component: &dyn Packer) -> u64 {
     let mut taken = 0;
     for_random_types(CASES, |sample, rng| {
-        let received = Typemap::from_program(&sample.typemap.typed_program()).unwrap();
+        let received =
+            Typemap::from_program(&sample.typemap.typed_program()).expect("the type is valid");
         if let Some(prepared) =
             prepare(component, if rng.bool() { &sample.typemap } else { &received })
         {
@@ -106,7 +107,9 @@ fn check_random_types(component: &dyn Packer) -> u64 {
 }
 
 fn prepare(component: &dyn Packer, typemap: &Typemap) -> Option<PreparedHandle> {
-    component.prepare(&typemap.byte_program().unwrap(), Representation::NATIVE).unwrap()
+    component
+        .prepare(&typemap.byte_program().expect("the type is valid"), Representation::NATIVE)
+        .expect("the type is valid")
 }
 
 fn random_count(naive: &Naive, rng: &mut Rng) -> i64 {
