@@ -1,3 +1,30 @@
 //! The launcher.
+//!
+//! It has two halves that only exchange [`messages`]. The [`head`] decides: it places ranks,
+//! answers their requests, prints their output and judges their ends. An [`agent`] acts on one
+//! host: it starts, binds, watches and kills processes. Both run in one thread, in [`event_loop`].
 
-fn main() {}
+mod agent;
+mod event_loop;
+mod head;
+mod messages;
+mod options;
+mod outbox;
+mod poller;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use options::CommandLine;
+
+fn main() -> ExitCode {
+    let status = CommandLine::parse(std::env::args_os().skip(1)).and_then(event_loop::run);
+    ExitCode::from(status.unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        let _ = writeln!(std::io::stderr(), "mpirun: {error:#}");
+        1
+    }))
+}

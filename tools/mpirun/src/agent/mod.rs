@@ -1,0 +1,145 @@
+//! The half of the launcher that acts on one host. It decides nothing about the job.
+
+mod binding;
+mod command;
+mod lifeline;
+mod output;
+mod process;
+pub mod topology;
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::time::Instant;
+
+use rustix::event::PollFlags;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tessera_runtime::{Error, host_name};
+
+use crate::messages::{Event, Failure, Launch, Order, ProcessId, Stream};
+use crate::outbox::Outbox;
+use crate::poller::{Poller, Source};
+use command::Starter;
+use lifeline::Lifeline;
+use process::Process;
+
+pub struct Agent {
+    lifeline: Lifeline,
+    processes: BTreeMap<ProcessId, Process>,
+    /// The pipe to the rank that reads forwarded input.
+    input: Option<(OwnedFd, Outbox)>,
+    holds_output: bool,
+    events: Vec<Event>,
+}
+
+impl Agent {
+    pub fn new() -> Result<Self, Error> {
+        // Each rank takes three descriptors. If this fails, running out names the limit.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        Ok(Self {
+            lifeline: Lifeline::new().map_err(|cause| Error::system("create a pipe", cause))?,
+            processes: BTreeMap::new(),
+            input: None,
+            holds_output: false,
+            events: Vec::new(),
+        })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.processes.is_empty()
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn obey(&mut self, order: Order) {
+        match order {
+            Order::Start(launch) => {
+                let failure = self.start(&launch).err();
+                self.events.push(Event::Started { job: launch.job, failure });
+            }
+            Order::Tell { to, bytes } => {
+                for id in to {
+                    if let Some(process) = self.processes.get_mut(&id) {
+                        process.tell(&bytes);
+                    }
+                }
+            }
+            Order::Input(bytes) if bytes.is_empty() => self.input = None,
+            Order::Input(bytes) => {
+                if let Some((pipe, outbox)) = &mut self.input {
+                    outbox.send(pipe, &bytes);
+                    self.write_input();
+                }
+            }
+            Order::HoldOutput(hold) => self.holds_output = hold,
+            Order::Signal(signal) => self.processes.values().for_each(|it| it.signal(signal)),
+            Order::End { job, signal } => {
+                let ranks = ProcessId { job, rank: 0 }..=ProcessId { job, rank: u32::MAX };
+                self.processes.range_mut(ranks).for_each(|(_, process)| process.end(signal));
+            }
+        }
+    }
+
+    fn start(&mut self, launch: &Launch) -> Result<(), Failure> {
+        let ranks: Vec<u32> = launch.layout.ranks_on(launch.host).collect();
+        let assignment = binding::assign(&launch.binding, ranks.len())
+            .map_err(|cause| Failure::new(1, format!("on {}: {cause}", host_name())))?;
+        let cores = assignment.shared.0.len().saturating_sub(self.processes.len()).max(1);
+        let starter = Starter::new(launch, &self.lifeline, ranks.len(), cores)?;
+        for (local_rank, rank) in ranks.into_iter().enumerate() {
+            let processors = assignment.of(local_rank);
+            if launch.binding.report {
+                let verb = if assignment.is_bound() { "is bound to" } else { "is free to use" };
+                let note = format!("rank {rank} on {} {verb} processors {processors}", host_name());
+                self.events.push(Event::Note(note));
+            }
+            let (process, input) = starter.start(rank, local_rank, processors)?;
+            self.processes.insert(ProcessId { job: launch.job, rank }, process);
+            if let Some(pipe) = input {
+                self.input = Some((pipe, Outbox::default()));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
+        self.processes.values().for_each(|process| process.watch(poller, self.holds_output));
+        if let Some((pipe, _)) = self.input.as_ref().filter(|(_, outbox)| !outbox.is_empty()) {
+            poller.watch(pipe, PollFlags::OUT, Source::Input);
+        }
+    }
+
+    pub fn serve_connection(&mut self, id: ProcessId) {
+        if let Some(process) = self.processes.get_mut(&id) {
+            process.serve_connection(&mut self.events);
+        }
+    }
+
+    pub fn read_output(&mut self, id: ProcessId, stream: Stream) {
+        if let Some(process) = self.processes.get_mut(&id) {
+            process.read_output(stream, &mut self.events);
+        }
+    }
+
+    pub fn write_input(&mut self) {
+        let Some((pipe, outbox)) = &mut self.input else { return };
+        outbox.flush(pipe);
+        if outbox.is_empty() {
+            self.events.push(Event::InputTaken);
+        }
+    }
+
+    /// Collects the processes that have exited.
+    pub fn reap(&mut self) {
+        self.processes.values_mut().for_each(|process| process.reap(&mut self.events));
+    }
+
+    pub fn check_deadlines(&mut self, now: Instant) {
+        self.processes.retain(|_, process| {
+            process.check_deadlines(now, &mut self.events);
+            !process.is_gone()
+        });
+    }
+}

@@ -1,0 +1,128 @@
+//! One running rank: its process group, its connection and its output.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use rustix::event::PollFlags;
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tessera_runtime::protocol::Decoder;
+
+use super::output::Output;
+use crate::messages::{Event, Exit, ProcessId, Stream};
+use crate::outbox::Outbox;
+use crate::poller::{Poller, Source, expire};
+
+/// How long a rank has to obey a signal, and its children to finish writing once it has exited.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Process {
+    id: ProcessId,
+    /// The leader of a process group, which takes in whatever the rank starts.
+    child: Child,
+    has_exited: bool,
+    connection: Option<Connection>,
+    outputs: [Output; 2],
+    kill_at: Option<Instant>,
+}
+
+struct Connection {
+    socket: OwnedFd,
+    decoder: Decoder,
+    outbox: Outbox,
+}
+
+impl Process {
+    pub fn new(id: ProcessId, child: Child, socket: OwnedFd, outputs: [Output; 2]) -> Self {
+        let connection =
+            Connection { socket, decoder: Decoder::default(), outbox: Outbox::default() };
+        Self { id, child, has_exited: false, connection: Some(connection), outputs, kill_at: None }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.has_exited && self.outputs.iter().all(Output::is_closed)
+    }
+
+    pub fn watch<'a>(&'a self, poller: &mut Poller<'a>, holds_output: bool) {
+        if let Some(Connection { socket, outbox, .. }) = &self.connection {
+            let writing = if outbox.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+            poller.watch(socket, PollFlags::IN | writing, Source::Connection(self.id));
+        }
+        if !holds_output {
+            self.outputs.iter().for_each(|output| output.watch(poller));
+        }
+        poller.wake_at(self.kill_at);
+    }
+
+    pub fn tell(&mut self, bytes: &[u8]) {
+        if let Some(Connection { socket, outbox, .. }) = &mut self.connection {
+            outbox.send(socket, bytes);
+        }
+    }
+
+    /// Writes what is waiting, and reads all that has come.
+    pub fn serve_connection(&mut self, events: &mut Vec<Event>) {
+        let Some(Connection { socket, decoder, outbox }) = &mut self.connection else { return };
+        outbox.flush(&socket);
+        let mut buffer = [0; 8192];
+        let failure = 'reading: loop {
+            match rustix::io::read(&socket, &mut buffer) {
+                Err(Errno::AGAIN) => return,
+                Ok(0) | Err(_) => break None,
+                Ok(length) => decoder.feed(&buffer[..length]),
+            }
+            while let Some(message) = decoder.take().transpose() {
+                match message {
+                    Ok(message) => events.push(Event::Said { from: self.id, message }),
+                    Err(error) => break 'reading Some(error.to_string()),
+                }
+            }
+        };
+        events.extend(failure.map(|reason| Event::Garbled { from: self.id, reason }));
+        self.connection = None;
+    }
+
+    pub fn read_output(&mut self, stream: Stream, events: &mut Vec<Event>) {
+        self.outputs[stream as usize].read(events);
+    }
+
+    pub fn signal(&self, signal: i32) {
+        let (leader, signal) = (Pid::from_child(&self.child), Signal::from_named_raw(signal));
+        let Some(signal) = signal else { return };
+        if kill_process_group(leader, signal).is_err() && !self.has_exited {
+            // It has moved to another group.
+            let _ = kill_process(leader, signal);
+        }
+    }
+
+    pub fn end(&mut self, signal: i32) {
+        self.signal(signal);
+        self.kill_at.get_or_insert(Instant::now() + GRACE);
+    }
+
+    pub fn reap(&mut self, events: &mut Vec<Event>) {
+        if self.has_exited {
+            return;
+        }
+        let Ok(Some(status)) = self.child.try_wait() else { return };
+        self.has_exited = true;
+        self.kill_at.get_or_insert(Instant::now() + GRACE);
+        self.outputs.iter_mut().for_each(|output| output.drain(events));
+        self.serve_connection(events);
+        let how = match status.signal() {
+            Some(signal) => Exit::Signal(signal),
+            None => Exit::Status(status.code().unwrap_or(1) as u8),
+        };
+        events.push(Event::Exited { process: self.id, how });
+    }
+
+    pub fn check_deadlines(&mut self, now: Instant, events: &mut Vec<Event>) {
+        self.outputs.iter_mut().for_each(|output| output.check_deadline(now, events));
+        if expire(&mut self.kill_at, now) {
+            self.signal(libc::SIGKILL);
+            self.outputs.iter_mut().for_each(|output| output.close(events));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Judges each exit, and ends the job at the first failure.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::Head;
+use super::job::Stage;
+use crate::messages::{Exit, Failure, Order, ProcessId};
+use crate::signals;
+
+/// The status of `timeout(1)`.
+const TIMED_OUT: u8 = 124;
+/// How long an interrupted launcher waits for its console.
+const CONSOLE_PATIENCE: Duration = Duration::from_millis(1500);
+
+impl Head {
+    pub(super) fn exited(&mut self, process: ProcessId, how: Exit) {
+        let Some(rank) = self.rank(process) else { return };
+        match (how, std::mem::replace(&mut rank.stage, Stage::Exited)) {
+            (Exit::Signal(signal), _) => {
+                let fate = format!("was killed by {}", signals::describe(signal));
+                self.blame(process, signals::exit_status(signal), &fate);
+            }
+            (Exit::Status(status), Stage::Initialised) => {
+                let fate = format!("exited with status {status} without calling MPI_Finalize");
+                self.blame(process, status.max(1), &fate);
+            }
+            (Exit::Status(0), _) => {}
+            (Exit::Status(status), Stage::Finalised) => {
+                // Nobody waits for this rank, and the others may still be writing results.
+                let message = format!("{} exited with status {status}", self.describe(process));
+                self.report(Failure { status, message });
+            }
+            (Exit::Status(status), _) => {
+                self.blame(process, status, &format!("exited with status {status}"))
+            }
+        }
+        let Some(job) = self.jobs.get_mut(&process.job) else { return };
+        job.exited.push(process.rank);
+        if job.exited.len() == job.ranks.len() {
+            self.jobs.remove(&process.job);
+        }
+        self.check_fence(process.job);
+    }
+
+    /// Fails a job whose ranks wait for one that can never come.
+    pub(super) fn check_fence(&mut self, number: u32) {
+        let Some(job) = self.jobs.get(&number).filter(|job| job.ranks_in_fence > 0) else { return };
+        if let Some(&rank) = job.exited.first() {
+            let fate = "exited without initialising MPI, while other ranks wait for it";
+            self.blame(ProcessId { job: number, rank }, 1, fate);
+        }
+    }
+
+    /// Ends the job because the launcher has received `signal`. A second signal kills at once.
+    pub fn interrupt(&mut self, signal: i32) {
+        if self.give_up_at.is_some() {
+            self.broadcast(Order::Signal(libc::SIGKILL));
+        }
+        let message = format!("ending the job on {}", signals::describe(signal));
+        self.report(Failure { status: signals::exit_status(signal), message });
+        self.end(signal);
+        self.give_up_at.get_or_insert(Instant::now() + CONSOLE_PATIENCE);
+    }
+
+    pub(super) fn time_out(&mut self) {
+        let seconds = self.timeout.unwrap_or_default().as_secs();
+        self.fail(Failure::new(
+            TIMED_OUT,
+            format!("the job has run past its time limit of {seconds} s"),
+        ));
+        self.give_up_at = Some(Instant::now() + CONSOLE_PATIENCE);
+    }
+
+    pub(super) fn console_failed(&mut self, error: io::Error) {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            // As any command in a pipeline ends when its reader has had enough.
+            self.status.get_or_insert(signals::exit_status(libc::SIGPIPE));
+            self.end(libc::SIGTERM);
+        } else {
+            self.fail(Failure::new(1, format!("cannot write the job's output: {error}")));
+        }
+    }
+
+    pub(super) fn blame(&mut self, process: ProcessId, status: u8, fate: &str) {
+        self.fail(Failure { status, message: format!("{} {fate}", self.describe(process)) });
+    }
+
+    pub(super) fn fail(&mut self, failure: Failure) {
+        if self.status.is_some() && !self.is_ending {
+            // The status is that of a rank that had finalised, but this is why the job ends.
+            self.say(&failure.message);
+        }
+        self.report(failure);
+        self.end(libc::SIGTERM);
+    }
+
+    /// Reports `failure` if it is the first.
+    fn report(&mut self, Failure { status, message }: Failure) {
+        if self.status.is_none() {
+            self.status = Some(status);
+            self.say(&message);
+        }
+    }
+
+    fn end(&mut self, signal: i32) {
+        if !std::mem::replace(&mut self.is_ending, true) {
+            for (&number, job) in &self.jobs {
+                let order = |&host| (host, Order::End { job: number, signal });
+                self.orders.extend(job.hosts.iter().map(order));
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What the head knows about one job.
+
+use std::collections::HashMap;
+
+use tessera_runtime::{Layout, random_id};
+
+use super::placement::HostId;
+use crate::messages::Program;
+
+pub struct Job {
+    pub id: u64,
+    pub programs: Vec<Program>,
+    pub layout: Layout,
+    /// The host behind each of `layout`'s numbers.
+    pub hosts: Vec<HostId>,
+    pub universe_size: u32,
+    pub ranks: Vec<Rank>,
+    pub ranks_in_fence: usize,
+    /// In the order of their exits.
+    pub exited: Vec<u32>,
+    /// The ranks that have published a card since the last fence.
+    pub new_cards: Vec<u32>,
+    /// The store of other MPI libraries, which use plain PMI-1.
+    pub values: HashMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Rank {
+    pub stage: Stage,
+    /// How the rank asked for the fence that it is in, and so how to answer.
+    pub fence: Option<Dialect>,
+    pub card: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Started,
+    Initialised,
+    Finalised,
+    Exited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Tessera,
+    Pmi,
+}
+
+impl Job {
+    pub fn new(programs: Vec<Program>, host_of_rank: &[HostId], universe_size: u32) -> Self {
+        let layout = Layout::from_hosts(host_of_rank.iter().map(|&host| host as u64));
+        let mut hosts = Vec::new();
+        for (rank, &host) in (0..).zip(host_of_rank) {
+            if layout.host_of(rank) as usize == hosts.len() {
+                hosts.push(host);
+            }
+        }
+        Self {
+            id: random_id(),
+            programs,
+            layout,
+            hosts,
+            universe_size,
+            ranks: host_of_rank.iter().map(|_| Rank::default()).collect(),
+            ranks_in_fence: 0,
+            exited: Vec::new(),
+            new_cards: Vec::new(),
+            values: HashMap::new(),
+        }
+    }
+
+    pub fn host_of(&self, rank: u32) -> HostId {
+        self.hosts[self.layout.host_of(rank) as usize]
+    }
+}

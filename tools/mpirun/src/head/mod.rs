@@ -1,0 +1,210 @@
+//! The half of the launcher that decides. It touches no process itself, but gives orders.
+
+mod console;
+mod ending;
+mod input;
+mod job;
+mod output;
+mod placement;
+mod pmi;
+mod requests;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rustix::event::PollFlags;
+use tessera_runtime::protocol::Message;
+
+use crate::messages::{Event, Failure, Input, Launch, Order, ProcessId, Program};
+use crate::options::{Binding, CommandLine, JobOptions, parse_host_list};
+use crate::poller::{Poller, Source, expire};
+use console::Console;
+use input::Forwarder;
+use job::Job;
+use output::Labeller;
+use placement::{Demand, HostId, Hosts};
+
+pub struct Head {
+    options: JobOptions,
+    /// The variables that the command line gives every rank.
+    environment: Vec<(OsString, OsString)>,
+    hosts: Hosts,
+    /// By number. A job is forgotten once all its ranks have exited.
+    jobs: BTreeMap<u32, Job>,
+    jobs_started: u32,
+    orders: Vec<(HostId, Order)>,
+
+    console: Console,
+    labeller: Labeller,
+    holds_output: bool,
+    forwarder: Option<Forwarder>,
+
+    timeout: Option<Duration>,
+    timeout_at: Option<Instant>,
+    /// The status of the first failure.
+    status: Option<u8>,
+    is_ending: bool,
+    /// When to stop waiting for a console that takes no more.
+    give_up_at: Option<Instant>,
+}
+
+impl Head {
+    /// Places the job and orders its start.
+    pub fn new(CommandLine { job: options, programs }: CommandLine) -> Result<Self> {
+        let timeout = options.timeout()?;
+        let mut head = Self {
+            environment: options.environment()?,
+            hosts: Hosts::new(&options)?,
+            jobs: BTreeMap::new(),
+            jobs_started: 0,
+            orders: Vec::new(),
+            console: Console::new(),
+            labeller: Labeller::new(&options),
+            holds_output: false,
+            forwarder: None,
+            timeout,
+            timeout_at: timeout.map(|timeout| Instant::now() + timeout),
+            status: None,
+            is_ending: false,
+            give_up_at: None,
+            options,
+        };
+        let mut demands = Vec::new();
+        for program in programs {
+            let lists = program.host.iter().map(|list| parse_host_list(list));
+            let hosts = lists.collect::<Result<Vec<_>>>()?.concat();
+            let mut command = program.command.iter().cloned();
+            let to_run = Program {
+                ranks: 0,
+                command: command.next().unwrap_or_default(),
+                arguments: command.collect(),
+                inherits_environment: !head.options.genvnone,
+                environment: [head.environment.clone(), program.environment()?].concat(),
+                directory: program.wdir,
+                path: program.path,
+            };
+            demands.push(Demand { program: to_run, ranks: program.ranks, hosts });
+        }
+        head.start_job(demands, head.options.binding(), head.options.stdin.0)?;
+        Ok(head)
+    }
+
+    /// Returns the new job's number.
+    fn start_job(
+        &mut self,
+        demands: Vec<Demand>,
+        binding: Binding,
+        reader: Option<u32>,
+    ) -> Result<u32> {
+        let (programs, hosts) = self.hosts.place(demands, &self.options)?;
+        let size = hosts.len() as u32;
+        let input = match reader {
+            None => Input::Nobody,
+            Some(rank) => {
+                ensure!(rank < size, "--stdin names rank {rank}, but the job has {size} ranks");
+                self.forwarder = Forwarder::if_needed(hosts[rank as usize]);
+                if self.forwarder.is_some() {
+                    Input::Forwarded(rank)
+                } else {
+                    Input::Inherited(rank)
+                }
+            }
+        };
+        let universe_size = self.options.usize.unwrap_or_else(|| self.hosts.slots().max(size));
+        let job = Job::new(programs, &hosts, universe_size);
+        let number = self.jobs_started;
+        self.jobs_started += 1;
+        for (host, &host_id) in (0..).zip(&job.hosts) {
+            let launch = Launch {
+                job: number,
+                id: job.id,
+                layout: job.layout.clone(),
+                host,
+                universe_size,
+                programs: job.programs.clone(),
+                binding: binding.clone(),
+                input,
+            };
+            self.orders.push((host_id, Order::Start(Box::new(launch))));
+        }
+        self.jobs.insert(number, job);
+        Ok(number)
+    }
+
+    pub fn take_orders(&mut self) -> Vec<(HostId, Order)> {
+        std::mem::take(&mut self.orders)
+    }
+
+    pub fn broadcast(&mut self, order: Order) {
+        self.orders.extend(self.hosts.in_use().map(|host| (host, order.clone())));
+    }
+
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Started { failure: None, .. } => {}
+            Event::Started { failure: Some(failure), .. } => self.fail(failure),
+            Event::Output { from, stream, bytes } => {
+                if let Err(error) = self.labeller.write(from, stream, bytes, &mut self.console) {
+                    self.fail(Failure::new(1, error));
+                }
+            }
+            Event::Said { from, message: Message::Tessera(request) } => self.serve(from, request),
+            Event::Said { from, message: Message::Pmi(line) } => self.serve_pmi(from, &line),
+            Event::Garbled { from, reason } => self.blame(from, 1, &format!("sent an {reason}")),
+            Event::InputTaken => self.forwarder.iter_mut().for_each(Forwarder::resume),
+            Event::Exited { process, how } => self.exited(process, how),
+            Event::Note(note) => self.say(&note),
+        }
+    }
+
+    pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
+        if let Some(descriptor) = self.console.blocked_on() {
+            poller.watch(descriptor, PollFlags::OUT, Source::Console);
+        }
+        self.forwarder.iter().for_each(|forwarder| forwarder.watch(poller));
+        poller.wake_at(self.timeout_at);
+        poller.wake_at(self.give_up_at);
+    }
+
+    pub fn write_console(&mut self) {
+        if let Err(error) = self.console.write() {
+            self.console_failed(error);
+        }
+        if self.holds_output != self.console.is_behind() {
+            self.holds_output = !self.holds_output;
+            self.broadcast(Order::HoldOutput(self.holds_output));
+        }
+    }
+
+    pub fn read_stdin(&mut self) {
+        self.orders.extend(self.forwarder.as_mut().and_then(Forwarder::read));
+    }
+
+    pub fn check_deadlines(&mut self, now: Instant) {
+        if expire(&mut self.timeout_at, now) {
+            self.time_out();
+        }
+        if expire(&mut self.give_up_at, now) {
+            self.console.give_up();
+        }
+    }
+
+    /// The launcher's exit status, once there is nothing more to wait for.
+    pub fn exit_status(&self, agents_are_idle: bool) -> Option<u8> {
+        let is_over = agents_are_idle && (self.jobs.is_empty() || self.is_ending);
+        (is_over && self.console.blocked_on().is_none()).then(|| self.status.unwrap_or(0))
+    }
+
+    fn say(&mut self, message: &str) {
+        self.labeller.say(&format!("mpirun: {message}\n"), &mut self.console);
+    }
+
+    /// "rank 2 on node7"
+    fn describe(&self, ProcessId { job, rank }: ProcessId) -> String {
+        let spawned = if job == 0 { String::new() } else { format!(" of spawned job {job}") };
+        let host = self.jobs.get(&job).map_or("?", |job| self.hosts.name(job.host_of(rank)));
+        format!("rank {rank}{spawned} on {host}")
+    }
+}

@@ -1,0 +1,249 @@
+//! Decides which host each rank runs on.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use anyhow::{Result, ensure};
+use tessera_runtime::host_name;
+
+use crate::agent::topology;
+use crate::messages::Program;
+use crate::options::{HostEntry, JobOptions, Level, MAX_RANKS, MapBy, RankBy};
+
+pub type HostId = usize;
+
+/// The host that the launcher runs on, whether or not it has ranks.
+pub const THIS_HOST: HostId = 0;
+
+/// A program that wants ranks.
+pub struct Demand {
+    pub program: Program,
+    /// If `None`, as many as there are slots.
+    pub ranks: Option<u32>,
+    /// If empty, the job's hosts.
+    pub hosts: Vec<HostEntry>,
+}
+
+pub struct Hosts {
+    hosts: Vec<Host>,
+    ids: HashMap<String, HostId>,
+    /// Where a program goes that names no hosts.
+    pool: Vec<Offer>,
+    /// The slots of a hostfile's entry that gives none. Hosts are taken to be alike.
+    cores: u32,
+}
+
+struct Host {
+    name: String,
+    /// How many ranks it has been given.
+    load: u32,
+    max_slots: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Offer {
+    host: HostId,
+    slots: u32,
+}
+
+impl Hosts {
+    pub fn new(options: &JobOptions) -> Result<Self> {
+        let binding = options.binding();
+        let processors = binding.processors.unwrap_or_else(topology::allowed_processors);
+        let level = if binding.threads_are_cores { Level::Thread } else { Level::Core };
+        let cores = topology::parts(&processors, level).len() as u32;
+        Self::with_cores((cores / binding.cores_per_rank.unwrap_or(1)).max(1), &options.hosts()?)
+    }
+
+    fn with_cores(cores: u32, hostfile: &[HostEntry]) -> Result<Self> {
+        let this_host = Host { name: host_name(), load: 0, max_slots: None };
+        let mut hosts =
+            Self { hosts: vec![this_host], ids: HashMap::new(), pool: Vec::new(), cores };
+        hosts.pool = hosts.offers(hostfile, cores)?;
+        Ok(hosts)
+    }
+
+    pub fn name(&self, host: HostId) -> &str {
+        &self.hosts[host].name
+    }
+
+    pub fn in_use(&self) -> impl Iterator<Item = HostId> {
+        (0..self.hosts.len()).filter(|&host| self.hosts[host].load > 0)
+    }
+
+    /// How many ranks the job's hosts are meant to hold.
+    pub fn slots(&self) -> u32 {
+        total(&self.pool)
+    }
+
+    /// Returns the programs with their numbers of ranks, and the host of each rank.
+    pub fn place(
+        &mut self,
+        demands: Vec<Demand>,
+        options: &JobOptions,
+    ) -> Result<(Vec<Program>, Vec<HostId>)> {
+        let policy = options.map_by();
+        let (mut programs, mut placed) = (Vec::new(), Vec::new());
+        for Demand { program, ranks, hosts } in demands {
+            let mut offers = self.offers_to_program(&hosts)?;
+            if let Some(slots) = policy.ranks_per_host {
+                offers.iter_mut().for_each(|offer| offer.slots = slots);
+            }
+            let ranks = ranks.unwrap_or_else(|| total(&offers));
+            ensure!(
+                placed.len() + ranks as usize <= MAX_RANKS as usize,
+                "a job may have at most {MAX_RANKS} ranks"
+            );
+            placed.extend(number(self.fill(&offers, ranks, policy)?, options.rank_by));
+            programs.push(Program { ranks, ..program });
+        }
+        Ok((programs, placed))
+    }
+
+    fn offers_to_program(&mut self, named: &[HostEntry]) -> Result<Vec<Offer>> {
+        let mut offers = self.offers(named, 1)?;
+        if offers.is_empty() {
+            offers.clone_from(&self.pool);
+        }
+        if offers.is_empty() {
+            offers.push(Offer { host: THIS_HOST, slots: self.cores });
+        }
+        if self.pool.is_empty() {
+            self.pool.clone_from(&offers);
+        }
+        Ok(offers)
+    }
+
+    /// One offer for each host. A host that is named several times has a slot for each mention.
+    fn offers(&mut self, entries: &[HostEntry], default_slots: u32) -> Result<Vec<Offer>> {
+        let mut offers: Vec<Offer> = Vec::new();
+        // For each host, its offer and the slots of its mentions so far.
+        let mut seen: HashMap<HostId, (usize, u32)> = HashMap::new();
+        for entry in entries {
+            let host = self.identify(&entry.name)?;
+            self.hosts[host].max_slots = entry.max_slots.or(self.hosts[host].max_slots);
+            let (index, slots) = seen.entry(host).or_insert((offers.len(), 0));
+            *slots = slots.saturating_add(entry.slots.unwrap_or(1));
+            match offers.get_mut(*index) {
+                Some(offer) => offer.slots = *slots,
+                None => offers.push(Offer { host, slots: entry.slots.unwrap_or(default_slots) }),
+            }
+        }
+        Ok(offers)
+    }
+
+    /// Asks no name service, which may take long to answer.
+    fn identify(&mut self, name: &str) -> Result<HostId> {
+        let own = self.name(THIS_HOST);
+        let is_short_for = |short, long: &str| long.split('.').next() == Some(short);
+        let is_loopback =
+            name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+        if is_loopback || name == own || is_short_for(name, own) || is_short_for(own, name) {
+            return Ok(THIS_HOST);
+        }
+        ensure!(
+            cfg!(test),
+            "cannot start ranks on {name}: mpirun serves only the host that it runs on"
+        );
+        Ok(*self.ids.entry(name.into()).or_insert_with(|| {
+            self.hosts.push(Host { name: name.into(), load: 0, max_slots: None });
+            self.hosts.len() - 1
+        }))
+    }
+
+    /// Fills the free slots, then goes round again as if each host had as many more.
+    fn fill(&mut self, offers: &[Offer], ranks: u32, policy: MapBy) -> Result<Vec<HostId>> {
+        let ranks = ranks as usize;
+        let mut placed = Vec::with_capacity(ranks);
+        let mut round = 1;
+        while placed.len() < ranks {
+            let before = placed.len();
+            for offer in offers {
+                let host = &mut self.hosts[offer.host];
+                let limit =
+                    offer.slots.saturating_mul(round).min(host.max_slots.unwrap_or(u32::MAX));
+                let free = limit.saturating_sub(host.load).min((ranks - placed.len()) as u32);
+                let taken = if policy.node { free.min(1) } else { free };
+                host.load += taken;
+                placed.extend(std::iter::repeat_n(offer.host, taken as usize));
+            }
+            if placed.len() == before {
+                let has_room = |offer: &Offer| {
+                    let host = &self.hosts[offer.host];
+                    host.max_slots.is_none_or(|limit| host.load < limit)
+                };
+                ensure!(
+                    offers.iter().any(has_room),
+                    "max_slots leaves room for only {before} of {ranks} ranks"
+                );
+                round += 1;
+            }
+        }
+        Ok(placed)
+    }
+}
+
+fn total(offers: &[Offer]) -> u32 {
+    offers.iter().fold(0, |sum, offer| sum.saturating_add(offer.slots))
+}
+
+/// Puts placed processes in the order of their ranks.
+fn number(placed: Vec<HostId>, policy: Option<RankBy>) -> Vec<HostId> {
+    let Some(policy) = policy else { return placed };
+    // For each host, its place among the hosts and how many of its processes have been seen.
+    let mut seen: HashMap<HostId, (usize, usize)> = HashMap::new();
+    let with_key = |host| {
+        let hosts_seen = seen.len();
+        let (place, turn) = seen.entry(host).or_insert((hosts_seen, 0));
+        *turn += 1;
+        (if policy == RankBy::Node { (*turn, *place) } else { (*place, *turn) }, host)
+    };
+    let mut keyed: Vec<_> = placed.into_iter().map(with_key).collect();
+    keyed.sort_unstable();
+    keyed.into_iter().map(|(_, host)| host).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::{CommandLine, parse_host_list};
+
+    /// The host of each rank, where hosts have three cores.
+    fn place(hostfile: &str, options: &str) -> Result<String> {
+        let line = CommandLine::parse(options.split(' ').map(Into::into))?;
+        let mut hostfile = parse_host_list(hostfile)?;
+        hostfile.iter_mut().filter(|it| it.name == "m").for_each(|it| it.max_slots = it.slots);
+        let mut hosts = Hosts::with_cores(3, &hostfile)?;
+        let demands = line.programs.iter().map(|options| Demand {
+            program: Program::default(),
+            ranks: options.ranks,
+            hosts: options.host.iter().flat_map(|list| parse_host_list(list).unwrap()).collect(),
+        });
+        let (_, placed) = hosts.place(demands.collect(), &line.job)?;
+        Ok(placed.into_iter().map(|host| hosts.name(host)).collect())
+    }
+
+    #[test]
+    fn ranks_fill_slots_and_then_go_round_again() {
+        for (hostfile, options, expected) in [
+            ("a:2,b", "x", "aabbb"),
+            ("a,b:1,a", "x", "aab"),
+            ("a:2,b:1", "-n 7 x", "aabaaba"),
+            ("a:2,b:2", "-n 1 x : -n 2 y", "aab"),
+            ("a:3,b:1", "--map-by node x", "abaa"),
+            ("a,b", "-ppn 2 x", "aabb"),
+            ("a,b", "-ppn 2 --rank-by node x", "abab"),
+            ("a,b", "-n 4 --map-by node --rank-by slot x", "aabb"),
+            ("a", "-H c,d:2 x : -n 1 y", "cdda"),
+            ("m:1,a:1", "-n 3 x", "maa"),
+        ] {
+            assert_eq!(place(hostfile, options).unwrap(), expected, "{hostfile} {options}");
+        }
+    }
+
+    #[test]
+    fn max_slots_is_a_hard_limit() {
+        let message = place("m:2", "-n 3 x").unwrap_err().to_string();
+        assert_eq!(message, "max_slots leaves room for only 2 of 3 ranks");
+    }
+}

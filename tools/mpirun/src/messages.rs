@@ -1,0 +1,136 @@
+//! What the head and the agents say to each other.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+use tessera_runtime::Layout;
+use tessera_runtime::protocol::{Message, Request};
+
+use crate::options::Binding;
+
+/// A rank of the first job, 0, or of one that was spawned later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub job: u32,
+    pub rank: u32,
+}
+
+/// From the head to an agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Answered by [`Event::Started`].
+    Start(Box<Launch>),
+    /// Bytes for the PMI connections of some processes.
+    Tell { to: Vec<ProcessId>, bytes: Vec<u8> },
+    /// Standard input, or its end if empty. Answered by [`Event::InputTaken`].
+    Input(Vec<u8>),
+    /// Whether to leave output in the pipes, because the console is behind.
+    HoldOutput(bool),
+    /// Passes a signal on to every process.
+    Signal(i32),
+    /// Sends `signal` to the processes of `job`, and soon after kills those that remain.
+    End { job: u32, signal: i32 },
+}
+
+/// From an agent to the head.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    Started {
+        job: u32,
+        failure: Option<Failure>,
+    },
+    /// Whole lines, except at the end of a stream and for a prompt.
+    Output {
+        from: ProcessId,
+        stream: Stream,
+        bytes: Vec<u8>,
+    },
+    Said {
+        from: ProcessId,
+        message: Message<Request>,
+    },
+    Garbled {
+        from: ProcessId,
+        reason: String,
+    },
+    InputTaken,
+    /// Follows everything that the process wrote and said.
+    Exited {
+        process: ProcessId,
+        how: Exit,
+    },
+    /// Something to show the user.
+    Note(String),
+}
+
+/// One host's part of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub job: u32,
+    /// The job's identity among all jobs anywhere.
+    pub id: u64,
+    pub layout: Layout,
+    /// This host's number in `layout`.
+    pub host: u32,
+    pub universe_size: u32,
+    /// In the order of their ranks.
+    pub programs: Vec<Program>,
+    pub binding: Binding,
+    pub input: Input,
+}
+
+/// A command, and how many ranks run it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Program {
+    pub ranks: u32,
+    pub command: OsString,
+    pub arguments: Vec<OsString>,
+    pub directory: Option<OsString>,
+    /// Folders to search for `command` before `PATH`, separated by colons.
+    pub path: Option<OsString>,
+    pub inherits_environment: bool,
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+/// Which rank reads standard input, and how it gets it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    Nobody,
+    Inherited(u32),
+    Forwarded(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+}
+
+/// Why a job ends, and the status that `mpirun` then exits with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(status: u8, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+}
+
+/// Which of `programs` a rank runs.
+pub fn appnum_of(programs: &[Program], rank: u32) -> usize {
+    let mut end = 0;
+    let is_before_rank = |program: &&Program| {
+        end += program.ranks;
+        end <= rank
+    };
+    programs.iter().take_while(is_before_rank).count()
+}

@@ -1,0 +1,116 @@
+//! Lists of hosts: `--host a:2,b`, and hostfiles in Open MPI's and Hydra's dialects.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{JobOptions, MAX_RANKS, text_file};
+
+/// One mention of a host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostEntry {
+    /// As `ssh` takes it, perhaps with `user@`.
+    pub name: String,
+    pub slots: Option<u32>,
+    pub max_slots: Option<u32>,
+}
+
+impl JobOptions {
+    /// The hosts in the hostfile, if there is one.
+    pub fn hosts(&self) -> Result<Vec<HostEntry>> {
+        let mut hosts = Vec::new();
+        let from_environment = || std::env::var_os("HYDRA_HOST_FILE").map(Into::into);
+        if let Some(file) = self.hostfile.clone().or_else(from_environment) {
+            text_file::for_each_line(&file, |line| parse_line(line).map(|host| hosts.push(host)))?;
+            ensure!(!hosts.is_empty(), "{} names no host", file.display());
+        }
+        Ok(hosts)
+    }
+}
+
+pub fn parse_host_list(list: &str) -> Result<Vec<HostEntry>> {
+    list.split(',').map(|entry| parse_host(entry.trim())).collect()
+}
+
+/// `name slots=2 max_slots=4`, or `name:2 user=me`.
+fn parse_line(line: &str) -> Result<HostEntry> {
+    let line = line.split('#').next().unwrap_or_default().replace('=', " = ");
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let (first, settings) = words.split_first().context("a host's name is missing")?;
+    let mut host = parse_host(first)?;
+    for setting in settings.chunks(3) {
+        match *setting {
+            ["slots" | "cpu" | "count", "=", count] => host.slots = Some(parse_slots(count)?),
+            ["max_slots" | "max-slots", "=", count] => host.max_slots = Some(parse_slots(count)?),
+            ["user" | "username", "=", user] => {
+                host.name = checked(&format!("{user}@{}", host.name))?
+            }
+            ["binding" | "ifhn", "=", _] => {}
+            _ => bail!("`{}` is not one of slots=N, max_slots=N and user=NAME", setting[0]),
+        }
+    }
+    host.slots = host.slots.or(host.max_slots);
+    ensure!(host.max_slots.is_none() || host.slots <= host.max_slots, "slots exceeds max_slots");
+    Ok(host)
+}
+
+/// `name` or `name:slots`. An IPv6 address takes brackets before its slots.
+fn parse_host(text: &str) -> Result<HostEntry> {
+    let (name, slots) = match text.rsplit_once(':') {
+        Some((name, slots)) if !name.contains(':') || name.ends_with(']') => (name, Some(slots)),
+        _ => (text, None),
+    };
+    let name = checked(name.trim_start_matches('[').trim_end_matches(']'))?;
+    Ok(HostEntry { name, slots: slots.map(parse_slots).transpose()?, max_slots: None })
+}
+
+fn checked(name: &str) -> Result<String> {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.:@%".contains(letter);
+    ensure!(
+        !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed),
+        "`{name}` is not a host's name"
+    );
+    Ok(name.into())
+}
+
+fn parse_slots(text: &str) -> Result<u32> {
+    let slots = text.parse().ok().filter(|slots| (1..=MAX_RANKS).contains(slots));
+    slots.with_context(|| format!("`{text}` is not a number of slots, from 1 to {MAX_RANKS}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<(String, Option<u32>)>> {
+        let mut hosts = Vec::new();
+        text_file::for_each_line_of("hosts", text.as_bytes(), |line| {
+            parse_line(line).map(|host| hosts.push((host.name, host.slots)))
+        })?;
+        Ok(hosts)
+    }
+
+    #[test]
+    fn both_dialects_read_as_people_save_them() {
+        let text =
+            "\u{feff}# rack 1\r\na\tslots = 2 max_slots=4 # fast\r\n\r\n b:3 user=me\n::1\n[::2]:5";
+        let expected = [("a", Some(2)), ("me@b", Some(3)), ("::1", None), ("::2", Some(5))];
+        assert_eq!(read(text).unwrap(), expected.map(|(name, slots)| (name.to_owned(), slots)));
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line() {
+        for (line, culprit) in [
+            ("b slots=two", "`two`"),
+            ("b slot=2", "`slot`"),
+            ("b:0", "`0`"),
+            ("b c", "`c`"),
+            ("-v", "`-v`"),
+            ("b slots=3 max_slots=2", "max_slots"),
+        ] {
+            let message = format!("{:#}", read(&format!("a\n\n{line}")).unwrap_err());
+            assert!(
+                message.starts_with("hosts, line 3: ") && message.contains(culprit),
+                "{message}"
+            );
+        }
+    }
+}
