@@ -1,1 +1,19 @@
-//! Start and end, sessions, info objects, attributes and errors.
+//! MPI's procedures for starting and ending, sessions, info objects, attributes and errors.
+
+mod abi;
+mod attributes;
+mod errors;
+mod info;
+mod inquiries;
+mod memory;
+mod session;
+mod world;
+
+pub use abi::*;
+pub use attributes::*;
+pub use errors::*;
+pub use info::*;
+pub use inquiries::*;
+pub use memory::*;
+pub use session::*;
+pub use world::*;

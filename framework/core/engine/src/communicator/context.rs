@@ -1,0 +1,98 @@
+//! Context ids, which keep the messages of different communicators apart.
+//!
+//! Each process numbers its own, and tells the other members. So no agreement is needed, and
+//! creations in any number of threads never compete.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use tessera_sdk::pml::Peers;
+use tessera_sdk::{ProcessId, Result, fail};
+
+use crate::{Global, Group, instance};
+
+const FIRST_FREE_ID: u32 = 3;
+
+struct Ids {
+    in_use: BTreeSet<u32>,
+    /// Ids go round before one is used again, so that a stray message finds no new communicator.
+    next: u32,
+}
+
+static IDS: Global<RefCell<Ids>> =
+    Global::new(RefCell::new(Ids { in_use: BTreeSet::new(), next: FIRST_FREE_ID }));
+
+/// An id on which this process receives. Dropping it frees the id.
+pub struct Context(u32);
+
+impl Context {
+    pub(super) const BOOTSTRAP: Self = Self(0);
+    pub(super) const WORLD: Self = Self(1);
+    pub(super) const SELF: Self = Self(2);
+
+    pub fn allocate() -> Result<Self> {
+        let max = instance::library()?.max_context()?;
+        let Ids { in_use, next } = &mut *IDS.borrow_mut();
+        let Some(id) = (*next..=max).chain(FIRST_FREE_ID..*next).find(|id| !in_use.contains(id))
+        else {
+            fail!(
+                NO_MEM,
+                "all {} communicator contexts that the pml can address are in use",
+                in_use.len()
+            );
+        };
+        in_use.insert(id);
+        *next = if id == max { FIRST_FREE_ID } else { id + 1 };
+        Ok(Self(id))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        IDS.borrow_mut().in_use.remove(&self.0);
+    }
+}
+
+/// The context ids of a group's members. They are usually all the same.
+pub enum Contexts {
+    Same(u32),
+    ByRank(Box<[u32]>),
+}
+
+impl FromIterator<u32> for Contexts {
+    fn from_iter<I: IntoIterator<Item = u32>>(ids: I) -> Self {
+        let ids: Box<[u32]> = ids.into_iter().collect();
+        match ids.first() {
+            Some(&first) if ids.iter().all(|&id| id == first) => Self::Same(first),
+            _ => Self::ByRank(ids),
+        }
+    }
+}
+
+/// A group, and the contexts on which its members receive.
+pub struct Side {
+    pub group: Rc<Group>,
+    pub contexts: Contexts,
+}
+
+impl Peers for Side {
+    fn count(&self) -> usize {
+        self.group.size()
+    }
+
+    fn process(&self, rank: usize) -> ProcessId {
+        self.group.process(rank)
+    }
+
+    fn context(&self, rank: usize) -> u32 {
+        match &self.contexts {
+            Contexts::Same(id) => *id,
+            Contexts::ByRank(ids) => ids[rank],
+        }
+    }
+}

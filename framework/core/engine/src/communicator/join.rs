@@ -1,0 +1,185 @@
+//! Communicators between processes that have none in common yet.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use rustc_hash::FxHasher;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tessera_sdk::pml::ANY_SOURCE;
+use tessera_sdk::{Buffer, ProcessId, Result, error, fail};
+
+use super::create::ContextPair;
+use super::exchange::{allgather, broadcast, bruck, swap_any_length};
+use super::{Communicator, Context, Contexts, Side};
+use crate::progress::block_on;
+use crate::{Errhandler, Group, instance};
+
+/// One process, as a leader introduces it to the other group.
+#[derive(Serialize, Deserialize)]
+struct Member {
+    job: u64,
+    rank: u32,
+    context: u32,
+}
+
+impl Member {
+    fn process(&self) -> ProcessId {
+        ProcessId { job: self.job, rank: self.rank }
+    }
+}
+
+/// Makes an intercommunicator between the ranks of `parent` and another group that does the same.
+///
+/// Only the `leader` calls `swap`, which gives the other leader some bytes and returns its bytes.
+/// If that fails, every rank of `parent` gets the error.
+pub fn join(
+    parent: &Rc<Communicator>,
+    leader: usize,
+    swap: impl FnMut(&[u8]) -> Result<Vec<u8>>,
+) -> Result<Rc<Communicator>> {
+    let (tag, across, within) =
+        (parent.next_creation_tag(), Context::allocate()?, Context::allocate()?);
+    let pairs =
+        block_on(allgather(parent, tag, ContextPair { across: across.id(), within: within.id() }))?;
+    let outcome =
+        if parent.rank == leader { introduce(&parent.group, &pairs, swap) } else { Ok(Vec::new()) };
+    let (theirs, cards): (Vec<Member>, Vec<Vec<u8>>) =
+        decode(&block_on(broadcast(parent, leader, tag, outcome))?)?;
+    for (member, card) in theirs.iter().zip(&cards) {
+        instance::library()?.directory.import(member.process(), card)?;
+    }
+
+    let group =
+        Group::new(theirs.iter().map(Member::process).collect(), parent.group.session().cloned());
+    let remote = Side { group, contexts: theirs.iter().map(|member| member.context).collect() };
+    let members = Side {
+        group: parent.group.clone(),
+        contexts: pairs.iter().map(|pair| pair.within).collect(),
+    };
+    Communicator::inter(
+        across,
+        Communicator::intra(within, members, parent.errhandler.get())?,
+        remote,
+    )
+}
+
+/// The leaders' part: they swap members, and then addresses if more than one job is involved.
+fn introduce(
+    group: &Group,
+    pairs: &[ContextPair],
+    mut swap: impl FnMut(&[u8]) -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
+    let member = |(ProcessId { job, rank }, pair): (_, &ContextPair)| Member {
+        job,
+        rank,
+        context: pair.across,
+    };
+    let ours: Vec<_> = group.processes().zip(pairs).map(member).collect();
+    let theirs: Vec<Member> = decode(&swap(&encode(&ours)?)?)?;
+    if theirs.is_empty() {
+        fail!(OTHER, "the other leader's message is not a group");
+    }
+    if let Some(member) = theirs.iter().find(|member| group.contains(member.process())) {
+        fail!(COMM, "the two groups must not overlap, but world rank {} is in both", member.rank);
+    }
+    let mut cards: Vec<Vec<u8>> = Vec::new();
+    if ours.iter().chain(&theirs).any(|member| member.job != ours[0].job) {
+        let directory = &instance::library()?.directory;
+        let our_cards = group
+            .processes()
+            .map(|process| directory.export(process))
+            .collect::<Result<Vec<_>>>()?;
+        cards = decode(&swap(&encode(&our_cards)?)?)?;
+    }
+    encode(&(theirs, cards))
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_allocvec(value).map_err(|cause| error!(INTERN, "cannot encode a group: {cause}"))
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes)
+        .map_err(|_| error!(OTHER, "the other leader's message is not a group"))
+}
+
+/// Makes a communicator of a group, with no parent. `label` tells concurrent calls apart.
+pub fn from_group(
+    group: &Rc<Group>,
+    label: &str,
+    errhandler: Rc<Errhandler>,
+) -> Result<Rc<Communicator>> {
+    let (link, context) = (Link::new(group.clone(), label)?, Context::allocate()?);
+    let contexts = bruck(
+        link.outgoing.rank,
+        group.size(),
+        context.id(),
+        async |outgoing, to, incoming, from| link.exchange(outgoing, to, incoming, from).await,
+    );
+    let members =
+        Side { group: group.clone(), contexts: block_on(contexts)?.into_iter().collect() };
+    Communicator::intra(context, members, errhandler)
+}
+
+/// Makes an intercommunicator of two groups, with no parent.
+pub fn between_groups(
+    local: &Rc<Group>,
+    leader: usize,
+    remote_leader: ProcessId,
+    label: &str,
+    errhandler: Rc<Errhandler>,
+) -> Result<Rc<Communicator>> {
+    let mut leaders = vec![local.process(leader), remote_leader];
+    leaders.sort();
+    let other = usize::from(leaders[1] == remote_leader);
+    let leaders = Group::new(leaders, None);
+    join(&from_group(local, label, errhandler)?, leader, |bytes| {
+        let link = Link::new(leaders.clone(), label)?;
+        swap_any_length(bytes, |outgoing, incoming| {
+            block_on(link.exchange(outgoing, other, incoming, other))
+        })
+    })
+}
+
+/// Carries messages within a group on the context that every process always has.
+///
+/// That context has no agreed ranks, so a tag made from the label, the group and the sender stands in for them.
+struct Link {
+    outgoing: Rc<Communicator>,
+    identity: FxHasher,
+}
+
+impl Link {
+    fn new(group: Rc<Group>, label: &str) -> Result<Self> {
+        let mut identity = FxHasher::default();
+        label.hash(&mut identity);
+        group.processes().for_each(|process| process.hash(&mut identity));
+        let members = Side { group, contexts: Contexts::Same(Context::BOOTSTRAP.id()) };
+        Ok(Self {
+            outgoing: Communicator::intra(Context::allocate()?, members, Errhandler::fatal())?,
+            identity,
+        })
+    }
+
+    fn tag_of(&self, sender: usize) -> i32 {
+        let mut hasher = self.identity.clone();
+        sender.hash(&mut hasher);
+        hasher.finish() as i32 & self.outgoing.max_tag
+    }
+
+    async fn exchange(
+        &self,
+        outgoing: Buffer<'_>,
+        to: usize,
+        incoming: Buffer<'_>,
+        from: usize,
+    ) -> Result<()> {
+        let (sender, receiver) =
+            (self.outgoing.to_handle(), instance::library()?.bootstrap()?.to_handle());
+        let mut send = sender.batch(1, self.tag_of(self.outgoing.rank));
+        send.send(outgoing, to);
+        receiver.receive_matching(incoming, ANY_SOURCE, self.tag_of(from)).await?;
+        send.finish().await
+    }
+}

@@ -1,0 +1,80 @@
+//! A communicator, as components see it.
+
+use std::rc::Rc;
+
+use tessera_sdk::coll::Layer;
+use tessera_sdk::pml::{ChannelHandle, Completion};
+use tessera_sdk::{CommunicatorHandle, ProcessId, Result, Task};
+
+use super::{Communicator, create};
+use crate::{instance, progress};
+
+impl tessera_sdk::Communicator for Communicator {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.size()
+    }
+
+    fn remote_size(&self) -> Option<usize> {
+        self.is_inter().then_some(self.peer_count)
+    }
+
+    fn process(&self, rank: usize) -> ProcessId {
+        self.peer_group().process(rank)
+    }
+
+    fn host_of(&self, rank: usize) -> Result<u64> {
+        let (library, process) = (instance::library()?, self.process(rank));
+        // The launcher's table costs no look-up, but its numbers mean nothing to another job.
+        if self.is_in_own_job() {
+            return Ok(library.job.host_of(process.rank).into());
+        }
+        Ok(library.directory.card(process)?.memory_domain)
+    }
+
+    fn shares_memory(&self) -> Result<bool> {
+        let library = instance::library()?;
+        let own_host = library.job.host_of(library.process.rank);
+        if self.is_in_own_job()
+            && self.processes().any(|process| library.job.host_of(process.rank) != own_host)
+        {
+            return Ok(false);
+        }
+        let own_domain = library.directory.card(library.process)?.memory_domain;
+        for process in self.processes() {
+            if library.directory.card(process)?.memory_domain != own_domain {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn channel(&self) -> &ChannelHandle {
+        &self.channel
+    }
+
+    fn local(&self) -> Option<CommunicatorHandle> {
+        self.local.as_ref().map(Self::to_handle)
+    }
+
+    fn next_tag(&self) -> i32 {
+        self.next_tag()
+    }
+
+    fn collectives(&self) -> Result<&[Layer]> {
+        self.collectives.layers()
+    }
+
+    fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle> {
+        let (parent, ranks) = (self.clone(), ranks.to_vec());
+        Task::new(async move { Ok(create::subset(&parent, &ranks, tag).await?.to_handle()) })
+    }
+
+    fn abandon(&self, completion: &Completion) {
+        self.channel.cancel(completion);
+        progress::wait_until(|| completion.is_done());
+    }
+}

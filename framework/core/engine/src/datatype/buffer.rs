@@ -1,0 +1,76 @@
+//! Committing a datatype, and checking the buffers that users describe with it.
+
+#![allow(unsafe_code)]
+
+use tessera_arguments::Address;
+use tessera_sdk::{Buffer, Error, Result, error, fail};
+
+use super::Datatype;
+
+/// No data lies below this address, and the sentinels such as `MPI_IN_PLACE` all do.
+const FIRST_PAGE: usize = 4096;
+
+impl Datatype {
+    /// Lets the type be used in communication. Its component is chosen when it first has data to move.
+    pub fn commit(&self) {
+        let largest = i64::MAX.unsigned_abs();
+        let by_size = largest / self.size().unsigned_abs().max(1);
+        let by_extent = largest / self.extent().unsigned_abs().max(1) + 1;
+        self.count_limit.set(by_size.min(by_extent) + 1);
+    }
+
+    #[inline]
+    pub fn is_committed(&self) -> bool {
+        self.count_limit.get() > 0
+    }
+
+    /// The type as components see it.
+    #[inline]
+    pub fn committed(&self) -> Result<&tessera_sdk::Datatype> {
+        self.checked_count(0).map(|_| &self.shared)
+    }
+
+    /// Checks that the type is committed, and that `count` elements of it could exist.
+    #[inline(always)]
+    pub fn checked_count(&self, count: i64) -> Result<usize> {
+        if count as u64 >= self.count_limit.get() {
+            return Err(self.bad_count(count));
+        }
+        Ok(count as usize)
+    }
+
+    /// The buffer that a user gave as an address and a count.
+    #[inline(always)]
+    pub fn buffer(&self, address: Address, count: i64) -> Result<Buffer<'_>> {
+        let count = self.checked_count(count)?;
+        if address.0.addr() < FIRST_PAGE {
+            self.check_low_address(address, count)?;
+        }
+        // SAFETY: MPI makes the user vouch for the memory, and the count limit keeps its size in range.
+        Ok(unsafe { Buffer::new(address.0, count, &self.shared) })
+    }
+
+    #[cold]
+    fn bad_count(&self, count: i64) -> Error {
+        match count {
+            ..0 => error!(COUNT, "count is {count}, but must not be negative"),
+            _ if !self.is_committed() => error!(TYPE, "the datatype has not been committed"),
+            _ => error!(COUNT, "{count} elements of {} take more than 2^63 bytes", self.label()),
+        }
+    }
+
+    /// A null address is `MPI_BOTTOM` if the type holds absolute addresses, and harmless with no data.
+    #[cold]
+    fn check_low_address(&self, address: Address, count: usize) -> Result<()> {
+        if count == 0 || self.size() == 0 {
+            return Ok(());
+        }
+        if address.is_in_place() {
+            fail!(BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
+        }
+        if address.offset(self.typemap().true_lower_bound()).0.addr() < FIRST_PAGE {
+            fail!(BUFFER, "the buffer is a null pointer, but count is {count}");
+        }
+        Ok(())
+    }
+}

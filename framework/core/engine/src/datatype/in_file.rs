@@ -1,0 +1,51 @@
+//! Where a datatype's values lie in a file whose representation is not native.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tessera_arguments::{DatatypeId, Id};
+use tessera_sdk::{Primitive, Result};
+use tessera_typemap::Typemap;
+
+use super::{Content, Datatype, Family, Origin};
+
+/// Gives the extent of a predefined type in a file.
+type Extents<'a> = &'a mut dyn FnMut(&Datatype) -> Result<i64>;
+
+impl Datatype {
+    /// A committed type of bytes, with no handle, made by the same constructors from predefined
+    /// types of other sizes. Displacements in extents scale with those; displacements in bytes stay.
+    pub fn in_file(&self, extents: Extents<'_>) -> Result<Rc<Self>> {
+        let typemap = self.scaled(extents, &mut FxHashMap::default())?;
+        let content = Content::new(typemap, Primitive::BYTE, Family::Byte);
+        Ok(Self::new(DatatypeId::NULL, Rc::new(content), Rc::new(Origin::Named)))
+    }
+
+    /// [`Datatype::in_file`], with the sizes of external32.
+    pub fn external32_in_file(&self) -> Result<Rc<Self>> {
+        self.in_file(&mut |predefined| Ok(predefined.external32_size()))
+    }
+
+    fn scaled(
+        &self,
+        extents: Extents<'_>,
+        done: &mut FxHashMap<*const Origin, Typemap>,
+    ) -> Result<Typemap> {
+        if let Some(typemap) = done.get(&Rc::as_ptr(&self.origin)) {
+            return Ok(typemap.clone());
+        }
+        let typemap = match self.origin() {
+            Origin::Derived { constructor, older, .. } => {
+                let mut scaled = Vec::with_capacity(older.len());
+                for old in older {
+                    scaled.push(old.scaled(extents, done)?);
+                }
+                constructor.apply(&scaled.iter().collect::<Vec<_>>())?
+            }
+            _ if self.size() == 0 => self.typemap().clone(),
+            _ => Typemap::bytes(extents(self)?)?,
+        };
+        done.insert(Rc::as_ptr(&self.origin), typemap.clone());
+        Ok(typemap)
+    }
+}

@@ -1,0 +1,166 @@
+//! Datatypes: a type map, how it was made, and what users have attached to it.
+
+mod buffer;
+mod committed;
+mod in_file;
+mod predefined;
+mod selection;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tessera_arguments::{DatatypeId, Id, Twin};
+use tessera_sdk::{Result, fail};
+use tessera_typemap::{Constructor, Typemap};
+
+use self::committed::Content;
+pub(crate) use self::committed::from_description;
+pub(crate) use self::predefined::Family;
+pub use self::predefined::{byte_type, primitive_type};
+pub(crate) use self::selection::{demands_every_byte, open_components};
+use crate::{Attributes, Name, Object, Table};
+
+pub struct Datatype {
+    /// What components see of it.
+    shared: tessera_sdk::Datatype,
+    /// A buffer may have fewer elements than this. It is zero until the type is committed.
+    count_limit: Cell<u64>,
+    content: Rc<Content>,
+    origin: Rc<Origin>,
+    pub name: Name,
+    pub attributes: Attributes,
+}
+
+/// How a datatype came to be, as `MPI_Type_get_contents` tells it.
+pub enum Origin {
+    Named,
+    /// A predefined type with no name, which Fortran selects by precision and range.
+    Parameterised {
+        combiner: i32,
+        parameters: Vec<i32>,
+    },
+    Derived {
+        constructor: Constructor,
+        older: Vec<Rc<Datatype>>,
+        twin: Twin,
+    },
+}
+
+impl Object for Datatype {
+    type Id = DatatypeId;
+
+    #[inline(always)]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Datatype> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(id: DatatypeId) -> Option<Rc<Self>> {
+        predefined::make(id)
+    }
+}
+
+impl Datatype {
+    /// Makes a derived type, which has a handle and is not yet committed.
+    pub fn derive(constructor: Constructor, older: Vec<Rc<Self>>, twin: Twin) -> Result<Rc<Self>> {
+        let typemap =
+            constructor.apply(&older.iter().map(|old| old.typemap()).collect::<Vec<_>>())?;
+        let lengths = if let Constructor::Struct { lengths, .. } = &constructor {
+            &lengths[..]
+        } else {
+            &[1]
+        };
+        let used = older.iter().zip(lengths).filter(|&(old, &length)| length > 0 && old.size() > 0);
+        let content = Content::derived(typemap, used.map(|(old, _)| &*old.content));
+        Self::register(Rc::new(content), Rc::new(Origin::Derived { constructor, older, twin }))
+    }
+
+    /// Makes a predefined type with no name, whose values are those of `like`.
+    pub fn parameterised(like: &Self, combiner: i32, parameters: Vec<i32>) -> Result<Rc<Self>> {
+        Self::register(
+            like.content.clone(),
+            Rc::new(Origin::Parameterised { combiner, parameters }),
+        )
+    }
+
+    /// A handle that a user may free without harm to this type's: its own, if it is predefined,
+    /// and otherwise that of an equal type with no name or attributes.
+    pub fn lend(&self) -> Result<DatatypeId> {
+        if self.is_predefined() {
+            return Ok(self.id());
+        }
+        let equal = Self::register(self.content.clone(), self.origin.clone())?;
+        equal.count_limit.set(self.count_limit.get());
+        Ok(equal.id())
+    }
+
+    fn register(content: Rc<Content>, origin: Rc<Origin>) -> Result<Rc<Self>> {
+        let id = Self::table().reserve()?;
+        let datatype = Self::new(id, content, origin);
+        Self::table().fill(id, datatype.clone());
+        Ok(datatype)
+    }
+
+    fn new(id: DatatypeId, content: Rc<Content>, origin: Rc<Origin>) -> Rc<Self> {
+        let (shared, name, attributes) =
+            (content.share(id), Name::default(), Attributes::default());
+        let datatype =
+            Self { shared, count_limit: Cell::new(0), content, origin, name, attributes };
+        if datatype.is_predefined() {
+            datatype.commit();
+        }
+        Rc::new(datatype)
+    }
+
+    /// Runs the attributes' delete functions and ends the handle. Types and operations that use
+    /// this type are not affected.
+    pub fn free(&self) -> Result<()> {
+        if self.is_predefined() {
+            fail!(TYPE, "a predefined datatype cannot be freed");
+        }
+        self.attributes.clear(self.id())?;
+        Self::table().remove(self.id());
+        Ok(())
+    }
+
+    #[inline]
+    pub fn id(&self) -> DatatypeId {
+        DatatypeId::new(self.shared.layout.handle)
+    }
+
+    /// The bytes of data in one element.
+    #[inline]
+    pub fn size(&self) -> i64 {
+        self.shared.layout.size as i64
+    }
+
+    #[inline]
+    pub fn extent(&self) -> i64 {
+        self.shared.layout.extent as i64
+    }
+
+    pub fn typemap(&self) -> &Typemap {
+        &self.content.typemap
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn is_predefined(&self) -> bool {
+        !matches!(*self.origin, Origin::Derived { .. })
+    }
+
+    /// The standard's group of the predefined types that all its data consists of.
+    #[inline]
+    pub(crate) fn family(&self) -> Family {
+        self.content.family
+    }
+
+    /// What messages call it.
+    pub(crate) fn label(&self) -> String {
+        Some(self.name.get())
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| "this datatype".into())
+    }
+}

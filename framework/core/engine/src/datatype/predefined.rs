@@ -1,0 +1,117 @@
+//! The named datatypes. Each is made when it is first used.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::rc::Rc;
+
+use tessera_arguments::{DatatypeId, constants};
+use tessera_sdk::{Primitive, Result, fail};
+use tessera_typemap::Typemap;
+
+use super::{Content, Datatype, Origin};
+use crate::{Global, Object};
+
+/// The groups by which the standard says which reductions a type allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Integer,
+    Floating,
+    Complex,
+    Logical,
+    Byte,
+    Pair,
+    /// Text, packed data, or a mixture.
+    Other,
+}
+
+struct Named {
+    id: DatatypeId,
+    name: &'static str,
+    primitive: Primitive,
+    family: Family,
+}
+
+macro_rules! named {
+    ($($family:ident { $($name:ident: $primitive:ident),+ $(,)? })+) => {
+        &[$($(Named {
+            id: constants::$name,
+            name: stringify!($name),
+            primitive: Primitive::$primitive,
+            family: Family::$family,
+        },)+)+]
+    };
+}
+
+/// The first entry with a given machine type is the one that stands for it.
+const NAMED: &[Named] = named! {
+    Byte { BYTE: BYTE }
+    Integer {
+        INT8_T: I8, INT16_T: I16, INT32_T: I32, INT64_T: I64,
+        UINT8_T: U8, UINT16_T: U16, UINT32_T: U32, UINT64_T: U64,
+        SIGNED_CHAR: I8, SHORT: I16, INT: I32, LONG: LONG, LONG_LONG: I64,
+        UNSIGNED_CHAR: U8, UNSIGNED_SHORT: U16, UNSIGNED: U32, UNSIGNED_LONG: UNSIGNED_LONG, UNSIGNED_LONG_LONG: U64,
+        AINT: I64, COUNT: I64, OFFSET: I64,
+        INTEGER: I32, INTEGER1: I8, INTEGER2: I16, INTEGER4: I32, INTEGER8: I64, INTEGER16: I128,
+        // The standard allows no arithmetic on it, but programs rely on other libraries' leave.
+        CHAR: I8,
+    }
+    Floating {
+        FLOAT: F32, DOUBLE: F64, LONG_DOUBLE: LONG_DOUBLE,
+        REAL: F32, DOUBLE_PRECISION: F64, REAL2: F16, REAL4: F32, REAL8: F64, REAL16: F128,
+    }
+    Complex {
+        C_FLOAT_COMPLEX: COMPLEX_F32, C_DOUBLE_COMPLEX: COMPLEX_F64, C_LONG_DOUBLE_COMPLEX: COMPLEX_LONG_DOUBLE,
+        CXX_FLOAT_COMPLEX: COMPLEX_F32, CXX_DOUBLE_COMPLEX: COMPLEX_F64, CXX_LONG_DOUBLE_COMPLEX: COMPLEX_LONG_DOUBLE,
+        COMPLEX: COMPLEX_F32, DOUBLE_COMPLEX: COMPLEX_F64,
+        COMPLEX4: COMPLEX_F16, COMPLEX8: COMPLEX_F32, COMPLEX16: COMPLEX_F64, COMPLEX32: COMPLEX_F128,
+    }
+    Logical {
+        C_BOOL: BOOL, CXX_BOOL: BOOL,
+        LOGICAL: I32, LOGICAL1: I8, LOGICAL2: I16, LOGICAL4: I32, LOGICAL8: I64, LOGICAL16: I128,
+    }
+    Pair {
+        SHORT_INT: I16_I32, TWO_INT: I32_I32, LONG_INT: I64_I32,
+        FLOAT_INT: F32_I32, DOUBLE_INT: F64_I32, LONG_DOUBLE_INT: LONG_DOUBLE_I32,
+        TWO_INTEGER: I32_I32, TWO_REAL: F32_F32, TWO_DOUBLE_PRECISION: F64_F64,
+    }
+    Other { WCHAR: WIDE_CHAR, CHARACTER: BYTE, PACKED: BYTE, LB: MIXED, UB: MIXED }
+};
+
+pub(super) fn make(id: DatatypeId) -> Option<Rc<Datatype>> {
+    let named = NAMED.iter().find(|named| named.id == id)?;
+    let primitive =
+        if id == constants::CHAR && c_char::MIN == 0 { Primitive::U8 } else { named.primitive };
+    let typemap = match id {
+        constants::LB => Typemap::LOWER_BOUND,
+        constants::UB => Typemap::UPPER_BOUND,
+        _ => Typemap::primitive(primitive).ok()?,
+    };
+    let content = Content::new(typemap, primitive.machine_type(), named.family);
+    let datatype = Datatype::new(id, Rc::new(content), Rc::new(Origin::Named));
+    datatype.name.set(&format!("MPI_{}", named.name.replace("TWO_", "2")));
+    Some(datatype)
+}
+
+/// The predefined datatype of one machine type.
+pub fn primitive_type(primitive: Primitive) -> Result<&'static tessera_sdk::Datatype> {
+    static KNOWN: Global<RefCell<BTreeMap<Primitive, &tessera_sdk::Datatype>>> =
+        Global::new(RefCell::new(BTreeMap::new()));
+    if let Some(datatype) = KNOWN.borrow().get(&primitive) {
+        return Ok(datatype);
+    }
+    let Some(named) =
+        NAMED.iter().find(|named| named.primitive == primitive && primitive != Primitive::MIXED)
+    else {
+        fail!(TYPE, "no predefined datatype has the machine type {primitive:?}");
+    };
+    let datatype = &*Box::leak(Box::new(Datatype::lookup(named.id)?.shared.clone()));
+    KNOWN.borrow_mut().insert(primitive, datatype);
+    Ok(datatype)
+}
+
+/// `MPI_BYTE`.
+pub fn byte_type() -> &'static tessera_sdk::Datatype {
+    static BYTE: Global<OnceCell<&tessera_sdk::Datatype>> = Global::new(OnceCell::new());
+    BYTE.get_or_init(|| primitive_type(Primitive::BYTE).expect("MPI_BYTE is in the table"))
+}

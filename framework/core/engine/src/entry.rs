@@ -1,0 +1,66 @@
+//! The way into the library, for every MPI call.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tessera_sdk::Result;
+
+use crate::{instance, lock, progress};
+
+/// Whether MPI is running for one thread at a time, so that a call needs no lock and no check.
+static IS_DIRECT: AtomicBool = AtomicBool::new(false);
+static ALWAYS_LOCKS: AtomicBool = AtomicBool::new(false);
+
+/// When a procedure may be called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// At any time.
+    Nothing,
+    /// While the world model or a session is initialised.
+    Instance,
+}
+
+/// Runs the body of a procedure, as the only thread in the library.
+#[inline(always)]
+pub fn enter<R>(needs: Needs, body: impl FnOnce() -> Result<R>) -> Result<R> {
+    let took_lock = !IS_DIRECT.load(Relaxed) && lock_and_check(needs)?;
+    let result = body();
+    if took_lock {
+        leave();
+    }
+    result
+}
+
+#[cold]
+#[inline(never)]
+fn lock_and_check(needs: Needs) -> Result<bool> {
+    let took_lock = lock::acquire();
+    if needs == Needs::Instance && !instance::is_running() {
+        let error = instance::not_running();
+        if took_lock {
+            lock::release();
+        }
+        return Err(error);
+    }
+    Ok(took_lock)
+}
+
+#[cold]
+#[inline(never)]
+fn leave() {
+    // This call may have finished what another thread sleeps for.
+    if lock::is_shared() {
+        progress::wake_this_process();
+    }
+    lock::release();
+}
+
+pub(crate) fn set_direct(is_direct: bool) {
+    IS_DIRECT.store(is_direct && !ALWAYS_LOCKS.load(Relaxed), Relaxed);
+}
+
+/// Makes every later call take the lock, for a tool that uses threads in a program that may not.
+pub fn always_lock() {
+    ALWAYS_LOCKS.store(true, Relaxed);
+    set_direct(false);
+}

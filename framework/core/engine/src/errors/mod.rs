@@ -1,0 +1,79 @@
+//! What happens when a call fails.
+
+pub mod codes;
+mod handler;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+pub use handler::{Errhandler, HandlerSlot};
+use tessera_arguments::Kind;
+use tessera_arguments::constants::COMM_SELF;
+use tessera_sdk::Error;
+
+use crate::{Communicator, Object};
+
+thread_local! {
+    /// Where the failing call of this thread wants its error to go.
+    static BLAMED: Cell<Option<Rc<dyn Reporter>>> = const { Cell::new(None) };
+}
+
+/// An object that has an error handler.
+pub trait Reporter {
+    fn errhandler(&self) -> Rc<Errhandler>;
+
+    /// The handle that a user's handler is given.
+    fn handle(&self) -> u32;
+
+    /// What a fatal message calls the object, if anything.
+    fn describe(&self) -> String;
+}
+
+/// Sends the error that the current call is about to return to `reporter`, whatever its arguments are.
+#[cold]
+pub fn blame(reporter: Rc<dyn Reporter>) {
+    BLAMED.set(Some(reporter));
+}
+
+/// Hands the error of a failed call to its handler, and returns the call's error code.
+#[cold]
+pub fn report(call: &'static str, error: Error, reporter: Option<Rc<dyn Reporter>>) -> i32 {
+    let error = error.context(call);
+    codes::remember(&error);
+    raise(&*BLAMED.take().or(reporter).unwrap_or_else(process_reporter), &error);
+    error.class().0
+}
+
+/// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while that does not exist.
+pub fn process_reporter() -> Rc<dyn Reporter> {
+    match Communicator::table().find(COMM_SELF) {
+        Some(comm) => comm,
+        None => Rc::new(Unattached { errhandler: Errhandler::fatal(), kind: Kind::Comm }),
+    }
+}
+
+/// An error handler that has no object, because the call that would make one has failed.
+pub struct Unattached {
+    pub errhandler: Rc<Errhandler>,
+    pub kind: Kind,
+}
+
+impl Reporter for Unattached {
+    fn errhandler(&self) -> Rc<Errhandler> {
+        self.errhandler.clone()
+    }
+
+    fn handle(&self) -> u32 {
+        self.kind.null()
+    }
+
+    fn describe(&self) -> String {
+        String::new()
+    }
+}
+
+/// Calls the error handler of `reporter`.
+#[cold]
+pub fn raise(reporter: &dyn Reporter, error: &Error) {
+    reporter.errhandler().invoke(reporter, error);
+}

@@ -1,0 +1,86 @@
+//! The frameworks that MPI has, and the opening of their components.
+
+use std::cell::Cell;
+use std::io::Write;
+
+use tessera_arguments::constants::THREAD_MULTIPLE;
+use tessera_mca::{Loaded, Registry, inform};
+use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, pml};
+
+use crate::{Global, instance};
+
+static MAX_THREAD_LEVEL: Global<Cell<i32>> = Global::new(Cell::new(THREAD_MULTIPLE));
+
+/// A component that has been opened.
+pub struct Opened<F: Framework> {
+    pub name: String,
+    pub priority: i32,
+    pub module: F::Module,
+}
+
+/// Loads every component, so that all parameters are known. It opens none.
+pub fn load_all_frameworks(registry: &Registry) -> Result<()> {
+    registry.components::<pml::Framework>()?;
+    registry.components::<btl::Framework>()?;
+    registry.components::<coll::Framework>()?;
+    registry.components::<datatype::Framework>()?;
+    Ok(())
+}
+
+/// Loads the components of `F`. Rank 0 passes on whatever the registry has to warn of by now.
+pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
+    let registry = instance::registry()?;
+    let components = registry.components::<F>()?;
+    if instance::library()?.process.rank == 0 {
+        for warning in registry.warnings() {
+            _ = std::io::stderr().write_all(format!("tessera: warning: {warning}\n").as_bytes());
+        }
+    }
+    Ok(components)
+}
+
+/// Opens the component of highest priority that does not decline.
+pub fn open_best<F: Framework>(host: &'static F::Host) -> Result<(String, F::Module)> {
+    let mut reasons = Vec::new();
+    for component in load::<F>()? {
+        match open(&component, host) {
+            Ok(opened) => {
+                let (name, priority) = (&opened.name, opened.priority);
+                inform(
+                    F::NAME,
+                    format_args!("chose {name}, the first by priority ({priority}) to open"),
+                );
+                return Ok((opened.name, opened.module));
+            }
+            Err(reason) => reasons.push(format!("{}: {reason}", component.name())),
+        }
+    }
+    let installed =
+        instance::registry()?.installed().into_iter().filter(|each| each.framework == F::NAME);
+    reasons.extend(installed.filter_map(|each| each.status.failure().map(str::to_owned)));
+    if reasons.is_empty() {
+        fail!(OTHER, "no {} component is installed and allowed", F::NAME);
+    }
+    Err(error!(OTHER, "no {} component can run ({})", F::NAME, reasons.join("; ")))
+}
+
+/// Opens every component that does not decline, highest priority first.
+pub fn open_all<F: Framework>(host: &'static F::Host) -> Result<Vec<Opened<F>>> {
+    let components = load::<F>()?;
+    Ok(components.iter().filter_map(|component| open(component, host).ok()).collect())
+}
+
+fn open<F: Framework>(component: &Loaded<F>, host: &'static F::Host) -> Result<Opened<F>> {
+    let level = component.max_thread_level().0;
+    if level < instance::thread_level() && !component.was_named() {
+        fail!(OTHER, "it does not support the thread level that the program asked for");
+    }
+    let module = component.open(host)?;
+    MAX_THREAD_LEVEL.set(MAX_THREAD_LEVEL.get().min(level));
+    Ok(Opened { name: component.name().to_owned(), priority: component.priority(), module })
+}
+
+/// The highest thread level that all opened components support.
+pub(crate) fn max_thread_level() -> i32 {
+    MAX_THREAD_LEVEL.get()
+}

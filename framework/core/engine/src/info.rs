@@ -1,0 +1,105 @@
+//! Info objects: keys and values, in the order in which they were first set.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use tessera_arguments::InfoId;
+use tessera_arguments::constants::INFO_ENV;
+use tessera_sdk::Result;
+
+use crate::{Object, Table, instance};
+
+#[derive(Clone, Debug, Default)]
+pub struct Info {
+    entries: RefCell<Vec<(String, String)>>,
+}
+
+impl Object for Info {
+    type Id = InfoId;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Info> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(id: InfoId) -> Option<Rc<Self>> {
+        (id == INFO_ENV).then(|| Rc::new(Self::environment(std::env::args_os())))
+    }
+}
+
+impl Info {
+    /// The kinds of memory that buffers may be in, as the hint `mpi_memory_alloc_kinds` names them.
+    pub const MEMORY_KINDS: &str = "mpi,system";
+
+    /// How this process was started, as `MPI_INFO_ENV` says, given its command line.
+    pub fn environment(command_line: impl Iterator<Item = OsString>) -> Self {
+        let info = Self::default();
+        let mut words = command_line.map(|word| word.to_string_lossy().into_owned());
+        if let Some(command) = words.next() {
+            info.set("command", &command);
+        }
+        let arguments: Vec<_> = words.collect();
+        if !arguments.is_empty() {
+            info.set("argv", &arguments.join(" "));
+        }
+        if let Ok(library) = instance::library() {
+            info.set("maxprocs", &library.job.size().to_string());
+        }
+        info.set("host", &tessera_runtime::host_name());
+        info.set("arch", std::env::consts::ARCH);
+        if let Ok(folder) = std::env::current_dir() {
+            info.set("wdir", &folder.to_string_lossy());
+        }
+        info
+    }
+
+    /// Gives it a handle, for the user to free.
+    pub fn register(self) -> Result<InfoId> {
+        Self::table().insert(Rc::new(self))
+    }
+
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.entries.borrow().iter().find(|(other, _)| other == key).map(|(_, value)| value.clone())
+    }
+
+    /// The value of a key that holds `true` or `false`. Any other value counts as unset.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.trim().parse().ok()
+    }
+
+    pub fn set(&self, key: &str, value: &str) {
+        let mut entries = self.entries.borrow_mut();
+        match entries.iter_mut().find(|(other, _)| other == key) {
+            Some((_, old)) => *old = value.to_owned(),
+            None => entries.push((key.to_owned(), value.to_owned())),
+        }
+    }
+
+    /// Removes a key, and says whether it was there.
+    pub fn remove(&self, key: &str) -> bool {
+        self.entries.borrow_mut().extract_if(.., |(other, _)| other == key).count() > 0
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.entries.borrow().len()
+    }
+
+    pub fn key(&self, index: usize) -> Option<String> {
+        self.entries.borrow().get(index).map(|(key, _)| key.clone())
+    }
+
+    pub fn entries(&self) -> Vec<(String, String)> {
+        self.entries.borrow().clone()
+    }
+}
+
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Info {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let info = Self::default();
+        for (key, value) in entries {
+            info.set(key.as_ref(), value.as_ref());
+        }
+        info
+    }
+}

@@ -1,0 +1,139 @@
+//! The host's services, as components call them.
+
+use std::rc::Rc;
+
+use tessera_sdk::btl::{self, BtlHandle};
+use tessera_sdk::{
+    Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind, Primitive,
+    ProcessId, ProgressHandle, Result, SegmentHandle, Task,
+};
+
+use super::{Card, Library, abort, host, library, runtime_error};
+use crate::{datatype, frameworks, op, progress};
+
+pub(super) struct Services;
+
+fn joined() -> &'static Library {
+    library().expect("components are opened only after the job is joined")
+}
+
+fn card(process: ProcessId) -> Result<Rc<Card>> {
+    joined().directory.card(process)
+}
+
+impl Host for Services {
+    fn process(&self) -> ProcessId {
+        joined().process
+    }
+
+    fn job_size(&self) -> usize {
+        joined().job.size() as usize
+    }
+
+    fn local_size(&self) -> usize {
+        joined().job.local_size() as usize
+    }
+
+    fn is_crowded(&self) -> bool {
+        progress::is_crowded()
+    }
+
+    fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
+        joined().directory.offer(key, value)
+    }
+
+    fn lookup(&self, process: ProcessId, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(card(process)?.value(key).map(<[u8]>::to_vec))
+    }
+
+    fn host_name(&self, process: ProcessId) -> Result<String> {
+        Ok(card(process)?.host_name.clone())
+    }
+
+    fn shares_memory_with(&self, process: ProcessId) -> Result<bool> {
+        Ok(card(process)?.memory_domain == card(self.process())?.memory_domain)
+    }
+
+    fn create_segment(&self, len: usize) -> Result<SegmentHandle> {
+        tessera_runtime::Segment::create(len)
+            .map(Segment)
+            .map(SegmentHandle::new)
+            .map_err(runtime_error)
+    }
+
+    fn open_segment(&self, name: &str) -> Result<SegmentHandle> {
+        tessera_runtime::Segment::open(name)
+            .map(Segment)
+            .map(SegmentHandle::new)
+            .map_err(runtime_error)
+    }
+
+    fn doorbell(&self, process: ProcessId) -> Result<Doorbell> {
+        card(process)?.doorbell()
+    }
+
+    fn transports(&self) -> Result<Vec<BtlHandle>> {
+        let opened = frameworks::open_all::<btl::Framework>(host()?)?;
+        Ok(opened.into_iter().map(|opened| opened.module).collect())
+    }
+
+    fn add_progress(&self, source: ProgressHandle) {
+        progress::add_source(source);
+    }
+
+    fn remove_progress(&self, source: &ProgressHandle) {
+        progress::remove_source(source);
+    }
+
+    fn spawn(&self, task: Task<'static>) {
+        progress::spawn(task);
+    }
+
+    fn progress(&self) -> bool {
+        progress::progress()
+    }
+
+    fn note_progress(&self) {
+        progress::note_progress();
+    }
+
+    fn wait(&self, condition: Condition<'_>) {
+        progress::wait(condition);
+    }
+
+    fn primitive_type(&self, primitive: Primitive) -> Result<&'static Datatype> {
+        datatype::primitive_type(primitive)
+    }
+
+    fn datatype_from(&self, description: &[u8]) -> Result<Datatype> {
+        datatype::from_description(description)
+    }
+
+    fn demands_every_byte(&self) -> bool {
+        datatype::demands_every_byte()
+    }
+
+    fn predefined_operation(&self, kind: OperationKind) -> Result<OperationHandle> {
+        op::predefined(kind)
+    }
+
+    fn end_job(&self, cause: &str) {
+        abort(ErrorClass::OTHER.0, cause)
+    }
+}
+
+struct Segment(tessera_runtime::Segment);
+
+impl tessera_sdk::Segment for Segment {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn address(&self) -> *mut u8 {
+        self.0.as_ptr().as_ptr()
+    }
+
+    fn size(&self) -> usize {
+        self.0.len()
+    }
+}

@@ -1,0 +1,109 @@
+//! Start-up: joining the job, choosing the pml and exchanging addresses.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use tessera_mca::{Installation, Registry};
+use tessera_runtime::Job;
+use tessera_sdk::pml::{self, Limits, PmlHandle};
+use tessera_sdk::{HostHandle, ProcessId, Result, error, fail};
+
+use super::host::Services;
+use super::{Directory, runtime_error};
+use crate::{Communicator, Global, datatype, frameworks, progress, tags};
+
+/// What the process keeps from its first initialisation until it exits.
+pub struct Library {
+    pub job: Job,
+    pub process: ProcessId,
+    pub directory: Directory,
+    pub(super) host: HostHandle,
+    /// A child of `fork` is not the rank.
+    pub(super) pid: u32,
+    started: OnceCell<Result<Started>>,
+}
+
+struct Started {
+    pml: PmlHandle,
+    limits: Limits,
+    bootstrap: OnceCell<Rc<Communicator>>,
+}
+
+/// The parameters and components of this installation, which are read on first use.
+pub fn registry() -> Result<&'static Registry> {
+    static REGISTRY: Global<OnceCell<Result<Registry>>> = Global::new(OnceCell::new());
+    REGISTRY.get_or_init(|| Registry::load(&Installation::locate()?)).as_ref().map_err(Clone::clone)
+}
+
+impl Library {
+    pub(super) fn join() -> Result<Self> {
+        tessera_mca::report_panics();
+        let job = Job::join().map_err(runtime_error)?;
+        let process = ProcessId { job: job.id(), rank: job.rank() };
+        Ok(Self {
+            job,
+            process,
+            directory: Directory::default(),
+            host: HostHandle::new(Services),
+            pid: std::process::id(),
+            started: OnceCell::new(),
+        })
+    }
+
+    /// Opens the components, once. It waits for the job's other processes to do the same.
+    pub(super) fn start(&'static self) -> Result<()> {
+        self.started.get_or_init(|| self.open_components()).as_ref().map(drop).map_err(Clone::clone)
+    }
+
+    fn open_components(&'static self) -> Result<Started> {
+        let registry = registry()?;
+        progress::configure(self.job.local_size() > self.job.cores_on_host());
+        registry.check_lists()?;
+        datatype::open_components(&self.host)?;
+        let (name, pml) = frameworks::open_best::<pml::Framework>(&self.host)?;
+        frameworks::load::<tessera_sdk::coll::Framework>()?;
+
+        let verification = if datatype::demands_every_byte() { "verified" } else { "not verified" };
+        let choices = [
+            ("pml", name),
+            ("coll", registry.fingerprint("coll")),
+            ("messages", verification.to_owned()),
+        ];
+        self.directory.publish(self, &choices)?;
+        self.job.fence().map_err(runtime_error)?;
+        self.directory.card(ProcessId { rank: 0, ..self.process })?;
+
+        pml.add_processes(self.process.job, 0, self.job.size())?;
+        progress::set_pml(&pml);
+        Ok(Started { limits: pml.limits(), pml, bootstrap: OnceCell::new() })
+    }
+
+    fn started(&self) -> Result<&Started> {
+        match self.started.get() {
+            Some(started) => started.as_ref().map_err(Clone::clone),
+            None => fail!(INTERN, "no pml has been chosen yet"),
+        }
+    }
+
+    pub fn pml(&self) -> Result<&PmlHandle> {
+        Ok(&self.started()?.pml)
+    }
+
+    /// The value of `MPI_TAG_UB`.
+    pub fn max_tag(&self) -> Result<i32> {
+        Ok(self.started()?.limits.max_tag.min(tags::MAX_TAG))
+    }
+
+    pub(crate) fn max_context(&self) -> Result<u32> {
+        Ok(self.started()?.limits.max_context)
+    }
+
+    /// The communicator that receives whatever is sent before there is any other.
+    pub(crate) fn bootstrap(&self) -> Result<&Rc<Communicator>> {
+        let cell = &self.started()?.bootstrap;
+        if cell.get().is_none() {
+            _ = cell.set(Communicator::bootstrap()?);
+        }
+        cell.get().ok_or_else(|| error!(INTERN, "the bootstrap communicator is missing"))
+    }
+}

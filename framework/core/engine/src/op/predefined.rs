@@ -1,0 +1,106 @@
+//! Applies the predefined operations to buffers of any layout.
+
+#![allow(unsafe_code)]
+
+use tessera_reduce::Kernel;
+use tessera_sdk::{Buffer, Error, Operation, OperationKind as Kind, Primitive, Result, error};
+
+use crate::datatype::{byte_type, primitive_type};
+
+/// Gapped data is packed, reduced and unpacked this many values at a time, within the first cache.
+const PIECE_VALUES: usize = 512;
+
+pub(super) struct Predefined(pub Kind);
+
+impl Operation for Predefined {
+    fn kind(&self) -> Kind {
+        self.0
+    }
+
+    fn is_commutative(&self) -> bool {
+        !matches!(self.0, Kind::REPLACE | Kind::NO_OP)
+    }
+
+    fn reduce(&self, left: &Buffer<'_>, right: &Buffer<'_>) -> Result<()> {
+        self.combine(left, right, right)
+    }
+
+    fn combine(&self, left: &Buffer<'_>, right: &Buffer<'_>, result: &Buffer<'_>) -> Result<()> {
+        let primitive =
+            result.datatype().map_or(Primitive::BYTE, |datatype| datatype.layout.primitive);
+        let (Some(left), Some(right), Some(result), Some(kernel)) = (
+            left.contiguous(),
+            right.contiguous(),
+            result.contiguous(),
+            Kernel::packed(self.0, primitive),
+        ) else {
+            return self.combine_otherwise(left, right, result, primitive);
+        };
+        let count = result.len().min(left.len()).min(right.len()) / primitive.size();
+        // SAFETY: each span holds that many values, and `Operation`'s contract covers their overlap.
+        unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
+        Ok(())
+    }
+}
+
+impl Predefined {
+    #[inline(never)]
+    fn combine_otherwise(
+        &self,
+        left: &Buffer<'_>,
+        right: &Buffer<'_>,
+        result: &Buffer<'_>,
+        primitive: Primitive,
+    ) -> Result<()> {
+        let take = |operand: &Buffer<'_>| {
+            if operand.address() == result.address() { Ok(()) } else { result.copy_from(operand) }
+        };
+        match self.0 {
+            _ if result.size() == 0 => Ok(()),
+            Kind::REPLACE => take(left),
+            Kind::NO_OP => take(right),
+            _ if [left, right, result].iter().all(|buffer| is_array_of(primitive, buffer)) => {
+                let kernel =
+                    Kernel::new(self.0, primitive).ok_or_else(|| self.undefined_on(primitive))?;
+                let count = result.count().min(left.count()).min(right.count());
+                // SAFETY: each buffer is a C array of that many values.
+                unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
+                Ok(())
+            }
+            _ => self.combine_packed(left, right, result, primitive),
+        }
+    }
+
+    fn combine_packed(
+        &self,
+        left: &Buffer<'_>,
+        right: &Buffer<'_>,
+        result: &Buffer<'_>,
+        primitive: Primitive,
+    ) -> Result<()> {
+        let kernel =
+            Kernel::packed(self.0, primitive).ok_or_else(|| self.undefined_on(primitive))?;
+        let piece = result.size().min(PIECE_VALUES * primitive.size());
+        let mut pieces = vec![0; 2 * piece];
+        let (left_piece, right_piece) = pieces.split_at_mut(piece);
+        let convertor = |buffer: &Buffer<'_>| buffer.convertor_or(byte_type());
+        let (left, right, result) = (convertor(left)?, convertor(right)?, convertor(result)?);
+        while let len @ 1.. = left.pack(left_piece).min(right.pack(right_piece)) {
+            let out = right_piece.as_mut_ptr();
+            // SAFETY: both pieces hold `len` bytes.
+            unsafe { kernel.apply(left_piece.as_ptr(), out, out, len / primitive.size()) };
+            result.unpack(&right_piece[..len]);
+        }
+        Ok(())
+    }
+
+    fn undefined_on(&self, primitive: Primitive) -> Error {
+        error!(OP, "MPI_{:?} is not defined on values of type {primitive:?}", self.0)
+    }
+}
+
+/// Whether `buffer` has the predefined type of `primitive`: a padded pair, if it is not contiguous.
+fn is_array_of(primitive: Primitive, buffer: &Buffer<'_>) -> bool {
+    let types = buffer.datatype().zip(primitive_type(primitive).ok());
+    types.is_some_and(|(own, predefined)| own.committed.is_same_object(&predefined.committed))
+}

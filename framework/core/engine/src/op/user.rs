@@ -1,0 +1,62 @@
+//! Applies a user's reduction function.
+
+use tessera_arguments::{Address, DatatypeId, Id, UserFunction};
+use tessera_sdk::{Buffer, Operation, OperationKind, Result, Scratch};
+
+use crate::datatype::byte_type;
+use crate::{Datatype, Object};
+
+pub(super) struct UserDefined {
+    pub function: UserFunction,
+    pub commutative: bool,
+}
+
+impl Operation for UserDefined {
+    fn kind(&self) -> OperationKind {
+        OperationKind::USER
+    }
+
+    fn is_commutative(&self) -> bool {
+        self.commutative
+    }
+
+    fn reduce(&self, left: &Buffer<'_>, right: &Buffer<'_>) -> Result<()> {
+        if right.count() == 0 {
+            return Ok(());
+        }
+        let datatype = right.datatype().unwrap_or_else(|| byte_type());
+        let (count, extent) = (right.count() as i64, datatype.layout.extent as i64);
+        let call = |id| {
+            (self.function)(Address(left.address()), Address(right.address()), count, id, extent)
+        };
+
+        let id = DatatypeId::new(datatype.layout.handle);
+        if Datatype::table().find(id).is_some() {
+            call(id);
+        } else {
+            // The user freed the type after starting the reduction, but the function may ask about it.
+            let stand_in = Datatype::stand_in_for(datatype)?;
+            call(stand_in);
+            Datatype::table().remove(stand_in);
+        }
+        Ok(())
+    }
+
+    fn combine(&self, left: &Buffer<'_>, right: &Buffer<'_>, result: &Buffer<'_>) -> Result<()> {
+        if result.address() == right.address() {
+            return self.reduce(left, result);
+        }
+        // The function overwrites its right operand only. Swapping them, even if it is said to
+        // commute, could give two ranks different bits.
+        let saved;
+        let left = if result.address() == left.address() {
+            saved = Scratch::like(left, left.count())?;
+            saved.buffer().copy_from(left)?;
+            saved.buffer()
+        } else {
+            *left
+        };
+        result.copy_from(right)?;
+        self.reduce(&left, result)
+    }
+}

@@ -1,0 +1,143 @@
+//! How a sleeping process is woken by its neighbours.
+//!
+//! Each process has one shared word that says whether it sleeps, and how: on that word as a futex,
+//! or, when components have descriptors to watch, in `poll` beside a datagram socket.
+#![allow(unsafe_code)]
+
+use std::cell::OnceCell;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::thread::futex;
+use tessera_runtime::Segment;
+use tessera_sdk::{Doorbell, Result};
+
+use crate::{Global, instance};
+
+const AWAKE: u32 = 0;
+const ON_FUTEX: u32 = 1;
+const ON_SOCKET: u32 = 2;
+
+#[repr(C)]
+struct Page {
+    state: AtomicU32,
+    socket_number: AtomicU64,
+}
+
+static OWN_PAGE: Global<OnceCell<&'static Page>> = Global::new(OnceCell::new());
+static SOCKET: Global<OnceCell<UnixDatagram>> = Global::new(OnceCell::new());
+
+/// Makes this process's doorbell, and returns the name of its segment.
+pub(crate) fn own_doorbell() -> Result<String> {
+    let segment = Segment::create(size_of::<Page>()).map_err(instance::runtime_error)?;
+    let name = segment.name().to_owned();
+    let page = keep_mapped(segment);
+    OWN_PAGE.get_or_init(|| page);
+    Ok(name)
+}
+
+/// The doorbell in the segment of that name.
+pub(crate) fn doorbell_in(name: &str) -> Result<Doorbell> {
+    let segment = Segment::open(name).map_err(instance::runtime_error)?;
+    Ok(Doorbell::new(&keep_mapped(segment).state, wake))
+}
+
+fn keep_mapped(segment: Segment) -> &'static Page {
+    // SAFETY: the segment is a page that holds only atomics, and is never unmapped.
+    unsafe { Box::leak(Box::new(segment)).as_ptr().cast().as_ref() }
+}
+
+/// Wakes the thread of this process that sleeps, if one does.
+pub(crate) fn wake_this_process() {
+    if let Some(page) = OWN_PAGE.get() {
+        Doorbell::new(&page.state, wake).ring();
+    }
+}
+
+extern "C" fn wake(state: &'static AtomicU32) {
+    match state.swap(AWAKE, SeqCst) {
+        ON_FUTEX => _ = futex::wake(state, futex::Flags::empty(), 1),
+        ON_SOCKET => {
+            // SAFETY: a state that is ever set is the first field of a page.
+            let page = unsafe { &*std::ptr::from_ref(state).cast::<Page>() };
+            // A full socket wakes its owner anyway, and a closed one has no owner to wake.
+            _ = address(page.socket_number.load(Relaxed))
+                .and_then(|address| socket().send_to_addr(&[0], &address));
+        }
+        _ => {}
+    }
+}
+
+fn address(number: u64) -> std::io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("tessera-doorbell-{number:x}"))
+}
+
+fn socket() -> &'static UnixDatagram {
+    SOCKET.get_or_init(|| {
+        let number = tessera_runtime::random_id();
+        let socket = address(number).and_then(|address| UnixDatagram::bind_addr(&address));
+        let socket = socket.and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
+        own_page().socket_number.store(number, Relaxed);
+        socket.unwrap_or_else(|cause| {
+            instance::abort(1, &format!("cannot make the socket that ends a sleep: {cause}"))
+        })
+    })
+}
+
+fn own_page() -> &'static Page {
+    static BEFORE_START: Page =
+        Page { state: AtomicU32::new(AWAKE), socket_number: AtomicU64::new(0) };
+    OWN_PAGE.get().unwrap_or(&&BEFORE_START)
+}
+
+/// The raised flag of a process that is about to sleep.
+pub(super) struct Alarm {
+    state: &'static AtomicU32,
+    socket: Option<&'static UnixDatagram>,
+    descriptors: Vec<i32>,
+}
+
+impl Alarm {
+    pub fn set(descriptors: Vec<i32>) -> Self {
+        let alarm = Self {
+            state: &own_page().state,
+            socket: (!descriptors.is_empty()).then(socket),
+            descriptors,
+        };
+        alarm.state.store(if alarm.socket.is_some() { ON_SOCKET } else { ON_FUTEX }, SeqCst);
+        alarm
+    }
+
+    /// Sleeps for `limit` at most. Returns whether the bell rang or a descriptor is ready.
+    pub fn sleep(&self, limit: Duration) -> bool {
+        let limit = Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+        let Some(socket) = self.socket else {
+            // However the call ends, the word says whether the bell rang.
+            _ = futex::wait(self.state, futex::Flags::empty(), ON_FUTEX, Some(&limit));
+            return self.state.load(SeqCst) == AWAKE;
+        };
+        // SAFETY: the sources that own them are held until the sleep ends.
+        let descriptors = self
+            .descriptors
+            .iter()
+            .map(|&descriptor| unsafe { BorrowedFd::borrow_raw(descriptor) });
+        let mut watched: Vec<_> = descriptors
+            .chain([socket.as_fd()])
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
+        let is_ready = rustix::event::poll(&mut watched, Some(&limit)).is_ok_and(|ready| ready > 0);
+        while socket.recv(&mut [0]).is_ok() {}
+        is_ready || self.state.load(SeqCst) == AWAKE
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        self.state.store(AWAKE, Relaxed);
+    }
+}

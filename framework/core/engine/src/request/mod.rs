@@ -1,0 +1,281 @@
+//! Requests.
+//!
+//! Every request is a [`Completion`] that stays in place, so waiting is the same for all kinds.
+//!
+//! | State | Who may finish the completion | Leaves it by |
+//! |---|---|---|
+//! | free | nobody | being made |
+//! | active and pending | the holder of its `Completer`: the pml, a task or the user | that holder |
+//! | active and done | nobody | [`Request::finish`], to free or, if persistent, inactive |
+//! | inactive | nobody | [`Request::start`] or [`Request::free`] |
+//!
+//! A plain send or receive needs nothing more. Any other kind adds a [`Behaviour`].
+#![allow(unsafe_code)]
+
+mod pool;
+mod tasks;
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use tessera_arguments::constants::REQUEST_NULL;
+use tessera_arguments::{RequestId, Status};
+use tessera_sdk::pml::{Completer, Completion, Envelope};
+use tessera_sdk::{Buffer, Result, Task, fail, until};
+
+use crate::{Communicator, Datatype, Global, Reporter, progress};
+
+static ABANDONED_SENDS: Global<Cell<usize>> = Global::new(Cell::new(0));
+
+/// What a request does besides completing.
+pub trait Behaviour: Any {
+    fn is_persistent(&self) -> bool {
+        false
+    }
+
+    /// Begins a persistent request's operation.
+    fn start(self: Rc<Self>, completer: Completer) {
+        completer.sent();
+    }
+
+    fn cancel(&self, _completion: &Completion) -> Result<()> {
+        fail!(REQUEST, "this kind of request cannot be cancelled")
+    }
+
+    /// Adds to the status of a finished operation.
+    fn query(&self, _status: &mut Status) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks that the user may free the request before its operation has finished.
+    fn allow_abandoning(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs as the request ends.
+    fn release(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the process must not exit before the operation has finished.
+    fn is_send(&self) -> bool {
+        false
+    }
+
+    /// The object whose error handler gets the request's errors.
+    fn reporter(&self) -> Option<Rc<dyn Reporter>> {
+        None
+    }
+}
+
+pub struct Request {
+    completion: Completion,
+    slot: pool::Slot,
+    is_active: Cell<bool>,
+    is_send: Cell<bool>,
+    /// What a plain send or receive must keep alive.
+    transfer: Cell<Option<(Rc<Communicator>, Rc<Datatype>)>>,
+    behaviour: RefCell<Option<Rc<dyn Behaviour>>>,
+}
+
+impl Request {
+    /// Makes a plain send or receive of `buffer`, which `begin` hands to the communicator's channel.
+    #[inline(always)]
+    pub fn transfer(
+        comm: &Rc<Communicator>,
+        datatype: &Rc<Datatype>,
+        buffer: &Buffer<'_>,
+        is_send: bool,
+        begin: impl FnOnce(&Buffer<'static>, Completer),
+    ) -> Result<RequestId> {
+        let request = Self::allocate()?;
+        request.is_send.set(is_send);
+        // SAFETY: the request holds the datatype, and the user keeps the memory until it completes.
+        begin(unsafe { buffer.detach() }, request.begin());
+        // The slot was empty, so there is nothing to drop.
+        std::mem::forget(request.transfer.replace(Some((comm.clone(), datatype.clone()))));
+        Ok(request.id())
+    }
+
+    /// Makes a request that is done already.
+    pub fn done(envelope: Envelope) -> Result<RequestId> {
+        let request = Self::allocate()?;
+        request.begin().received(envelope);
+        Ok(request.id())
+    }
+
+    /// Makes an active request, which the caller must finish with the completer.
+    pub fn pending(behaviour: Rc<dyn Behaviour>) -> Result<(RequestId, Completer)> {
+        let request = Self::allocate()?;
+        request.behaviour.replace(Some(behaviour));
+        Ok((request.id(), request.begin()))
+    }
+
+    /// Makes an inactive request, whose behaviour is persistent.
+    pub fn inactive(behaviour: Rc<dyn Behaviour>) -> Result<RequestId> {
+        let request = Self::allocate()?;
+        request.behaviour.replace(Some(behaviour));
+        Ok(request.id())
+    }
+
+    #[inline(always)]
+    fn begin(&'static self) -> Completer {
+        self.is_active.set(true);
+        // SAFETY: a request never moves, and is begun or reused only when it is done.
+        unsafe { self.completion.begin() }
+    }
+
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        self.is_active.get()
+    }
+
+    /// Whether a wait for it would return at once.
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.completion.is_done()
+    }
+
+    /// Its behaviour, if that is a `B`.
+    pub fn behaviour_as<B: Behaviour>(&self) -> Option<Rc<B>> {
+        (self.behaviour()? as Rc<dyn Any>).downcast().ok()
+    }
+
+    #[inline(always)]
+    fn behaviour(&self) -> Option<Rc<dyn Behaviour>> {
+        self.behaviour.borrow().clone()
+    }
+
+    fn communicator(&self) -> Option<Rc<Communicator>> {
+        let transfer = self.transfer.take();
+        let comm = transfer.as_ref().map(|(comm, _)| comm.clone());
+        self.transfer.set(transfer);
+        comm
+    }
+
+    /// Sends the current call's error to the handler of the object that this request was made on.
+    #[cold]
+    pub fn blame(&self) {
+        let comm = self.communicator().map(|comm| comm as Rc<dyn Reporter>);
+        if let Some(reporter) = comm.or_else(|| self.behaviour()?.reporter()) {
+            crate::blame(reporter);
+        }
+    }
+
+    pub fn start(&'static self) -> Result<()> {
+        let Some(behaviour) = self.behaviour().filter(|behaviour| behaviour.is_persistent()) else {
+            fail!(REQUEST, "the request is not persistent");
+        };
+        if self.is_active() {
+            fail!(REQUEST, "the request is active already; complete it before it is started again");
+        }
+        behaviour.start(self.begin());
+        Ok(())
+    }
+
+    pub fn cancel(&self) -> Result<()> {
+        if !self.is_active() {
+            fail!(REQUEST, "the persistent request has not been started");
+        }
+        if let Some(behaviour) = self.behaviour() {
+            return behaviour.cancel(&self.completion);
+        }
+        if let Some(comm) = self.communicator().filter(|_| !self.is_done()) {
+            comm.channel().cancel(&self.completion);
+        }
+        Ok(())
+    }
+
+    /// Reads the outcome of an active request that is done, and leaves it as it is.
+    pub fn peek(&'static self, status: &mut Status) -> Result<()> {
+        let result = self.take_outcome(status);
+        if let Err(error) = &result {
+            self.begin().failed(self.completion.envelope(), error.clone());
+        }
+        let result =
+            result.and(self.behaviour().map_or(Ok(()), |behaviour| behaviour.query(status)));
+        result.inspect_err(|_| self.blame())
+    }
+
+    /// Takes the outcome of an active request that is done. Unless it is persistent, it ends and `handle` becomes null.
+    #[inline(always)]
+    pub fn finish(&'static self, handle: &mut RequestId, status: &mut Status) -> Result<()> {
+        let result = self.take_outcome(status);
+        self.is_active.set(false);
+        if result.is_err() || self.behaviour.borrow().is_some() {
+            return self.finish_in_general(handle, status, result);
+        }
+        *handle = REQUEST_NULL;
+        self.recycle();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn finish_in_general(
+        &'static self,
+        handle: &mut RequestId,
+        status: &mut Status,
+        result: Result<()>,
+    ) -> Result<()> {
+        let behaviour = self.behaviour();
+        let mut result =
+            result.and(behaviour.as_ref().map_or(Ok(()), |behaviour| behaviour.query(status)));
+        let ends = !behaviour.as_ref().is_some_and(|behaviour| behaviour.is_persistent());
+        if let Some(behaviour) = behaviour.filter(|_| ends) {
+            result = result.and(behaviour.release());
+        }
+        if result.is_err() {
+            self.blame();
+        }
+        if ends {
+            *handle = REQUEST_NULL;
+            self.behaviour.take();
+            self.recycle();
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn take_outcome(&self, status: &mut Status) -> Result<()> {
+        let Envelope { source, tag, size } = self.completion.envelope();
+        *status = Status {
+            cancelled: self.completion.was_cancelled(),
+            ..Status::new(source, tag, size as u64)
+        };
+        self.completion.take_result()
+    }
+
+    /// Ends the user's handle. An operation that has not finished goes on.
+    pub fn free(&'static self) -> Result<()> {
+        if self.is_done() {
+            return self.discard();
+        }
+        let behaviour = self.behaviour();
+        behaviour.as_ref().map_or(Ok(()), |behaviour| behaviour.allow_abandoning())?;
+        let sends =
+            usize::from(behaviour.map_or(self.is_send.get(), |behaviour| behaviour.is_send()));
+        ABANDONED_SENDS.set(ABANDONED_SENDS.get() + sends);
+        self.abandon();
+        progress::spawn(Task::new(async move {
+            until(|| self.is_done()).await;
+            ABANDONED_SENDS.set(ABANDONED_SENDS.get() - sends);
+            // No call is left that could return this error, so MPI says that it is fatal.
+            let result = self.completion.take_result().and(self.discard());
+            result.map_err(|error| error.context("an operation failed after MPI_Request_free"))
+        }));
+        Ok(())
+    }
+
+    fn discard(&'static self) -> Result<()> {
+        _ = self.completion.take_result();
+        self.is_active.set(false);
+        let behaviour = self.behaviour.take();
+        self.recycle();
+        behaviour.map_or(Ok(()), |behaviour| behaviour.release())
+    }
+
+    pub(crate) fn has_abandoned_sends() -> bool {
+        ABANDONED_SENDS.get() > 0
+    }
+}

@@ -1,0 +1,43 @@
+//! Versions, the host and the clock.
+
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+use tessera_arguments::InfoId;
+use tessera_arguments::constants::{SUBVERSION, VERSION};
+use tessera_engine::{Info, hardware, instance};
+use tessera_sdk::Result;
+
+pub fn get_version() -> Result<(i32, i32)> {
+    Ok((VERSION, SUBVERSION))
+}
+
+pub fn get_library_version() -> Result<String> {
+    Ok(format!("Tessera MPI {}", env!("CARGO_PKG_VERSION")))
+}
+
+pub fn get_processor_name() -> Result<String> {
+    Ok(tessera_runtime::host_name())
+}
+
+/// Says for each kind of hardware resource whether this process is confined to one.
+pub fn get_hw_resource_info() -> Result<InfoId> {
+    let entry =
+        |level: hardware::Level| (level.uri(), level.confining_resource().is_some().to_string());
+    Info::from_iter(hardware::Level::ALL.map(entry)).register()
+}
+
+pub fn wtime() -> f64 {
+    instance::pml_time().unwrap_or_else(|| seconds(clock_gettime(ClockId::Monotonic)))
+}
+
+pub fn wtick() -> f64 {
+    seconds(clock_getres(ClockId::Monotonic))
+}
+
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Only a profiling library gives this a meaning.
+pub fn pcontrol(_level: i32) -> Result<()> {
+    Ok(())
+}

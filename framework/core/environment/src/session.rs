@@ -1,0 +1,100 @@
+//! The sessions model, and its process sets.
+
+use std::rc::Rc;
+
+use tessera_arguments::constants::{
+    SESSION_NULL, THREAD_FUNNELED, THREAD_MULTIPLE, THREAD_SERIALIZED, THREAD_SINGLE,
+};
+use tessera_arguments::{GroupId, InfoId, Kind, SessionId};
+use tessera_engine::{
+    Communicator, Errhandler, Group, Info, Object, Session, Unattached, blame, instance,
+};
+use tessera_sdk::{Result, error, fail};
+
+pub(crate) const THREAD_LEVELS: [(i32, &str); 4] = [
+    (THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
+const WORLD_SET: &str = "mpi://WORLD";
+const SELF_SET: &str = "mpi://SELF";
+const PROCESS_SETS: [&str; 2] = [WORLD_SET, SELF_SET];
+
+pub fn session_init(hints: Option<&Rc<Info>>, errhandler: &Rc<Errhandler>) -> Result<SessionId> {
+    errhandler.check_kind(Kind::Session)?;
+    let start = || {
+        let wanted = hints.and_then(|hints| hints.get("thread_level"));
+        let wanted = wanted.map_or(Ok(THREAD_MULTIPLE), |name| thread_level_named(&name))?;
+        Session::new(instance::retain(wanted)?, errhandler.clone()).register()
+    };
+    start().inspect_err(|_| {
+        blame(Rc::new(Unattached { errhandler: errhandler.clone(), kind: Kind::Session }))
+    })
+}
+
+fn thread_level_named(name: &str) -> Result<i32> {
+    let level = THREAD_LEVELS.iter().find(|(_, known)| *known == name).map(|&(level, _)| level);
+    level.ok_or_else(|| {
+        error!(ARG, "the hint thread_level is {name:?}, which is not the name of a thread level")
+    })
+}
+
+pub fn session_finalize(handle: &mut SessionId) -> Result<()> {
+    let session = Session::lookup(*handle)?;
+    session.send_buffer.detach();
+    for comm in Communicator::table().objects() {
+        if comm.group().session().is_some_and(|own| Rc::ptr_eq(own, &session)) {
+            comm.send_buffer.detach();
+        }
+    }
+    instance::release()?;
+    Session::table().remove(std::mem::replace(handle, SESSION_NULL));
+    Ok(())
+}
+
+pub fn session_get_info(session: &Session) -> Result<InfoId> {
+    let info = Info::default();
+    describe_environment(&info, session.thread_level);
+    info.register()
+}
+
+/// Adds what the world model or a session was granted.
+pub(crate) fn describe_environment(info: &Info, thread_level: i32) {
+    for (_, name) in THREAD_LEVELS.iter().filter(|&&(level, _)| level == thread_level) {
+        info.set("thread_level", name);
+    }
+    info.set("mpi_memory_alloc_kinds", Info::MEMORY_KINDS);
+}
+
+pub fn session_get_num_psets(_session: &Session, _hints: Option<&Rc<Info>>) -> Result<i32> {
+    Ok(PROCESS_SETS.len() as i32)
+}
+
+pub fn session_get_nth_pset(
+    _session: &Session,
+    _hints: Option<&Rc<Info>>,
+    n: i32,
+) -> Result<String> {
+    let name = PROCESS_SETS.get(n as usize).map(|name| (*name).to_owned());
+    name.ok_or_else(|| error!(ARG, "n is {n}, but there are {} process sets", PROCESS_SETS.len()))
+}
+
+pub fn session_get_pset_info(session: &Rc<Session>, name: &str) -> Result<InfoId> {
+    Info::from_iter([("mpi_size", process_set(session, name)?.size().to_string())]).register()
+}
+
+pub fn group_from_session_pset(session: &Rc<Session>, name: &str) -> Result<GroupId> {
+    process_set(session, name)?.register()
+}
+
+fn process_set(session: &Rc<Session>, name: &str) -> Result<Rc<Group>> {
+    if name.eq_ignore_ascii_case(WORLD_SET) {
+        Group::world(Some(session.clone()))
+    } else if name.eq_ignore_ascii_case(SELF_SET) {
+        Ok(Group::range(instance::library()?.process, 1, Some(session.clone())))
+    } else {
+        fail!(ARG, "there is no process set {name:?}; there are {}", PROCESS_SETS.join(" and "))
+    }
+}
