@@ -15,6 +15,8 @@ pub enum Lane {
     Creation,
     /// The making of a communicator by a part of another, under the user's tag.
     GroupCreation,
+    /// The leaders of two groups that make an intercommunicator, under the user's tag.
+    Leaders,
     /// The introduction of a partitioned send, under the user's tag.
     PartitionSetup,
     /// One partition of a send.
@@ -22,10 +24,11 @@ pub enum Lane {
 }
 
 impl Lane {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Collective,
         Self::Creation,
         Self::GroupCreation,
+        Self::Leaders,
         Self::PartitionSetup,
         Self::Partition,
     ];

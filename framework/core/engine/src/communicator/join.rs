@@ -122,20 +122,18 @@ pub fn from_group(
     Communicator::intra(context, members, errhandler)
 }
 
-/// Makes an intercommunicator of two groups, with no parent.
+/// Makes an intercommunicator of two groups, with no parent. Only the leader calls `remote_leader`.
 pub fn between_groups(
     local: &Rc<Group>,
     leader: usize,
-    remote_leader: ProcessId,
+    remote_leader: impl Fn() -> Result<ProcessId>,
     label: &str,
     errhandler: Rc<Errhandler>,
 ) -> Result<Rc<Communicator>> {
-    let mut leaders = vec![local.process(leader), remote_leader];
-    leaders.sort();
-    let other = usize::from(leaders[1] == remote_leader);
-    let leaders = Group::new(leaders, None);
     join(&from_group(local, label, errhandler)?, leader, |bytes| {
-        let link = Link::new(leaders.clone(), label)?;
+        let (ours, theirs) = (local.process(leader), remote_leader()?);
+        let link = Link::new(Group::new(vec![ours.min(theirs), ours.max(theirs)], None), label)?;
+        let other = usize::from(theirs > ours);
         swap_any_length(bytes, |outgoing, incoming| {
             block_on(link.exchange(outgoing, other, incoming, other))
         })

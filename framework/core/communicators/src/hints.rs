@@ -1,0 +1,37 @@
+//! The hints of a communicator.
+
+use std::rc::Rc;
+
+use tessera_arguments::InfoId;
+use tessera_engine::{Communicator, Info};
+use tessera_sdk::Result;
+
+/// What a program may promise about its use of a communicator. The library keeps and reports them.
+const ASSERTIONS: [&str; 5] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+];
+
+pub fn comm_set_info(comm: &Communicator, hints: Option<&Rc<Info>>) -> Result<()> {
+    for key in ASSERTIONS {
+        if let Some(value) = hints.and_then(|hints| hints.flag(key)) {
+            comm.hints.set(key, &value.to_string());
+        }
+    }
+    Ok(())
+}
+
+pub fn comm_get_info(comm: &Communicator) -> Result<InfoId> {
+    let defaults = ASSERTIONS
+        .map(|key| (key, "false"))
+        .into_iter()
+        .chain([("mpi_memory_alloc_kinds", Info::MEMORY_KINDS)]);
+    let info = Info::from_iter(defaults);
+    for (key, value) in comm.hints.entries() {
+        info.set(&key, &value);
+    }
+    info.register()
+}
