@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use crate::pml::{Completion, Envelope, SendMode};
+use crate::pml::{Claimed, Completion, Envelope, SendMode};
 use crate::{Buffer, CommunicatorHandle, Result, until};
 
 impl CommunicatorHandle {
@@ -31,6 +31,15 @@ impl CommunicatorHandle {
     ) -> Result<Envelope> {
         let receive = Transfer::new(self);
         receive.receive(&buffer, source, tag);
+        receive.finish().await
+    }
+
+    /// Receives a message that was claimed on this communicator's channel.
+    pub async fn receive_claimed(&self, buffer: Buffer<'_>, message: Claimed) -> Result<Envelope> {
+        let receive = Transfer::new(self);
+        // SAFETY: dropping the transfer waits until the pml has let go of both.
+        let (buffer, completer) = unsafe { (buffer.detach(), receive.completion.begin()) };
+        self.channel().receive_claimed(message, buffer, completer);
         receive.finish().await
     }
 

@@ -1,0 +1,90 @@
+//! The operations of one window.
+
+use super::{Accumulate, Target, Update};
+use crate::{Buffer, Result, Span, Task, interface, open_enum};
+
+/// A component's state for one window. An `offset` is in bytes from the start of the part of `rank`.
+#[interface]
+pub trait Window {
+    /// Starts to copy `origin` to the start of `target`, which is no shorter.
+    fn put(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()>;
+
+    /// Starts to copy `target` to the start of `origin`, which is no shorter.
+    fn get(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()>;
+
+    /// A [`put`](Window::put) with no gaps on either side.
+    fn put_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()>;
+
+    /// A [`get`](Window::get) with no gaps on either side.
+    fn get_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()>;
+
+    /// Starts an accumulate. Its operands, if it has any, cover as much as its results, if it has any.
+    fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()>;
+
+    /// An [`accumulate`](Window::accumulate) of one element with no padding. `MPI_NO_OP` has an empty `operand`.
+    fn fetch_and_op(
+        &self,
+        rank: usize,
+        offset: usize,
+        update: Update,
+        result: Span<'_>,
+        operand: Span<'_>,
+    ) -> Result<()>;
+
+    /// Starts to replace an integer by `new` if it equals `expected`, and to fetch its old value.
+    fn compare_and_swap(
+        &self,
+        rank: usize,
+        offset: usize,
+        result: Span<'_>,
+        expected: Span<'_>,
+        new: Span<'_>,
+    ) -> Result<()>;
+
+    /// A task that ends when all operations so far on `rank` are complete at the origin, unless they are already.
+    fn completion(&self, rank: usize) -> Result<Option<Task<'static>>>;
+
+    /// Completes all operations so far on `rank`, at the origin and at the target.
+    fn flush(&self, rank: usize) -> Result<()>;
+
+    /// Flushes every rank.
+    fn flush_all(&self) -> Result<()>;
+
+    /// Completes all operations so far on `rank` at the origin.
+    fn flush_local(&self, rank: usize) -> Result<()>;
+
+    /// Completes all operations so far at the origin.
+    fn flush_local_all(&self) -> Result<()>;
+
+    /// Locks the part of `rank`. If this process has it mapped, the lock is held on return; if not,
+    /// before any later operation takes effect. A shared lock waits only for a held exclusive one.
+    fn lock(&self, rank: usize, kind: LockKind) -> Result<()>;
+
+    /// Flushes `rank` and releases its lock, even if an operation failed.
+    fn unlock(&self, rank: usize, kind: LockKind) -> Result<()>;
+
+    /// Takes a shared lock on every rank.
+    fn lock_all(&self) -> Result<()>;
+
+    /// Flushes every rank and releases the locks of [`lock_all`](Window::lock_all), even if an operation failed.
+    fn unlock_all(&self) -> Result<()>;
+
+    /// Adds memory to a dynamic window. One that overlaps another is `MPI_ERR_RMA_ATTACH`.
+    fn attach(&self, memory: Span<'static>) -> Result<()>;
+
+    /// Removes the memory that was attached at `address`. If none was, that is `MPI_ERR_ARG`.
+    fn detach(&self, address: usize) -> Result<()>;
+
+    /// Lets go of the memory and the communicator. Every rank has flushed, and then passed a barrier.
+    fn close(&self) -> Result<()>;
+}
+
+open_enum! {
+    /// Who else may hold a lock at the same time, by the values of the standard ABI.
+    LockKind {
+        /// Nobody.
+        EXCLUSIVE = 301,
+        /// Others who share it.
+        SHARED = 302,
+    }
+}
