@@ -10,7 +10,7 @@ use tessera_sdk::parameter::Declaration;
 
 tessera_sdk::parameter! {
     /// How much the library says outside any framework: 1 its choices, 40 details, 100 everything.
-    static MPI_BASE_VERBOSE: Integer = 0, level 8;
+    static MPI_BASE_VERBOSE: Integer = 0, level 8, range -1..=i32::MAX as i64;
 }
 
 pub(crate) static CONSOLE: Console = Console { verbosity, write, fail };
@@ -26,7 +26,7 @@ pub(crate) fn add_framework(framework: &str, verbose: &'static Declaration) {
 }
 
 /// Like `info!(target: framework, ...)`, which would need the name to be a constant.
-pub(crate) fn inform(framework: &str, message: fmt::Arguments<'_>) {
+pub fn inform(framework: &str, message: fmt::Arguments<'_>) {
     if verbosity(framework.into()) > 0 {
         print(framework, "", &message.to_string());
     }
@@ -47,7 +47,7 @@ extern "C" fn verbosity(origin: Text<'_>) -> i32 {
         let framework = speaker.split('/').next().unwrap_or_default();
         frameworks.iter().rfind(|entry| entry.0 == framework).map_or(MPI_BASE_VERBOSE.get(), level)
     };
-    verbosity.clamp(0, i32::MAX.into()) as i32
+    verbosity as i32
 }
 
 extern "C" fn write(origin: Text<'_>, is_warning: bool, message: Text<'_>) {

@@ -15,7 +15,7 @@ mod spelling;
 mod value;
 mod variable;
 
-pub use console::report_panics;
+pub use console::{inform, report_panics};
 pub use installation::Installation;
 pub use plugin::Loaded;
 pub use registry::{Component, Registry, Status};

@@ -88,7 +88,7 @@ fn range(declaration: &Declaration) -> Option<[Value; 2]> {
 /// Completes "it must be ...".
 pub(crate) fn allowed(declaration: &Declaration) -> String {
     let within = match range(declaration) {
-        Some([least, Value::Size(u64::MAX) | Value::Integer(i64::MAX)]) => {
+        Some([least, Value::Size(u64::MAX) | Value::Integer(i64::MAX | 0x7fff_ffff)]) => {
             format!(" of at least {least}")
         }
         Some([least, greatest]) => format!(" from {least} to {greatest}"),

@@ -1,6 +1,6 @@
 //! Parameters and metrics under their full names, as users and tools see them.
 
-use tessera_sdk::parameter::{Declaration, Kind};
+use tessera_sdk::parameter::Declaration;
 use tessera_sdk::{Error, Label, Result, error, metric};
 
 use crate::Source;
@@ -84,6 +84,11 @@ impl Variable {
         value::allowed(self.declaration)
     }
 
+    /// Whether it only governs what is printed, and so may change while components are open.
+    pub fn is_verbosity(&self) -> bool {
+        self.name.ends_with("_base_verbose")
+    }
+
     /// The error for a value that has the right type, but cannot be used.
     pub(crate) fn refuse(&self, reason: &str) -> Error {
         bad_value(&self.name, &self.value().to_string(), &self.source, reason)
@@ -96,15 +101,4 @@ fn bad_value(name: &str, text: &str, source: &Source, reason: &str) -> Error {
         "the parameter {name} is '{:.200}' (from {source}), but {reason}",
         text.escape_debug().to_string()
     )
-}
-
-/// A parameter that the registry declares for a framework or a component. It is never freed.
-pub(crate) fn declare<K: Kind>(
-    name: String,
-    help: String,
-    level: u8,
-    default: u64,
-) -> &'static Declaration {
-    let label = Label::new(name.leak(), help.leak(), module_path!());
-    Box::leak(Box::new(Declaration::new::<K>(label, level).with_default(default)))
 }

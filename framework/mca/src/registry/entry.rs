@@ -46,6 +46,13 @@ pub enum Status {
     },
 }
 
+impl Status {
+    /// Why the component could not be loaded.
+    pub fn failure(&self) -> Option<&str> {
+        if let Self::Failed(reason) = self { Some(reason) } else { None }
+    }
+}
+
 impl Entry {
     /// Connects a plugin's events and panics. A linked component shares this library's.
     pub fn attach(&self) {

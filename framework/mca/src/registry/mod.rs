@@ -170,7 +170,7 @@ impl Registry {
         self.state().metrics.clone()
     }
 
-    /// Changes a parameter for the running program. No component may be open yet.
+    /// Changes a parameter for the running program. Once a component is open, only a verbosity may.
     pub fn set(&self, name: &str, text: &str) -> Result<()> {
         let mut state = self.state();
         let variable = state.variables.iter_mut().find(|variable| variable.name == name);

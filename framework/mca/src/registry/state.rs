@@ -10,7 +10,6 @@ use crate::discovery::{Candidate, Origin};
 use crate::filter::Filter;
 use crate::plugin::{self, Checked};
 use crate::settings::Settings;
-use crate::variable::declare;
 use crate::{Metric, Owner, Variable, console};
 
 pub(super) struct State {
@@ -34,18 +33,19 @@ impl State {
             return Ok(list.clone());
         }
         let owner = Owner::Framework(framework.into());
+        let label =
+            |name: String, help: String| Label::new(name.leak(), help.leak(), module_path!());
         let help = format!(
             "Which {framework} components may be used: all if empty, only a,b, or all but ^a,b."
         );
-        let list = Variable::settle(
-            &owner,
-            declare::<Text>(framework.into(), help, 1, 0),
-            &self.settings,
-        )?;
+        let list = leak(Declaration::new::<Text>(label(framework.into(), help), 1));
+        let list = Variable::settle(&owner, list, &self.settings)?;
         let help = format!(
             "How much {framework} says: 1 what was chosen and why, 40 details, 100 everything."
         );
-        let verbose = declare::<Integer>(format!("{framework}_base_verbose"), help, 2, 0);
+        let verbose =
+            Declaration::new::<Integer>(label(format!("{framework}_base_verbose"), help), 2);
+        let verbose = leak(verbose.within(-1_i64 as u64, i32::MAX as u64));
         self.variables.extend([list.clone(), Variable::settle(&owner, verbose, &self.settings)?]);
         console::add_framework(framework, verbose);
         Ok(list)
@@ -109,7 +109,7 @@ impl State {
         let label = Label::new("priority", help.leak(), descriptor.label.crate_name());
         let priority =
             Declaration::new::<Integer>(label, 4).within(i32::MIN as u64, i32::MAX as u64);
-        let priority = &*Box::leak(Box::new(priority.with_default(descriptor.priority as u64)));
+        let priority = leak(priority.with_default(descriptor.priority as u64));
         // A plugin's library holds only its own declarations; this one holds every linked component's.
         let is_plugin = matches!(origin, Origin::Plugin(_));
         let is_own =
@@ -139,6 +139,11 @@ impl State {
         ));
         Ok(())
     }
+}
+
+/// The registry's own declarations last as long as those that are statics.
+fn leak(declaration: Declaration) -> &'static Declaration {
+    Box::leak(Box::new(declaration))
 }
 
 fn enumerate<T>(
