@@ -14,8 +14,8 @@ pub type CallbackResult<T = ()> = Result<T, i32>;
 /// The extent lets a function that takes an `int` count work through a longer vector in parts.
 pub type UserFunction = Rc<dyn Fn(Address, Address, i64, DatatypeId, i64)>;
 
-/// An error handler: `(bits of the object's handle, error code)`.
-pub type ErrorCallback = Rc<dyn Fn(u32, i32)>;
+/// An error handler: `(bits of the object's handle, error code)`. Gives the code as the handler left it.
+pub type ErrorCallback = Rc<dyn Fn(u32, i32) -> i32>;
 
 /// `(bits of the old object's handle, keyval, value)`. Gives the copy's value, if it gets one.
 pub type CopyAttribute = Rc<dyn Fn(u32, i32, Attribute) -> CallbackResult<Option<Attribute>>>;

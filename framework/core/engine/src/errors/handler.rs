@@ -97,10 +97,10 @@ impl Errhandler {
         }
     }
 
-    pub(super) fn invoke(&self, reporter: &dyn Reporter, error: &Error) {
+    pub(super) fn invoke(&self, reporter: &dyn Reporter, error: &Error) -> i32 {
         match &self.action {
             Action::EndJob => end_job(error, &reporter.describe()),
-            Action::Return => {}
+            Action::Return => error.class().0,
             Action::Call(_, callback) => callback(reporter.handle(), error.class().0),
         }
     }

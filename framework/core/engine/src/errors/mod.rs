@@ -40,8 +40,7 @@ pub fn blame(reporter: Rc<dyn Reporter>) {
 pub fn report(call: &'static str, error: Error, reporter: Option<Rc<dyn Reporter>>) -> i32 {
     let error = error.context(call);
     codes::remember(&error);
-    raise(&*BLAMED.take().or(reporter).unwrap_or_else(process_reporter), &error);
-    error.class().0
+    raise(&*BLAMED.take().or(reporter).unwrap_or_else(process_reporter), &error)
 }
 
 /// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while that does not exist.
@@ -72,8 +71,8 @@ impl Reporter for Unattached {
     }
 }
 
-/// Calls the error handler of `reporter`.
+/// Calls the error handler of `reporter`, and returns the error code, which a user's handler may change.
 #[cold]
-pub fn raise(reporter: &dyn Reporter, error: &Error) {
-    reporter.errhandler().invoke(reporter, error);
+pub fn raise(reporter: &dyn Reporter, error: &Error) -> i32 {
+    reporter.errhandler().invoke(reporter, error)
 }
