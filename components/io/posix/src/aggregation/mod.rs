@@ -1,0 +1,69 @@
+//! Collective transfers in two phases.
+//!
+//! The file is cut into windows, which are dealt out in turn to some ranks, the aggregators. In
+//! each round every aggregator serves one window: it collects the pieces that ranks have in it, and
+//! makes one system call for each run of adjacent pieces. The gaps between runs are never touched,
+//! so no lock is needed. Stretches of the file that no rank uses cost no round.
+
+mod plan;
+mod round;
+mod window;
+
+use tessera_sdk::io::{Direction, Stripe, Transfer};
+use tessera_sdk::{Buffer, Result};
+
+use crate::cursor::Cursor;
+use crate::direct;
+use crate::file::PosixFile;
+use crate::memory::Memory;
+use plan::Plan;
+use round::Rounds;
+pub use round::Workspace;
+
+tessera_sdk::metric! {
+    /// Collective reads and writes that were aggregated.
+    static AGGREGATED_TRANSFERS: Counter;
+}
+
+/// This rank's outcome, on which the ranks have yet to agree.
+pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize> {
+    // A rank whose pieces go back and forth moves them itself, but still serves the others.
+    let goes_alone = !ascend(transfer.stripes());
+    let nothing = Transfer::new(transfer.direction, Buffer::EMPTY, &[]);
+    let shared = if goes_alone { nothing } else { transfer };
+    let Some(plan) = Plan::agree(file, shared).await? else {
+        return direct::transfer(file, transfer);
+    };
+    AGGREGATED_TRANSFERS.increment();
+    let moved = aggregate(file, plan, shared).await?;
+    if goes_alone { direct::transfer(file, transfer) } else { Ok(moved) }
+}
+
+fn ascend(stripes: &[Stripe]) -> bool {
+    stripes.windows(2).all(|pair| pair[0].end() <= pair[1].offset)
+}
+
+async fn aggregate(file: &PosixFile, plan: Plan, transfer: Transfer<'_>) -> Result<usize> {
+    let mut workspace = file.workspace.take();
+    let mut prepare = || {
+        if plan.is_aggregator(file.communicator.rank()) {
+            workspace.reserve(plan.window as usize)?;
+        }
+        let is_read = transfer.direction == Direction::READ;
+        let end_of_file = if is_read { file.descriptor.size()? } else { u64::MAX };
+        Ok((Memory::new(&transfer.buffer, plan.round_size() as usize)?, end_of_file))
+    };
+    let (memory, end_of_file) = file.agree(prepare()).await?;
+    let rounds = Rounds {
+        file,
+        plan,
+        direction: transfer.direction,
+        cursor: Cursor::new(transfer.stripes()),
+        end_of_file,
+        memory,
+        workspace: &mut workspace,
+    };
+    let moved = rounds.run().await;
+    file.workspace.set(workspace);
+    moved
+}

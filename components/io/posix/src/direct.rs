@@ -1,0 +1,62 @@
+//! A transfer that one rank makes alone: one system call for each piece.
+
+use tessera_sdk::Result;
+use tessera_sdk::io::{Direction, Stripe, Transfer};
+
+use crate::cursor::Cursor;
+use crate::descriptor::Descriptor;
+use crate::file::PosixFile;
+use crate::memory::Memory;
+
+tessera_sdk::parameter! {
+    /// How much of a buffer with gaps is packed for one read or write.
+    static STAGING_SIZE: Size = 4 << 20, level 5, range 1..=1 << 30;
+}
+
+pub fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize> {
+    let (stripes, size) = (transfer.stripes(), transfer.buffer.size());
+    let start = stripes.iter().map(|stripe| stripe.offset).min();
+    let Some((start, end)) = start.zip(stripes.iter().map(Stripe::end).max()) else { return Ok(0) };
+    let lock = file.is_atomic.get().then(|| file.descriptor.lock(start..end, transfer.direction));
+    let _lock = lock.transpose()?;
+
+    let step = if transfer.buffer.contiguous().is_some() { size } else { STAGING_SIZE.get() };
+    let mut memory = Memory::new(&transfer.buffer, step)?;
+    let mut cursor = Cursor::new(stripes);
+    for position in (0..size).step_by(step) {
+        let range = position..size.min(position + step);
+        let stripes = cursor.take(range.len() as u64);
+        if transfer.direction == Direction::WRITE {
+            write(&file.descriptor, &stripes, memory.load(range))?;
+        } else {
+            let end = position + read(&file.descriptor, &stripes, memory.room(range.clone()))?;
+            memory.store(position..end);
+            if end < range.end {
+                return Ok(end);
+            }
+        }
+    }
+    Ok(size)
+}
+
+fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> Result<()> {
+    for piece in stripes.iter().flat_map(|stripe| stripe.pieces()) {
+        let (these, rest) = bytes.split_at((piece.end - piece.start) as usize);
+        descriptor.write(piece.start, these)?;
+        bytes = rest;
+    }
+    Ok(())
+}
+
+fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Result<usize> {
+    let mut filled = 0;
+    for piece in stripes.iter().flat_map(|stripe| stripe.pieces()) {
+        let length = (piece.end - piece.start) as usize;
+        let read = descriptor.read(piece.start, &mut bytes[filled..filled + length])?;
+        filled += read;
+        if read < length {
+            break;
+        }
+    }
+    Ok(filled)
+}

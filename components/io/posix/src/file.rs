@@ -1,0 +1,138 @@
+//! One rank's side of an open file.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use tessera_sdk::io::{self, Hint, Mode, Transfer};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Task};
+
+use crate::aggregation::{self, Workspace};
+use crate::descriptor::{self, Descriptor};
+use crate::direct;
+use crate::errors::failure;
+use crate::hints::Hints;
+use crate::shared_pointer::SharedPointer;
+
+/// The tags of this component's messages on a file's communicator.
+pub mod tags {
+    pub const POINTER_REQUEST: i32 = 0;
+    pub const POINTER_REPLY: i32 = 1;
+    pub const STRIPES: i32 = 2;
+    pub const DATA: i32 = 3;
+}
+
+pub struct PosixFile {
+    pub host: &'static HostHandle,
+    pub communicator: CommunicatorHandle,
+    pub descriptor: Descriptor,
+    pub hints: Cell<Hints>,
+    pub is_atomic: Cell<bool>,
+    /// Kept from one aggregated transfer to the next, which then meets no page faults.
+    pub workspace: Cell<Workspace>,
+    shared_pointer: SharedPointer,
+    /// What to delete on closing. The program may have changed its folder by then.
+    doomed_path: Option<PathBuf>,
+}
+
+impl PosixFile {
+    pub async fn open(
+        host: &'static HostHandle,
+        communicator: &CommunicatorHandle,
+        path: &Path,
+        mode: Mode,
+        hints: &[Hint],
+    ) -> Result<Self> {
+        let ranks = 0..communicator.size();
+        let hosts: HashSet<_> =
+            ranks.map(|rank| communicator.host_of(rank)).collect::<Result<_>>()?;
+        let hints = Hints::new(communicator.size(), hosts.len()).with(hints);
+
+        // One rank creates the file before the others look, so that an exclusive creation succeeds.
+        let is_first = communicator.rank() == 0;
+        let created = is_first.then(|| Descriptor::open(path, mode, hints.permissions));
+        let created = communicator.agree(host, created.transpose()).await?;
+        let open = || {
+            let mode = Mode { creates: false, ..mode };
+            let descriptor = created.map_or_else(|| Descriptor::open(path, mode, 0), Ok)?;
+            let doomed_path = mode.deletes_on_close.then(|| std::path::absolute(path)).transpose();
+            Ok((descriptor, doomed_path.map_err(|cause| failure("locate", path, cause))?))
+        };
+        let (descriptor, doomed_path) = communicator.agree(host, open()).await?;
+
+        Ok(Self {
+            host,
+            communicator: communicator.clone(),
+            descriptor,
+            hints: Cell::new(hints),
+            is_atomic: Cell::new(false),
+            workspace: Cell::default(),
+            shared_pointer: SharedPointer::new(host, communicator).await?,
+            doomed_path,
+        })
+    }
+
+    pub async fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.communicator.agree(self.host, outcome).await
+    }
+
+    async fn finish(&self) -> Result<()> {
+        let synced = if self.doomed_path.is_some() { Ok(()) } else { self.descriptor.sync() };
+        let synced = self.agree(synced).await;
+        self.shared_pointer.stop(&self.communicator).await?;
+        let Some(path) = &self.doomed_path else { return synced };
+        let deleted = if self.communicator.rank() == 0 { descriptor::delete(path) } else { Ok(()) };
+        self.agree(deleted).await
+    }
+}
+
+impl io::File for PosixFile {
+    fn transfer<'a>(self: &Rc<Self>, transfer: Transfer<'a>) -> Task<'a, usize> {
+        let file = self.clone();
+        Task::new(async move { direct::transfer(&file, transfer) })
+    }
+
+    fn transfer_together<'a>(self: &Rc<Self>, transfer: Transfer<'a>) -> Task<'a, usize> {
+        let file = self.clone();
+        Task::new(async move { file.agree(aggregation::transfer(&file, transfer).await).await })
+    }
+
+    fn advance_shared_pointer(self: &Rc<Self>, amount: i64) -> Task<'static, i64> {
+        let file = self.clone();
+        Task::new(async move { file.shared_pointer.advance(&file.communicator, amount).await })
+    }
+
+    fn size(&self) -> Result<u64> {
+        self.descriptor.size()
+    }
+
+    fn resize(&self, size: u64) -> Result<()> {
+        self.descriptor.resize(size)
+    }
+
+    fn preallocate(&self, size: u64) -> Result<()> {
+        self.descriptor.preallocate(size)
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.descriptor.sync()
+    }
+
+    fn set_atomic(&self, is_atomic: bool) {
+        self.is_atomic.set(is_atomic);
+    }
+
+    fn apply_hints(&self, hints: &[Hint]) {
+        self.hints.set(self.hints.get().with(hints));
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        self.hints.get().list()
+    }
+
+    fn close(self: &Rc<Self>) -> Task<'static> {
+        let file = self.clone();
+        Task::new(async move { file.finish().await })
+    }
+}

@@ -1,0 +1,64 @@
+//! Reads and writes files with POSIX calls, on any file system that all ranks have mounted.
+//!
+//! A transfer makes one system call for each piece, unless it is collective and its pieces are
+//! small and interleaved: then it is [aggregated](aggregation). The component knows nothing of
+//! views or data representations.
+
+mod aggregation;
+mod cursor;
+mod descriptor;
+mod direct;
+mod errors;
+mod file;
+mod hints;
+mod lock;
+mod memory;
+mod shared_pointer;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::rc::Rc;
+
+use tessera_sdk::io::{self, FileHandle, Hint, Mode};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Task};
+
+use file::PosixFile;
+
+tessera_sdk::export_component! {
+    /// Files on any mounted file system, with aggregation of collective calls.
+    framework: io, name: "posix", priority: 10, open: open,
+}
+
+fn open(host: &'static HostHandle) -> Result<io::ComponentHandle> {
+    Ok(io::ComponentHandle::new(Posix { host }))
+}
+
+struct Posix {
+    host: &'static HostHandle,
+}
+
+impl io::Component for Posix {
+    fn accepts(&self, _name: &[u8], _hints: &[Hint]) -> bool {
+        true
+    }
+
+    fn open<'a>(
+        self: &Rc<Self>,
+        communicator: &'a CommunicatorHandle,
+        name: &'a [u8],
+        mode: Mode,
+        hints: &'a [Hint],
+    ) -> Task<'a, FileHandle> {
+        let opening = PosixFile::open(self.host, communicator, path(name), mode, hints);
+        Task::new(async { opening.await.map(FileHandle::new) })
+    }
+
+    fn delete(&self, name: &[u8]) -> Result<()> {
+        descriptor::delete(path(name))
+    }
+}
+
+fn path(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}

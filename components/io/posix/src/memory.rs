@@ -1,0 +1,62 @@
+//! A user's buffer, as packed bytes.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use tessera_sdk::{Access, Buffer, Result, error};
+
+/// A contiguous buffer is used where it lies. A gapped one goes through a staging area.
+pub struct Memory<'a> {
+    access: Access<'a>,
+    staging: Vec<u8>,
+}
+
+impl<'a> Memory<'a> {
+    /// No later range may be longer than `longest`, unless the buffer is contiguous.
+    pub fn new(buffer: &Buffer<'a>, longest: usize) -> Result<Self> {
+        let (access, mut staging) = (buffer.access()?, Vec::new());
+        if let Access::Gapped(_) = access {
+            grow(&mut staging, longest.min(buffer.size()))?;
+        }
+        Ok(Self { access, staging })
+    }
+
+    /// Some bytes of a buffer that is being written to the file.
+    pub fn load(&mut self, range: Range<usize>) -> &[u8] {
+        match &self.access {
+            Access::Contiguous(span) => span.slice(range).as_slice(),
+            Access::Gapped(convertor) => {
+                convertor.seek(range.start);
+                convertor.pack(&mut self.staging[..range.len()]);
+                &self.staging[..range.len()]
+            }
+        }
+    }
+
+    /// Room for some bytes of a buffer that is being read into. [`store`](Self::store) must follow.
+    pub fn room(&mut self, range: Range<usize>) -> &mut [u8] {
+        match &self.access {
+            // SAFETY: MPI leaves the buffer to the read, and `self` stays borrowed.
+            Access::Contiguous(span) => unsafe { span.slice(range).as_mut_slice() },
+            Access::Gapped(_) => &mut self.staging[..range.len()],
+        }
+    }
+
+    /// Delivers the part of the last room that has been filled.
+    pub fn store(&self, range: Range<usize>) {
+        if let Access::Gapped(convertor) = &self.access {
+            convertor.seek(range.start);
+            convertor.unpack(&self.staging[..range.len()]);
+        }
+    }
+}
+
+/// Makes `vector` at least `len` long.
+pub fn grow<T: Clone + Default>(vector: &mut Vec<T>, len: usize) -> Result<()> {
+    let more = len.saturating_sub(vector.len());
+    vector.try_reserve_exact(more).map_err(|_| {
+        error!(NO_MEM, "no memory for a file buffer of {} bytes", len * size_of::<T>())
+    })?;
+    vector.resize(vector.len() + more, T::default());
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! The shared file pointer: a word of shared memory, or else a number that rank 0 keeps.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use tessera_sdk::pml::ANY_SOURCE;
+use tessera_sdk::{Buffer, CommunicatorHandle, HostHandle, Result, SegmentHandle, Task};
+
+use crate::file::tags::{POINTER_REPLY, POINTER_REQUEST};
+
+const KEEPER: usize = 0;
+
+tessera_sdk::parameter! {
+    /// Whether ranks on one host keep the shared file pointer in shared memory. If not, they ask
+    /// rank 0 for it, as ranks on several hosts do.
+    static POINTER_IN_MEMORY: Flag = true, level 7;
+}
+
+pub enum SharedPointer {
+    InMemory(SegmentHandle),
+    Kept,
+}
+
+impl SharedPointer {
+    /// Collective.
+    pub async fn new(host: &HostHandle, communicator: &CommunicatorHandle) -> Result<Self> {
+        if POINTER_IN_MEMORY.get() && communicator.shares_memory()? {
+            return communicator.common_segment(host, size_of::<i64>()).await.map(Self::InMemory);
+        }
+        if communicator.rank() == KEEPER {
+            host.spawn(Task::new(keep(communicator.clone())));
+        }
+        Ok(Self::Kept)
+    }
+
+    pub async fn advance(&self, communicator: &CommunicatorHandle, amount: i64) -> Result<i64> {
+        match self {
+            Self::InMemory(segment) => {
+                // SAFETY: the segment starts with an aligned word that is only used atomically.
+                let pointer = unsafe { AtomicI64::from_ptr(segment.address().cast()) };
+                Ok(pointer.fetch_add(amount, Ordering::AcqRel))
+            }
+            Self::Kept => {
+                let mut before = [0];
+                communicator.send(Buffer::of(&[amount]), KEEPER, POINTER_REQUEST).await?;
+                communicator.receive(Buffer::of_mut(&mut before), KEEPER, POINTER_REPLY).await?;
+                Ok(before[0])
+            }
+        }
+    }
+
+    /// Called when no rank will advance the pointer again.
+    pub async fn stop(&self, communicator: &CommunicatorHandle) -> Result<()> {
+        if matches!(self, Self::Kept) && communicator.rank() == KEEPER {
+            communicator.send(Buffer::EMPTY, KEEPER, POINTER_REQUEST).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Answers requests until an empty one comes.
+async fn keep(communicator: CommunicatorHandle) -> Result<()> {
+    let mut pointer = 0_i64;
+    loop {
+        let mut amount = [0];
+        let buffer = Buffer::of_mut(&mut amount);
+        let request = communicator.receive_matching(buffer, ANY_SOURCE, POINTER_REQUEST).await?;
+        if request.size == 0 {
+            return Ok(());
+        }
+        communicator.send(Buffer::of(&[pointer]), request.source as usize, POINTER_REPLY).await?;
+        pointer = pointer.wrapping_add(amount[0]);
+    }
+}
