@@ -7,15 +7,18 @@
 mod body;
 mod constants;
 mod entry;
+mod fortran;
 mod header;
 mod kind;
 mod library;
 mod parse;
 mod procedure;
+mod translation;
 
 pub use body::signature;
 pub use constants::{Constant, Constants};
 pub use entry::Language;
+pub use fortran::{fortran_include, fortran_modules};
 pub use header::{header, prototype};
 pub use kind::Kind;
 pub use library::Library;

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::entry::{Entry, Language};
-use crate::{Constants, Kind, Procedure, Twin};
+use crate::{Constants, Kind, Procedure, Twin, translation};
 
 /// The crates under `framework/core` that hold the bodies of procedures.
 const PROCEDURE_CRATES: [&str; 9] = [
@@ -70,6 +70,12 @@ impl Library {
         write("entry_points.rs", &root).map(drop)
     }
 
+    /// Writes `translation.rs` to the build directory, for constants that are not the standard's.
+    pub fn build_translation(&self) -> Result<()> {
+        let code = translation::generate(&self.constants, &Constants::standard()?);
+        write("translation.rs", &code).map(drop)
+    }
+
     fn entry_points(&self, procedure: &Procedure, home: &str, languages: &[Language]) -> String {
         let mut code = String::new();
         for &language in languages {
@@ -77,10 +83,10 @@ impl Library {
                 let entry = Entry { procedure, twin, language, home, constants: &self.constants };
                 let is_like_older_fortran = language == Language::Fortran08
                     && twin == Twin::Int
-                    && procedure
+                    && !procedure
                         .parameters
                         .iter()
-                        .all(|parameter| parameter.kind != Kind::Detached);
+                        .any(|parameter| parameter.is_choice() || parameter.kind == Kind::Detached);
                 code += &match is_like_older_fortran {
                     true => entry.generate_alias(&Entry { language: Language::Fortran, ..entry }),
                     false => entry.generate(),
@@ -125,7 +131,7 @@ fn rust_files(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Writes a file of generated code to the build directory.
-pub(crate) fn write(name: &str, code: &str) -> Result<PathBuf> {
+fn write(name: &str, code: &str) -> Result<PathBuf> {
     let path = Path::new(&env::var("OUT_DIR")?).join(name);
     fs::create_dir_all(path.parent().context("no build directory")?)?;
     fs::write(&path, code)?;

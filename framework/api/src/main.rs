@@ -4,12 +4,19 @@ use std::env;
 
 use anyhow::{Result, bail};
 
-const USAGE: &str = "usage: tessera-api header | signature [MPI_Name]...";
+const USAGE: &str =
+    "usage: tessera-api header | fortran-include | fortran-modules | signature [MPI_Name]...";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.split_first() {
         Some((command, [])) if command == "header" => print!("{}", tessera_api::header()?),
+        Some((command, [])) if command == "fortran-include" => {
+            print!("{}", tessera_api::fortran_include()?);
+        }
+        Some((command, [])) if command == "fortran-modules" => {
+            print!("{}", tessera_api::fortran_modules()?);
+        }
         Some((command, names)) if command == "signature" => print_signatures(names)?,
         _ => bail!(USAGE),
     }

@@ -43,7 +43,6 @@ fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
     procedure.anytime = procedure.is_tool();
     procedure.c_only = procedure.is_tool();
 
-    let mut collective = false;
     let mut words = flags.split_whitespace();
     while let Some(word) = words.next() {
         match word {
@@ -56,12 +55,12 @@ fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
             "conversion" => procedure.conversion = true,
             "c_only" => procedure.c_only = true,
             "no_f08" => procedure.no_f08 = true,
-            "collective" => collective = true,
+            "collective" => procedure.collective = true,
             _ => bail!("unknown flag `{word}`"),
         }
     }
     check_lengths(&procedure)?;
-    if !collective {
+    if !procedure.collective {
         return Ok(vec![procedure]);
     }
     let nonblocking = variant(&procedure, format!("I{}", name.to_lowercase()), "out request")?;
@@ -108,6 +107,7 @@ fn parse_parameter(text: &str) -> Result<Parameter> {
         length,
         optional: false,
         unresolved: false,
+        untouched: false,
         root_only: false,
         large_only: false,
     };
@@ -119,6 +119,7 @@ fn parse_parameter(text: &str) -> Result<Parameter> {
             "set" => parameter.direction = Direction::Set,
             "optional" => parameter.optional = true,
             "unresolved" => parameter.unresolved = true,
+            "untouched" => parameter.untouched = true,
             "root" => parameter.root_only = true,
             "large" => parameter.large_only = true,
             _ => bail!("unknown qualifier `{word}`"),

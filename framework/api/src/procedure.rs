@@ -12,6 +12,7 @@ pub struct Procedure {
     /// The procedure whose body it shares.
     pub alias_of: Option<String>,
     pub anytime: bool,
+    pub collective: bool,
     pub hot: bool,
     pub takes_twin: bool,
     pub file_errors: bool,
@@ -28,6 +29,7 @@ pub struct Parameter {
     pub length: Length,
     pub optional: bool,
     pub unresolved: bool,
+    pub untouched: bool,
     pub root_only: bool,
     pub large_only: bool,
 }
@@ -86,6 +88,30 @@ impl Procedure {
         }
     }
 
+    /// The name of its external procedure in Fortran, without `MPI_`.
+    pub fn fortran_name(&self, twin: Twin, language: Language) -> String {
+        let suffix = match language {
+            Language::Fortran08 if self.parameters.iter().any(Parameter::is_choice) => "_f08ts",
+            Language::Fortran08 => "_f08",
+            _ => "",
+        };
+        format!("{}{}{suffix}", self.name, twin.suffix())
+    }
+
+    /// Whether `use mpi` has a second form of it, which gives memory as a `TYPE(C_PTR)`.
+    pub fn has_pointer_form(&self) -> bool {
+        self.parameters.iter().any(|parameter| parameter.kind == Kind::Memory)
+    }
+
+    /// Whether its buffers stay in use after it returns.
+    pub fn is_asynchronous(&self) -> bool {
+        let lasts = |parameter: &Parameter| match parameter.kind {
+            Kind::Handle(handle) => matches!(handle.name, "request" | "win"),
+            kind => kind == Kind::Storage,
+        };
+        self.parameters.iter().any(lasts) || self.name.ends_with("_begin")
+    }
+
     /// Whether Fortran gets an error code in a last argument.
     pub fn has_ierror(&self) -> bool {
         self.returns.is_none() && self.parameters.iter().all(|each| each.kind != Kind::Varargs)
@@ -122,6 +148,11 @@ impl Procedure {
 impl Parameter {
     pub fn is_in(&self, twin: Twin) -> bool {
         !self.large_only || twin == Twin::Large
+    }
+
+    /// Whether Fortran may pass data of any type.
+    pub fn is_choice(&self) -> bool {
+        matches!(self.kind, Kind::Buffer | Kind::Storage)
     }
 
     pub fn is_in_fortran(&self) -> bool {

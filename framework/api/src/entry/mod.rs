@@ -4,8 +4,10 @@
 
 mod inputs;
 mod outputs;
+mod sections;
 mod types;
 
+pub use self::types::camel_case;
 use self::types::{codec, is_passed_by_value};
 use crate::body::{self, Role};
 use crate::procedure::Direction;
@@ -51,7 +53,13 @@ impl Entry<'_> {
         let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
         let (plain, profiling) = self.symbols();
         let function = self.function(&profiling, &self.statements());
-        format!("{inlining}{function}{}", self.forwarder(&plain, &profiling))
+        let mut code = format!("{inlining}{function}{}", self.forwarder(&plain, &profiling));
+        if self.language == Language::Fortran && self.procedure.has_pointer_form() {
+            for symbol in [&plain, &profiling] {
+                code += &self.forwarder(&format!("{symbol}cptr_"), &profiling);
+            }
+        }
+        code
     }
 
     /// Exports this entry point's symbols as other names for `target`'s.
@@ -61,11 +69,10 @@ impl Entry<'_> {
     }
 
     fn symbols(&self) -> (String, String) {
-        let (name, twin) = (self.procedure.name.to_lowercase(), self.twin.suffix());
+        let fortran_name = self.procedure.fortran_name(self.twin, self.language);
         let (prefix, plain) = match self.language {
             Language::C => ('P', self.procedure.c_name(self.twin)),
-            Language::Fortran => ('p', format!("mpi_{name}_")),
-            Language::Fortran08 => ('p', format!("mpi_{name}{twin}_f08_")),
+            _ => ('p', format!("mpi_{}_", fortran_name.to_lowercase())),
         };
         (plain.clone(), format!("{prefix}{plain}"))
     }
@@ -194,6 +201,9 @@ impl Entry<'_> {
         }
         let mut steps = Steps::default();
         inputs::check_lengths(self, &mut steps);
+        if self.language == Language::Fortran08 {
+            sections::flatten(self, &mut steps);
+        }
         for parameter in body::with_role(procedure, Role::Argument) {
             inputs::pass(self, parameter, &mut steps);
         }

@@ -1,0 +1,137 @@
+//! Generates `mpif.h`, and the source of the modules `mpi` and `mpi_f08`.
+
+mod interface;
+
+use anyhow::Result;
+
+use self::interface::interfaces;
+use crate::kind::{HANDLES, Handle};
+use crate::{Constant, Constants, Language};
+
+/// The text of `mpif.h`, which is valid in both fixed and free form.
+pub fn fortran_include() -> Result<String> {
+    let constants = Constants::standard()?;
+    Ok(fill(include_str!("../../templates/mpif.h"))
+        .replace("@CONSTANTS@", &integers(&constants, |_| true)))
+}
+
+/// The source of the modules.
+pub fn fortran_modules() -> Result<String> {
+    let (constants, procedures) = (Constants::standard()?, crate::procedures()?);
+    Ok(fill(include_str!("../../templates/modules.f90"))
+        .replace("@HANDLE_TYPES@", &for_each_handle(HANDLE_TYPE))
+        .replace("@COMPARISONS@", &for_each_handle(COMPARISON))
+        .replace("@SIZEOF_FORMS@", &for_each_number(SIZEOF_FORM))
+        .replace("@SIZEOF@", &for_each_number(SIZEOF))
+        .replace("@CONSTANTS@", &integers(&constants, |constant| handle_of(constant).is_none()))
+        .replace(
+            "@INTEGER_HANDLES@",
+            &integers(&constants, |constant| handle_of(constant).is_some()),
+        )
+        .replace("@TYPED_HANDLES@", &typed_handles(&constants))
+        .replace("@INTERFACES@", &interfaces(&procedures, Language::Fortran))
+        .replace("@INTERFACES_F08@", &interfaces(&procedures, Language::Fortran08)))
+}
+
+const HANDLE_TYPE: &str = "  type, bind(c) :: @TYPE@
+    integer :: MPI_VAL
+  end type
+  interface operator(==)
+    module procedure same_@NAME@
+  end interface
+  interface operator(/=)
+    module procedure other_@NAME@
+  end interface
+  private :: same_@NAME@, other_@NAME@
+";
+
+const COMPARISON: &str = "  elemental logical function same_@NAME@(a, b)
+    type(@TYPE@), intent(in) :: a, b
+    same_@NAME@ = a%MPI_VAL == b%MPI_VAL
+  end function
+  elemental logical function other_@NAME@(a, b)
+    type(@TYPE@), intent(in) :: a, b
+    other_@NAME@ = a%MPI_VAL /= b%MPI_VAL
+  end function
+";
+
+const SIZEOF_FORM: &str = "  interface MPI_Sizeof
+    module procedure sizeof_@NAME@
+  end interface
+  interface PMPI_Sizeof
+    module procedure sizeof_@NAME@
+  end interface
+  private :: sizeof_@NAME@
+";
+
+const SIZEOF: &str = "  subroutine sizeof_@NAME@(x, size, ierror)
+    @TYPE@, intent(in) :: x(..)
+    integer, intent(out) :: size
+    integer, optional, intent(out) :: ierror
+    size = storage_size(x) / 8
+    if (present(ierror)) ierror = MPI_SUCCESS
+  end subroutine
+";
+
+const NUMBERS: [&str; 12] = [
+    "integer(1)",
+    "integer(2)",
+    "integer(4)",
+    "integer(8)",
+    "real(4)",
+    "real(8)",
+    "real(16)",
+    "complex(4)",
+    "complex(8)",
+    "complex(16)",
+    "logical",
+    "character",
+];
+
+/// Fills in the declarations that `mpif.h` and the modules share.
+fn fill(template: &str) -> String {
+    template
+        .replace("@SHARED@\n", include_str!("../../templates/shared.f"))
+        .replace("@BEFORE_F08@\n", include_str!("../../templates/before_f08.f"))
+}
+
+fn for_each_handle(template: &str) -> String {
+    let handles = HANDLES.iter().filter(|handle| !handle.is_tool());
+    handles
+        .map(|handle| template.replace("@TYPE@", handle.c_type).replace("@NAME@", handle.name))
+        .collect()
+}
+
+fn for_each_number(template: &str) -> String {
+    NUMBERS
+        .map(|number| {
+            template.replace("@TYPE@", number).replace("@NAME@", &number.replace(['(', ')'], ""))
+        })
+        .concat()
+}
+
+fn handle_of(constant: &Constant) -> Option<Handle> {
+    Handle::named(&constant.section)
+}
+
+fn in_fortran(constants: &Constants) -> impl Iterator<Item = &Constant> {
+    constants.iter().filter(|each| !each.name.starts_with("T_") && each.section != "status_layout")
+}
+
+fn integers(constants: &Constants, wanted: impl Fn(&Constant) -> bool) -> String {
+    let declare = |Constant { section, name, value, .. }: &Constant| {
+        let kind = if section == "view_offset" { "(KIND=8)" } else { "" };
+        // Fortran's strings have no null at the end.
+        let value = if name.starts_with("MAX_") { value - 1 } else { *value };
+        format!("      INTEGER{kind} MPI_{name}\n      PARAMETER (MPI_{name}={value})\n")
+    };
+    in_fortran(constants).filter(|constant| wanted(constant)).map(declare).collect()
+}
+
+fn typed_handles(constants: &Constants) -> String {
+    let declare = |constant: &Constant| {
+        let (type_name, Constant { name, value, .. }) = (handle_of(constant)?.c_type, constant);
+        Some(format!("  type({type_name}), parameter :: MPI_{name} = {type_name}({value})\n"))
+    };
+    in_fortran(constants).filter_map(declare).collect()
+}

@@ -1,0 +1,51 @@
+//! What a binary interface exports beside MPI's procedures.
+
+/// Exports variables of the given sizes in bytes, of which only the addresses matter.
+///
+/// A program gets its own copy of each, and the linker warns unless the sizes agree.
+#[macro_export]
+macro_rules! export_data {
+    ($($name:ident: $size:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(non_upper_case_globals)]
+        pub static mut $name: [u8; $size] = [0; $size];
+    )*};
+}
+
+/// Exports variables that hold the given pointers.
+#[macro_export]
+macro_rules! export_pointers {
+    ($($name:ident = $pointer:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        pub static mut $name: $crate::Pointer = $pointer as $crate::Pointer;
+    )*};
+}
+
+/// Exports C's predefined attribute callbacks, for an interface in which they are real functions.
+#[macro_export]
+macro_rules! export_attribute_callbacks {
+    (duplicate: $($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(
+            _object: usize, _keyval: i32, _state: usize, old: usize, new: &mut usize, flag: &mut i32,
+        ) -> i32 {
+            (*new, *flag) = (old, 1);
+            0
+        }
+    )*};
+    (null_copy: $($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(
+            _object: usize, _keyval: i32, _state: usize, _old: usize, _new: usize, flag: &mut i32,
+        ) -> i32 {
+            *flag = 0;
+            0
+        }
+    )*};
+    (null_delete: $($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(_object: usize, _keyval: i32, _value: usize, _state: usize) -> i32 {
+            0
+        }
+    )*};
+}

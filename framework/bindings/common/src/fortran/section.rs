@@ -1,0 +1,131 @@
+//! The array sections that `mpi_f08` passes as buffers.
+
+use std::slice;
+
+use tessera_sdk::{Result, fail};
+
+use crate::Pointer;
+
+/// gfortran's array descriptor, since version 8. `rank` dimensions follow it.
+#[repr(C)]
+struct Descriptor {
+    start: Pointer,
+    offset: isize,
+    element_len: usize,
+    version: i32,
+    rank: u8,
+    element_type: u8,
+    attribute: i16,
+    /// The bytes in one step of a stride.
+    span: isize,
+}
+
+#[repr(C)]
+struct Dimension {
+    stride: isize,
+    lower_bound: isize,
+    upper_bound: isize,
+}
+
+/// Where the elements of a buffer lie.
+pub struct Section {
+    start: Pointer,
+    pub(super) name: &'static str,
+    /// The offset of each run of adjacent elements, in order. Empty if the buffer is contiguous.
+    pub(super) runs: Vec<isize>,
+    pub(super) run_len: usize,
+}
+
+impl Section {
+    pub unsafe fn new(descriptor: Pointer, name: &'static str) -> Self {
+        let descriptor = descriptor.cast::<Descriptor>();
+        // SAFETY: the module's interface makes the compiler pass a descriptor.
+        let (descriptor, dimensions) = unsafe {
+            (
+                &*descriptor,
+                slice::from_raw_parts(descriptor.add(1).cast(), (*descriptor).rank.into()),
+            )
+        };
+        let (run_len, runs) = runs(descriptor, dimensions);
+        Self { start: descriptor.start, name, runs, run_len }
+    }
+
+    /// The address of the first element.
+    pub fn start(&self) -> Pointer {
+        self.start
+    }
+
+    pub fn require_contiguous(&self) -> Result<Pointer> {
+        if !self.runs.is_empty() {
+            fail!(
+                BUFFER,
+                "argument {} is an array section with gaps, but this call needs a contiguous one",
+                self.name
+            );
+        }
+        Ok(self.start)
+    }
+
+    /// Closes the gaps in a copy, for a call that is done with the buffer when it returns.
+    pub fn stage(self) -> Staged {
+        let mut copy = vec![0_u128; (self.runs.len() * self.run_len).div_ceil(size_of::<u128>())];
+        for (run, place) in self.places(copy.as_mut_ptr().cast()) {
+            // SAFETY: the run is the user's, and the copy has room for every run.
+            unsafe { place.copy_from_nonoverlapping(run, self.run_len) };
+        }
+        Staged { section: self, copy }
+    }
+
+    /// Each run, with its place in a copy.
+    fn places(&self, copy: *mut u8) -> impl Iterator<Item = (*mut u8, *mut u8)> {
+        self.runs.iter().enumerate().map(move |(index, &offset)| {
+            (
+                self.start.cast::<u8>().wrapping_offset(offset),
+                copy.wrapping_add(index * self.run_len),
+            )
+        })
+    }
+}
+
+/// A section in contiguous memory.
+pub struct Staged {
+    section: Section,
+    /// Aligned for any element.
+    copy: Vec<u128>,
+}
+
+impl Staged {
+    pub fn start(&mut self) -> Pointer {
+        if self.copy.is_empty() { self.section.start } else { self.copy.as_mut_ptr().cast() }
+    }
+
+    pub fn copy_back(&mut self) {
+        for (run, place) in self.section.places(self.copy.as_mut_ptr().cast()) {
+            // SAFETY: as when the copy was made.
+            unsafe { run.copy_from_nonoverlapping(place, self.section.run_len) };
+        }
+    }
+}
+
+fn runs(descriptor: &Descriptor, dimensions: &[Dimension]) -> (usize, Vec<isize>) {
+    let extent = |dimension: &Dimension| dimension.upper_bound - dimension.lower_bound + 1;
+    let mut run_len = descriptor.element_len as isize;
+    // An array of assumed size has a negative extent. It has no gaps, nor has an empty one.
+    if run_len == 0 || dimensions.iter().any(|dimension| extent(dimension) <= 0) {
+        return (0, Vec::new());
+    }
+    let span = descriptor.span.max(run_len);
+    let mut runs = Vec::new();
+    for dimension in dimensions.iter().filter(|dimension| extent(dimension) > 1) {
+        let stride = dimension.stride * span;
+        if runs.is_empty() && stride == run_len {
+            run_len *= extent(dimension);
+            continue;
+        }
+        let inner = if runs.is_empty() { vec![0] } else { runs };
+        runs = (0..extent(dimension))
+            .flat_map(|index| inner.iter().map(move |offset| offset + index * stride))
+            .collect();
+    }
+    (run_len as usize, runs)
+}

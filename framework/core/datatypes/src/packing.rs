@@ -1,0 +1,123 @@
+//! Packing by the user. The packed form is the data alone, with no header.
+
+use tessera_arguments::Address;
+use tessera_arguments::constants::BYTE;
+use tessera_engine::{Communicator, Datatype, Object};
+use tessera_sdk::{Buffer, Result, Span, fail};
+
+pub fn pack(
+    data: Address,
+    count: i64,
+    datatype: &Datatype,
+    packed: Address,
+    packed_size: i64,
+    position: &mut i64,
+    _: &Communicator,
+) -> Result<()> {
+    let data = datatype.buffer(data, count)?;
+    advance(packed, packed_size, position, data.size(), |packed| {
+        Buffer::from(packed).copy_from(&data)
+    })
+}
+
+pub fn unpack(
+    packed: Address,
+    packed_size: i64,
+    position: &mut i64,
+    data: Address,
+    count: i64,
+    datatype: &Datatype,
+    _: &Communicator,
+) -> Result<()> {
+    let data = datatype.buffer(data, count)?;
+    advance(packed, packed_size, position, data.size(), |packed| data.copy_from(&packed.into()))
+}
+
+pub fn pack_size(count: i64, datatype: &Datatype, _: &Communicator) -> Result<i64> {
+    total_size(count, datatype.size())
+}
+
+pub fn pack_external(
+    representation: &str,
+    data: Address,
+    count: i64,
+    datatype: &Datatype,
+    packed: Address,
+    packed_size: i64,
+    position: &mut i64,
+) -> Result<()> {
+    let (len, data) =
+        (pack_external_size(representation, count, datatype)?, datatype.buffer(data, count)?);
+    advance(packed, packed_size, position, len as usize, |packed| {
+        #[allow(unsafe_code)]
+        // SAFETY: the user has given these bytes to be written, and nothing else refers to them.
+        let packed = unsafe { packed.as_mut_slice() };
+        datatype.external32_convertor(&data)?.pack(packed);
+        Ok(())
+    })
+}
+
+pub fn unpack_external(
+    representation: &str,
+    packed: Address,
+    packed_size: i64,
+    position: &mut i64,
+    data: Address,
+    count: i64,
+    datatype: &Datatype,
+) -> Result<()> {
+    let (len, data) =
+        (pack_external_size(representation, count, datatype)?, datatype.buffer(data, count)?);
+    advance(packed, packed_size, position, len as usize, |packed| {
+        datatype.external32_convertor(&data)?.unpack(packed.as_slice());
+        Ok(())
+    })
+}
+
+pub fn pack_external_size(representation: &str, count: i64, datatype: &Datatype) -> Result<i64> {
+    if representation != "external32" {
+        fail!(
+            UNSUPPORTED_DATAREP,
+            "the data representation is {representation:?}, but must be \"external32\""
+        );
+    }
+    total_size(count, datatype.external32_size())
+}
+
+fn total_size(count: i64, size: i64) -> Result<i64> {
+    match count.checked_mul(size) {
+        _ if count < 0 => fail!(COUNT, "count is {count}, but must not be negative"),
+        None => fail!(COUNT, "{count} elements of {size} bytes take more than 2^63 bytes"),
+        Some(total) => Ok(total),
+    }
+}
+
+/// Has `copy` work on the `len` bytes at `position` in the user's packed buffer, and moves past them.
+fn advance(
+    packed: Address,
+    size: i64,
+    position: &mut i64,
+    len: usize,
+    copy: impl FnOnce(Span<'_>) -> Result<()>,
+) -> Result<()> {
+    if size < 0 {
+        fail!(ARG, "the size of the packed buffer is {size}, but must not be negative");
+    }
+    if !(0..=size).contains(position) {
+        fail!(ARG, "position is {position}, but the packed buffer has {size} bytes");
+    }
+    let (start, left) = (*position as usize, (size - *position) as usize);
+    if len > left {
+        fail!(
+            TRUNCATE,
+            "the data takes {len} bytes, but the packed buffer has {left} after position {start}"
+        );
+    }
+    if len > 0 {
+        let bytes = Datatype::lookup(BYTE)?;
+        let whole = bytes.buffer(packed, size)?.contiguous().expect("bytes are contiguous");
+        copy(whole.slice(start..start + len))?;
+    }
+    *position += len as i64;
+    Ok(())
+}
