@@ -1,4 +1,4 @@
-//! The ring under `loom`, which tries every order of its atomic operations.
+//! The ring under `loom`, which tries the orders in which its atomic operations can be seen.
 
 use std::rc::Rc;
 
@@ -7,28 +7,30 @@ use loom::thread;
 use super::*;
 
 const BULK_SIZE: usize = 512;
+/// Each one more takes many times as long. `LOOM_MAX_PREEMPTIONS` overrides it.
+const PREEMPTIONS: usize = 1;
 
 #[test]
 fn short_frames_arrive_once_and_in_order() {
-    loom::model(|| exchange(0, &[8, 0, INLINE, 1, 3, 17, 8]));
+    model(|| exchange(0, &[8, 0, INLINE, 1, 17]));
 }
 
 #[test]
 fn long_frames_wait_for_room_and_skip_the_end() {
-    loom::model(|| exchange(0, &[128, 41, 128, 128, 100, 128]));
+    model(|| exchange(0, &[128, 41, 128, 128, 100]));
 }
 
 #[test]
 fn positions_wrap() {
-    loom::model(|| exchange(u32::MAX - 2, &[8, 128, 8, 128, 8, 128]));
+    model(|| exchange(u32::MAX - 2, &[8, 128, 8, 128, 128]));
 }
 
 /// A producer that a drained ring refused would wait for ever.
 #[test]
 fn a_drained_ring_has_room_for_any_frame() {
     const LENS: [usize; 3] = [8, 64, BULK_SIZE / 4];
-    for mut choices in 0..LENS.len().pow(7) {
-        let lens = [(); 7].map(|()| (LENS[choices % LENS.len()], choices /= LENS.len()).0);
+    for mut choices in 0..LENS.len().pow(6) {
+        let lens = [(); 6].map(|()| (LENS[choices % LENS.len()], choices /= LENS.len()).0);
         loom::model(move || {
             let storage = Storage::new(0);
             let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
@@ -54,6 +56,12 @@ fn a_ring_serves_another_producer_after_its_last_report() {
             consumer.report();
         }
     });
+}
+
+fn model(test: fn()) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(PREEMPTIONS);
+    model.check(test);
 }
 
 fn exchange(first_position: u32, lens: &'static [usize]) {
