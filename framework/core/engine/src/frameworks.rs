@@ -5,7 +5,7 @@ use std::io::Write;
 
 use tessera_arguments::constants::THREAD_MULTIPLE;
 use tessera_mca::{Loaded, Registry, inform};
-use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, io, pml};
+use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, io, osc, pml};
 
 use crate::{Global, instance};
 
@@ -24,6 +24,7 @@ pub fn load_all_frameworks(registry: &Registry) -> Result<()> {
     registry.components::<btl::Framework>()?;
     registry.components::<coll::Framework>()?;
     registry.components::<datatype::Framework>()?;
+    registry.components::<osc::Framework>()?;
     registry.components::<io::Framework>()?;
     Ok(())
 }

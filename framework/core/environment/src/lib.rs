@@ -5,7 +5,6 @@ mod attributes;
 mod errors;
 mod info;
 mod inquiries;
-mod memory;
 mod session;
 mod world;
 
@@ -14,6 +13,5 @@ pub use attributes::*;
 pub use errors::*;
 pub use info::*;
 pub use inquiries::*;
-pub use memory::*;
 pub use session::*;
 pub use world::*;

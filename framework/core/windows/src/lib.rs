@@ -1,1 +1,25 @@
-//! One-sided procedures.
+//! One-sided procedures, and the memory that MPI allocates for them.
+//!
+//! This crate provides a window's memory, chooses its osc component, and checks every argument and
+//! epoch. It does not know how data moves, nor how a lock is granted.
+
+mod accumulate;
+mod active;
+mod create;
+mod epoch;
+mod hints;
+mod memory;
+mod passive;
+mod properties;
+mod selection;
+mod transfer;
+mod window;
+
+pub use accumulate::*;
+pub use active::*;
+pub use create::*;
+pub use memory::{alloc_mem, free_mem};
+pub use passive::*;
+pub use properties::*;
+pub use transfer::*;
+pub use window::Window;

@@ -56,7 +56,7 @@ pub struct Update {
     pub primitive: Primitive,
 }
 
-/// An accumulate. It covers the start of its target, as far as the longer buffer goes.
+/// An accumulate. It covers as much of its target as it has operands for, or all of it if it has none.
 #[plain]
 #[derive(Clone, Copy)]
 pub struct Accumulate<'a> {
@@ -74,6 +74,9 @@ impl Accumulate<'_> {
     /// The bytes of the target that it covers.
     #[inline]
     pub fn size(&self) -> usize {
-        self.operands.size().max(self.results.size()).min(self.target.size())
+        match self.operands.size() {
+            0 => self.target.size(),
+            size => size,
+        }
     }
 }

@@ -18,7 +18,7 @@ pub trait Window {
     /// A [`get`](Window::get) with no gaps on either side.
     fn get_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()>;
 
-    /// Starts an accumulate. Its operands, if it has any, cover as much as its results, if it has any.
+    /// Starts an accumulate.
     fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()>;
 
     /// An [`accumulate`](Window::accumulate) of one element with no padding. `MPI_NO_OP` has an empty `operand`.

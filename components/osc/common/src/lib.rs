@@ -1,0 +1,11 @@
+//! What the one-sided components share: attached regions, and accumulates on packed data.
+//!
+//! It knows no transport and no lock: its callers make an accumulate atomic.
+
+mod packed;
+mod regions;
+mod updater;
+
+pub use packed::Packed;
+pub use regions::{Region, Regions};
+pub use updater::Updater;

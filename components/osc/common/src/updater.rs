@@ -1,0 +1,96 @@
+//! Applies an accumulate, a bounded piece at a time.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use tessera_sdk::osc::Update;
+use tessera_sdk::{
+    Access, Buffer, Datatype, HostHandle, OperationHandle, OperationKind, Result, Scratch, Span,
+};
+
+use crate::Packed;
+
+/// How much is updated at a time: little enough to stay in the second cache.
+const PIECE: usize = 64 << 10;
+
+/// One operation on one machine type.
+pub struct Updater {
+    operation: OperationHandle,
+    element: &'static Datatype,
+}
+
+impl Updater {
+    pub fn new(host: &HostHandle, update: Update) -> Result<Self> {
+        Ok(Self {
+            operation: host.predefined_operation(update.operation)?,
+            element: host.primitive_type(update.primitive)?,
+        })
+    }
+
+    /// Updates the bytes `range` of `target`, which hold whole elements. The operands and the
+    /// results start at the start of that range.
+    pub fn apply(
+        &self,
+        target: &dyn Packed,
+        range: Range<usize>,
+        operands: &Access<'_>,
+        results: Option<&Access<'_>>,
+    ) -> Result<()> {
+        let kind = self.operation.kind();
+        let piece = PIECE - PIECE % self.element.layout.size;
+        let (mut values_copy, mut operands_copy) = (Vec::new(), Vec::new());
+        for done in (0..range.len()).step_by(piece) {
+            let (position, len) = (range.start + done, piece.min(range.len() - done));
+            let needs_old_values = results.is_some() || kind != OperationKind::REPLACE;
+            if !needs_old_values {
+                target
+                    .write(position, view(operands, done, len, &mut operands_copy)?.as_slice())?;
+                continue;
+            }
+            let values = view(target, position, len, &mut values_copy)?;
+            if let Some(results) = results {
+                results.write(done, values.as_slice())?;
+            }
+            if kind != OperationKind::NO_OP {
+                self.combine(view(operands, done, len, &mut operands_copy)?, values)?;
+                if target.span().is_none() {
+                    target.write(position, values.as_slice())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Updates packed `values` by as many packed `operands`.
+    pub fn combine(&self, operands: Span<'_>, values: Span<'_>) -> Result<()> {
+        let count = operands.len().min(values.len()) / self.element.layout.size;
+        if self.element.layout.is_dense {
+            // SAFETY: each span holds that many elements with no gaps.
+            let array =
+                |span: Span<'_>| unsafe { Buffer::new(span.address(), count, self.element) };
+            return self.operation.reduce(&array(operands), &array(values));
+        }
+        // SAFETY: no elements cover no bytes.
+        let model = unsafe { Buffer::new(std::ptr::null_mut(), 0, self.element) };
+        let (left, right) = (Scratch::like(&model, count)?, Scratch::like(&model, count)?);
+        left.buffer().copy_from(&operands.into())?;
+        right.buffer().copy_from(&values.into())?;
+        self.operation.reduce(&left.buffer(), &right.buffer())?;
+        Buffer::from(values).copy_from(&right.buffer())
+    }
+}
+
+/// Some packed bytes of `data`: in place if they lie so, or else read into `copy`.
+fn view<'a>(
+    data: &'a dyn Packed,
+    position: usize,
+    len: usize,
+    copy: &'a mut Vec<u8>,
+) -> Result<Span<'a>> {
+    if let Some(span) = data.span() {
+        return Ok(span.slice(position..position + len));
+    }
+    copy.resize(len, 0);
+    data.read(position, copy)?;
+    Ok(Span::of_mut(copy))
+}

@@ -1,0 +1,46 @@
+//! One-sided calls as messages, over any transport.
+//!
+//! An origin gathers its operations on one target in a frame. The target performs each origin's
+//! frames in order, whenever it runs progress, and answers each with one reply. So a reply both
+//! completes operations and makes room for another frame, and accumulates are atomic because only
+//! the target touches its memory. Large puts and gets travel beside their frame, with no copy.
+
+mod frame;
+mod held;
+mod link;
+mod memory;
+mod origin;
+mod protocol;
+mod server;
+mod window;
+
+use std::rc::Rc;
+
+use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
+
+use window::MessageWindow;
+
+tessera_sdk::export_component! {
+    /// One-sided calls as messages that the target serves, over any transport.
+    framework: osc, name: "pt2pt", priority: 10, open: open,
+}
+
+fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
+    Ok(ComponentHandle::new(Messages { host }))
+}
+
+struct Messages {
+    host: &'static HostHandle,
+}
+
+impl Component for Messages {
+    fn open(
+        self: &Rc<Self>,
+        communicator: &CommunicatorHandle,
+        flavor: Flavor,
+        parts: &[Part],
+    ) -> Result<Option<WindowHandle>> {
+        Ok(Some(WindowHandle::new(MessageWindow::new(self.host, communicator, flavor, parts))))
+    }
+}

@@ -1,0 +1,61 @@
+//! The memory that a rank exposes. Every place from the wire is checked here before it is used.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use tessera_osc_common::Regions;
+use tessera_sdk::osc::{Part, Target};
+use tessera_sdk::{Buffer, Datatype, Result, Span, fail};
+
+use crate::protocol::Place;
+
+pub struct Memory {
+    rank: usize,
+    base: *mut u8,
+    /// A window that is not dynamic has one, for good.
+    regions: RefCell<Regions>,
+}
+
+impl Memory {
+    pub fn new(rank: usize, part: &Part, is_dynamic: bool) -> Self {
+        let whole = [part.mapped.addr(), part.mapped.addr().saturating_add(part.size)];
+        let regions = Regions::from_ordered(if is_dynamic { Vec::new() } else { vec![whole] });
+        Self { rank, base: part.mapped, regions: RefCell::new(regions) }
+    }
+
+    pub fn attach(&self, memory: Span<'static>) -> Result<()> {
+        self.regions.borrow_mut().attach(memory.address().expose_provenance(), memory.len())
+    }
+
+    pub fn detach(&self, address: usize) -> Result<()> {
+        self.regions.borrow_mut().detach(address)
+    }
+
+    /// The elements that `place` lies in, and which of their packed bytes it is.
+    pub fn find<'a>(
+        &self,
+        place: Place,
+        datatype: Option<&'a Datatype>,
+    ) -> Result<(Buffer<'a>, Range<usize>)> {
+        let (elements, position) = match (place, datatype) {
+            (Place::Bytes { offset, len }, _) => {
+                // SAFETY: it is returned only if all its bytes are exposed.
+                (unsafe { Span::new(self.base.wrapping_add(offset), len) }.into(), 0)
+            }
+            (Place::Typed { offset, count, position, len }, Some(datatype))
+                if (count.checked_mul(datatype.layout.size).zip(position.checked_add(len)))
+                    .is_some_and(|(size, end)| end <= size) =>
+            {
+                let target = Target { rank: self.rank, offset, count, datatype };
+                // SAFETY: as above.
+                (unsafe { target.at(self.base) }, position)
+            }
+            _ => {
+                fail!(INTERN, "rank {} got an operation that does not fit its datatype", self.rank)
+            }
+        };
+        self.regions.borrow().check(&elements, self.rank)?;
+        Ok((elements, position..position + place.len()))
+    }
+}

@@ -1,0 +1,196 @@
+//! The segment by which a window's ranks keep out of each other's way.
+//!
+//! # Atomics and the update lock
+//!
+//! One element is best updated by a processor atomic, and many by a vector loop under a lock, but
+//! the two must never meet. So a part takes atomics only until the first update that needs its lock,
+//! and from then on every update takes the lock.
+//!
+//! The rank that makes this switch pays for it. An atomic raises its rank's `is_in_atomic`, then
+//! reads the part's `needs_lock`, with no fence. The switch raises `needs_lock`, has the kernel run
+//! a fence on every rank, and waits until it has seen each `is_in_atomic` down.
+#![allow(unsafe_code)]
+
+use std::cell::OnceCell;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+
+use rustix::thread::{MembarrierCommand, membarrier};
+use tessera_sdk::osc::LockKind;
+use tessera_sdk::{
+    CommunicatorHandle, Doorbell, HostHandle, ProcessId, Result, SegmentHandle, error,
+};
+
+use crate::lock::Lock;
+
+tessera_sdk::parameter! {
+    /// Whether single elements are updated by processor atomics. If not, each update takes a lock.
+    static ATOMICS: Flag = true, level 6;
+}
+
+/// Whether this process can take part in a switch from atomics to the lock.
+pub fn allow_atomics() -> bool {
+    static IS_REGISTERED: OnceLock<bool> = OnceLock::new();
+    let register = || membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
+    ATOMICS.get() && *IS_REGISTERED.get_or_init(register)
+}
+
+pub struct Control {
+    host: &'static HostHandle,
+    /// They live as long as `_segment`, and are only lent out for as long as `self`.
+    slots: &'static [Slot],
+    own: &'static Slot,
+    pub rank: usize,
+    doorbells: Vec<(ProcessId, OnceCell<Option<Doorbell>>)>,
+    _segment: SegmentHandle,
+}
+
+/// One rank's share of the segment. Fields with different writers are on different cache lines.
+#[repr(C)]
+struct Slot {
+    epoch_lock: Line<Lock>,
+    update_lock: Line<Lock>,
+    part: Line<PartState>,
+    activity: Line<Activity>,
+}
+
+#[repr(C, align(128))]
+struct Line<T>(T);
+
+/// What origins read about a part. It changes only under the update lock.
+#[repr(C)]
+pub struct PartState {
+    needs_lock: AtomicBool,
+    /// Where the owner of a dynamic window lists its regions, in its own memory.
+    pub regions_address: AtomicUsize,
+    pub region_count: AtomicUsize,
+    pub detachments: AtomicUsize,
+}
+
+/// What a rank is doing as an origin.
+#[repr(C)]
+struct Activity {
+    is_in_atomic: AtomicBool,
+    waiting_threads: AtomicU32,
+}
+
+impl Control {
+    pub async fn new(host: &'static HostHandle, communicator: &CommunicatorHandle) -> Result<Self> {
+        let (rank, size) = (communicator.rank(), communicator.size());
+        let segment = communicator.common_segment(host, size * size_of::<Slot>()).await?;
+        // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only atomics.
+        let slots = unsafe { std::slice::from_raw_parts(segment.address().cast::<Slot>(), size) };
+        let doorbells =
+            (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
+        Ok(Self { host, slots, own: &slots[rank], rank, doorbells, _segment: segment })
+    }
+
+    pub fn part(&self, rank: usize) -> &PartState {
+        &self.slots[rank].part.0
+    }
+
+    /// Runs `atomic`, which must not wait, unless the part of `rank` has switched to its lock.
+    /// Says whether it ran and succeeded.
+    #[inline(always)]
+    pub fn without_lock(&self, rank: usize, atomic: impl FnOnce() -> bool) -> bool {
+        let (needs_lock, is_in_atomic) =
+            (&self.part(rank).needs_lock, &self.own.activity.0.is_in_atomic);
+        is_in_atomic.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        let is_done = !needs_lock.load(Relaxed) && atomic();
+        is_in_atomic.store(false, Release);
+        is_done
+    }
+
+    /// Runs `work`, which must not wait, under the update lock of `rank`.
+    pub fn with_lock<T>(&self, rank: usize, work: impl FnOnce() -> T) -> T {
+        let lock = &self.slots[rank].update_lock.0;
+        self.acquire(lock, LockKind::EXCLUSIVE);
+        let result = work();
+        self.release(lock, LockKind::EXCLUSIVE);
+        result
+    }
+
+    /// Ends the use of atomics on the part of `rank`, whose update lock the caller holds.
+    pub fn end_atomics(&self, rank: usize) -> Result<()> {
+        let needs_lock = &self.part(rank).needs_lock;
+        if needs_lock.load(Relaxed) {
+            return Ok(());
+        }
+        needs_lock.store(true, SeqCst);
+        membarrier(MembarrierCommand::GlobalExpedited)
+            .map_err(|cause| error!(OTHER, "the membarrier system call failed: {cause}"))?;
+        for slot in self.slots {
+            // That rank needs only a core, and for a few instructions.
+            while slot.activity.0.is_in_atomic.load(Acquire) {
+                std::thread::yield_now();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn lock(&self, rank: usize, kind: LockKind) {
+        let lock = &self.slots[rank].epoch_lock.0;
+        // A rank that polls a location by locking it again and again must let its writer in.
+        if lock.is_wanted() {
+            std::thread::yield_now();
+        }
+        self.acquire(lock, kind);
+    }
+
+    pub fn unlock(&self, rank: usize, kind: LockKind) {
+        self.release(&self.slots[rank].epoch_lock.0, kind);
+    }
+
+    /// It waits only while it holds nothing, so it cannot deadlock with a rank that takes several locks.
+    pub fn lock_all(&self) {
+        let mut first = self.rank;
+        loop {
+            self.lock(first, LockKind::SHARED);
+            let mut others = (0..self.slots.len()).filter(|&rank| rank != first);
+            let try_lock =
+                |rank: usize| self.slots[rank].epoch_lock.0.try_acquire(LockKind::SHARED);
+            let Some(refused) = others.find(|&rank| !try_lock(rank)) else { return };
+            for held in (0..refused).chain((first > refused).then_some(first)) {
+                self.unlock(held, LockKind::SHARED);
+            }
+            first = refused;
+        }
+    }
+
+    pub fn unlock_all(&self) {
+        (0..self.slots.len()).for_each(|rank| self.unlock(rank, LockKind::SHARED));
+    }
+
+    #[inline]
+    fn acquire(&self, lock: &Lock, kind: LockKind) {
+        if lock.try_acquire(kind) {
+            return;
+        }
+        std::hint::cold_path();
+        let counts = [&self.own.activity.0.waiting_threads, &lock.waiters];
+        counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst));
+        self.host.wait_until(|| lock.try_acquire(kind));
+        counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
+    }
+
+    #[inline]
+    fn release(&self, lock: &Lock, kind: LockKind) {
+        lock.release(kind);
+        compiler_fence(SeqCst);
+        if lock.is_wanted() {
+            self.wake_waiters();
+        }
+    }
+
+    #[cold]
+    fn wake_waiters(&self) {
+        for (slot, (process, doorbell)) in self.slots.iter().zip(&self.doorbells) {
+            if slot.activity.0.waiting_threads.load(Relaxed) != 0 {
+                let find = || self.host.doorbell(*process).ok();
+                doorbell.get_or_init(find).iter().for_each(Doorbell::ring);
+            }
+        }
+    }
+}

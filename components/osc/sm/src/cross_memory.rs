@@ -1,0 +1,144 @@
+//! Copies from and to another process's memory, by `process_vm_readv` and `process_vm_writev`.
+#![allow(unsafe_code)]
+
+use std::io;
+
+use tessera_osc_common::Packed;
+use tessera_sdk::{Access, Buffer, Result, Span, error};
+
+/// The most runs on either side of one system call: the kernel's `UIO_MAXIOV`.
+pub const MOST_RUNS: usize = 1024;
+/// The most bytes in one call, which is within the kernel's `MAX_RW_COUNT`.
+const MOST_BYTES: usize = 1 << 30;
+/// How much of a gapped local buffer is packed for one call.
+const PIECE: usize = 256 << 10;
+
+tessera_sdk::metric! {
+    /// The system calls made for cross-memory attach.
+    static CROSS_MEMORY_CALLS: Counter;
+}
+
+/// Another rank of the window.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Process {
+    pub id: libc::pid_t,
+    pub rank: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl Process {
+    /// Copies between two lists of runs with the same total size, in one system call.
+    pub fn copy(self, direction: Direction, local: &[Span<'_>], remote: &[Span<'_>]) -> Result<()> {
+        let call = match direction {
+            Direction::Read => libc::process_vm_readv,
+            Direction::Write => libc::process_vm_writev,
+        };
+        CROSS_MEMORY_CALLS.increment();
+        // SAFETY: a span is laid out as an `iovec`. The local ones are valid, and the kernel checks the others.
+        let copied = unsafe {
+            let (ours, theirs) = (local.as_ptr().cast(), remote.as_ptr().cast());
+            call(self.id, ours, local.len() as _, theirs, remote.len() as _, 0)
+        };
+        let cause = match usize::try_from(copied) {
+            Ok(copied) if copied == local.iter().map(Span::len).sum() => return Ok(()),
+            Ok(_) => io::Error::from_raw_os_error(libc::EFAULT),
+            Err(_) => io::Error::last_os_error(),
+        };
+        let rank = self.rank;
+        Err(match cause.raw_os_error() {
+            Some(libc::EFAULT) => error!(
+                RMA_RANGE,
+                "the origin buffer, or the memory that rank {rank} gave to the window, is not valid"
+            ),
+            _ => error!(OTHER, "cross-memory attach to rank {rank} failed: {cause}"),
+        })
+    }
+}
+
+/// Elements in another process.
+pub struct Remote<'a> {
+    owner: Process,
+    /// In the owner's addresses, so it only ever lists runs.
+    layout: Access<'a>,
+}
+
+impl<'a> Remote<'a> {
+    pub fn new(owner: Process, elements: &Buffer<'a>) -> Result<Self> {
+        Ok(Self { owner, layout: elements.access()? })
+    }
+
+    /// Copies the first `len` packed bytes from or to those of `local`.
+    pub fn transfer(&self, direction: Direction, local: &Buffer<'_>, len: usize) -> Result<()> {
+        let local = local.access()?;
+        if let Some(span) = local.span() {
+            return self.copy(direction, 0, span.slice(0..len));
+        }
+        let mut staging = vec![0; len.min(PIECE)];
+        for position in (0..len).step_by(PIECE) {
+            let piece = &mut staging[..PIECE.min(len - position)];
+            let (from, to): (&dyn Packed, &dyn Packed) = match direction {
+                Direction::Read => (self, &local),
+                Direction::Write => (&local, self),
+            };
+            from.read(position, piece)?;
+            to.write(position, piece)?;
+        }
+        Ok(())
+    }
+
+    fn copy(&self, direction: Direction, position: usize, local: Span<'_>) -> Result<()> {
+        let mut gapped_runs = Vec::new();
+        let mut done = 0;
+        while done < local.len() {
+            let (start, limit) = (position + done, MOST_BYTES.min(local.len() - done));
+            let runs = match &self.layout {
+                Access::Contiguous(span) => &[span.slice(start..start + limit)][..],
+                Access::Gapped(convertor) => {
+                    gapped_runs.resize(MOST_RUNS.min(limit), Span::EMPTY);
+                    convertor.seek(start);
+                    let filled = convertor.spans(&mut gapped_runs, limit);
+                    assert!(filled > 0, "a copy past the last element");
+                    &gapped_runs[..filled]
+                }
+            };
+            let len: usize = runs.iter().map(Span::len).sum();
+            self.owner.copy(direction, &[local.slice(done..done + len)], runs)?;
+            done += len;
+        }
+        Ok(())
+    }
+}
+
+impl Packed for Remote<'_> {
+    fn read(&self, position: usize, bytes: &mut [u8]) -> Result<()> {
+        self.copy(Direction::Read, position, Span::of_mut(bytes))
+    }
+
+    fn write(&self, position: usize, bytes: &[u8]) -> Result<()> {
+        self.copy(Direction::Write, position, Span::of(bytes))
+    }
+}
+
+/// The bytes at an `address` that another process gave.
+pub fn foreign(address: usize, len: usize) -> Span<'static> {
+    // SAFETY: this process never reads or writes them itself.
+    unsafe { Span::new(std::ptr::without_provenance_mut(address), len) }
+}
+
+/// Adds `run` to a list for [`Process::copy`], as part of the last if it follows on.
+///
+/// The caller keeps the memory valid for as long as it keeps the list.
+pub fn append(runs: &mut Vec<Span<'static>>, run: Span<'_>) {
+    let before = runs.pop_if(|last| last.address().wrapping_add(last.len()) == run.address());
+    let (address, len) = match before {
+        Some(before) => (before.address(), before.len() + run.len()),
+        None => (run.address(), run.len()),
+    };
+    // SAFETY: the list only goes to the kernel.
+    runs.push(unsafe { Span::new(address, len) });
+}

@@ -1,0 +1,82 @@
+//! One-sided calls between the ranks of one host, with no help from the target.
+//!
+//! Memory that all ranks have mapped is reached by loads, stores and processor atomics, and other
+//! memory by cross-memory attach. Locks lie in a segment that each window has for them.
+
+mod atomics;
+mod control;
+mod cross_memory;
+mod deferred;
+mod directory;
+mod lock;
+mod peer;
+mod probe;
+mod window;
+
+use std::rc::Rc;
+
+use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
+use tessera_sdk::tracing::info;
+use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, Result, fail};
+
+use control::Control;
+use peer::Peer;
+use probe::Probe;
+use window::SharedWindow;
+
+tessera_sdk::export_component! {
+    /// One-sided calls within a host, by shared memory and cross-memory attach.
+    framework: osc, name: "sm", priority: 50, open: open,
+}
+
+fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
+    if host.demands_every_byte() {
+        fail!(UNSUPPORTED_OPERATION, "a datatype component must see every byte");
+    }
+    Ok(ComponentHandle::new(SharedMemory { host, probe: Probe::default() }))
+}
+
+struct SharedMemory {
+    host: &'static HostHandle,
+    probe: Probe,
+}
+
+impl Component for SharedMemory {
+    fn open(
+        self: &Rc<Self>,
+        communicator: &CommunicatorHandle,
+        flavor: Flavor,
+        parts: &[Part],
+    ) -> Result<Option<WindowHandle>> {
+        if !communicator.shares_memory()? {
+            return Ok(None);
+        }
+        self.host.block_on(self.set_up(communicator, flavor == Flavor::DYNAMIC, parts))
+    }
+}
+
+impl SharedMemory {
+    async fn set_up(
+        &self,
+        communicator: &CommunicatorHandle,
+        is_dynamic: bool,
+        parts: &[Part],
+    ) -> Result<Option<WindowHandle>> {
+        let mut owners = vec![None; parts.len()];
+        if is_dynamic || parts.iter().any(|part| part.size > 0 && !part.is_shared) {
+            let Some(reached) = self.probe.reach_all(self.host, communicator).await? else {
+                info!("declining a window, as some rank may not use cross-memory attach");
+                return Ok(None);
+            };
+            owners = reached;
+        }
+
+        let mut atomics = [u8::from(control::allow_atomics())];
+        communicator.allreduce(self.host, &mut atomics, OperationKind::MIN).await?;
+        let peers = (parts.iter().zip(owners))
+            .map(|(part, owner)| Peer::new(part, owner, is_dynamic, atomics == [1]))
+            .collect();
+        let control = Control::new(self.host, communicator).await?;
+        Ok(Some(WindowHandle::new(SharedWindow::new(self.host, control, peers, is_dynamic))))
+    }
+}

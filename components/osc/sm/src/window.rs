@@ -1,0 +1,329 @@
+//! The operations of a window. All but small cross-memory copies are complete when they return.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::fence;
+
+use tessera_osc_common::{Packed, Updater};
+use tessera_sdk::osc::{Accumulate, LockKind, Target, Update, Window};
+use tessera_sdk::{Access, Buffer, HostHandle, Result, Span, Task};
+
+use crate::atomics;
+use crate::control::Control;
+use crate::cross_memory::{Direction, Remote};
+use crate::deferred::{self, Deferred};
+use crate::directory::Directory;
+use crate::peer::Peer;
+
+pub struct SharedWindow {
+    peers: Vec<Peer>,
+    owed: Cell<Owed>,
+    control: Control,
+    deferred: RefCell<Deferred>,
+    /// Only a dynamic window has one.
+    directory: Option<Directory>,
+    host: &'static HostHandle,
+}
+
+/// What the next flush has to do, as bits.
+type Owed = u8;
+/// A plain store may still be in the processor's store buffer.
+const FENCE: Owed = 1;
+const DEFERRED: Owed = 2;
+
+impl Window for SharedWindow {
+    fn put(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()> {
+        let elements = self.peers[target.rank].elements(target);
+        self.transfer(Direction::Write, origin, target.rank, &elements)
+    }
+
+    fn get(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()> {
+        let elements = self.peers[target.rank].elements(target);
+        self.transfer(Direction::Read, origin, target.rank, &elements)
+    }
+
+    #[inline]
+    fn put_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()> {
+        let peer = &self.peers[rank];
+        if !peer.is_direct {
+            return self.transfer_bytes(origin, rank, offset, Direction::Write);
+        }
+        self.owe(FENCE);
+        peer.bytes(offset, origin.len()).copy_short_from(origin);
+        Ok(())
+    }
+
+    #[inline]
+    fn get_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()> {
+        let peer = &self.peers[rank];
+        if !peer.is_direct {
+            return self.transfer_bytes(origin, rank, offset, Direction::Read);
+        }
+        origin.copy_short_from(peer.bytes(offset, origin.len()));
+        Ok(())
+    }
+
+    fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()> {
+        let Accumulate { update, operands, results, target } = accumulate;
+        let (rank, size) = (target.rank, accumulate.size());
+        let elements = self.peers[rank].elements(target);
+        if size == update.primitive.size()
+            && let [Some(element), Some(result), Some(operand)] =
+                [&elements, results, operands].map(Buffer::contiguous)
+        {
+            let first = |span: Span<'_>| 0..span.len().min(size);
+            let (result, operand) = (result.slice(first(result)), operand.slice(first(operand)));
+            return self.update_one(rank, element.slice(0..size), *update, result, operand);
+        }
+        self.update_locked(rank, &elements, size, *update, results, operands)
+    }
+
+    #[inline]
+    fn fetch_and_op(
+        &self,
+        rank: usize,
+        offset: usize,
+        update: Update,
+        result: Span<'_>,
+        operand: Span<'_>,
+    ) -> Result<()> {
+        self.update_one(rank, self.peers[rank].bytes(offset, result.len()), update, result, operand)
+    }
+
+    fn compare_and_swap(
+        &self,
+        rank: usize,
+        offset: usize,
+        result: Span<'_>,
+        expected: Span<'_>,
+        new: Span<'_>,
+    ) -> Result<()> {
+        let element = self.peers[rank].bytes(offset, result.len());
+        if self.atomically(rank, || atomics::compare_and_swap(element, result, expected, new)) {
+            return Ok(());
+        }
+        self.with_lock(rank, &element.into(), |element| {
+            let mut old = [0; size_of::<u128>()];
+            let old = &mut old[..result.len()];
+            element.read(0, old)?;
+            if old == expected.as_slice() {
+                element.write(0, new.as_slice())?;
+            }
+            result.write(old);
+            Ok(())
+        })
+    }
+
+    fn completion(&self, _rank: usize) -> Result<Option<Task<'static>>> {
+        self.flush_local_all().map(|()| None)
+    }
+
+    #[inline]
+    fn flush(&self, _rank: usize) -> Result<()> {
+        self.flush_all()
+    }
+
+    #[inline]
+    fn flush_all(&self) -> Result<()> {
+        match self.owed.replace(0) {
+            0 => fence(Acquire),
+            FENCE => fence(SeqCst),
+            _ => return self.perform_deferred(),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn flush_local(&self, _rank: usize) -> Result<()> {
+        self.flush_local_all()
+    }
+
+    #[inline]
+    fn flush_local_all(&self) -> Result<()> {
+        if self.owed.get() & DEFERRED != 0 {
+            return self.flush_all();
+        }
+        fence(Acquire);
+        Ok(())
+    }
+
+    fn lock(&self, rank: usize, kind: LockKind) -> Result<()> {
+        self.control.lock(rank, kind);
+        Ok(())
+    }
+
+    fn unlock(&self, rank: usize, kind: LockKind) -> Result<()> {
+        let result = self.flush_all();
+        self.control.unlock(rank, kind);
+        result
+    }
+
+    fn lock_all(&self) -> Result<()> {
+        self.control.lock_all();
+        Ok(())
+    }
+
+    fn unlock_all(&self) -> Result<()> {
+        let result = self.flush_all();
+        self.control.unlock_all();
+        result
+    }
+
+    fn attach(&self, memory: Span<'static>) -> Result<()> {
+        self.directory.iter().try_for_each(|directory| directory.attach(&self.control, memory))
+    }
+
+    fn detach(&self, address: usize) -> Result<()> {
+        self.directory.iter().try_for_each(|directory| directory.detach(&self.control, address))
+    }
+
+    fn close(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl SharedWindow {
+    pub fn new(
+        host: &'static HostHandle,
+        control: Control,
+        peers: Vec<Peer>,
+        is_dynamic: bool,
+    ) -> Self {
+        let directory = is_dynamic.then(Directory::default);
+        Self { peers, owed: Cell::new(0), control, deferred: RefCell::default(), directory, host }
+    }
+
+    #[inline(never)]
+    fn transfer_bytes(
+        &self,
+        origin: Span<'_>,
+        rank: usize,
+        offset: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        let target = self.peers[rank].bytes(offset, origin.len());
+        let Some(owner) = self.peers[rank].owner.filter(|_| origin.len() <= deferred::LARGEST)
+        else {
+            return self.transfer(direction, &origin.into(), rank, &target.into());
+        };
+        self.check(rank, &target.into())?;
+        self.owe(DEFERRED);
+        self.deferred.borrow_mut().add(direction, owner, origin, target)
+    }
+
+    fn transfer(
+        &self,
+        direction: Direction,
+        origin: &Buffer<'_>,
+        rank: usize,
+        elements: &Buffer<'_>,
+    ) -> Result<()> {
+        self.check(rank, elements)?;
+        self.owe(FENCE);
+        let (from, to) = match direction {
+            Direction::Read => (elements, origin),
+            Direction::Write => (origin, elements),
+        };
+        match self.peers[rank].owner {
+            Some(owner) => Remote::new(owner, elements)?.transfer(direction, origin, from.size()),
+            None => to.copy_from(from),
+        }
+    }
+
+    #[inline(always)]
+    fn update_one(
+        &self,
+        rank: usize,
+        element: Span<'_>,
+        update: Update,
+        result: Span<'_>,
+        operand: Span<'_>,
+    ) -> Result<()> {
+        if self.atomically(rank, || atomics::update(element, update, result, operand)) {
+            return Ok(());
+        }
+        self.update_one_slowly(rank, element, update, result, operand)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn update_one_slowly(
+        &self,
+        rank: usize,
+        element: Span<'_>,
+        update: Update,
+        result: Span<'_>,
+        operand: Span<'_>,
+    ) -> Result<()> {
+        let updater = Updater::new(self.host, update)?;
+        if self.atomically(rank, || atomics::update_by(element, &updater, result, operand)) {
+            return Ok(());
+        }
+        let size = element.len();
+        self.update_locked(rank, &element.into(), size, update, &result.into(), &operand.into())
+    }
+
+    /// Updates the first `size` packed bytes of `elements`.
+    fn update_locked(
+        &self,
+        rank: usize,
+        elements: &Buffer<'_>,
+        size: usize,
+        update: Update,
+        results: &Buffer<'_>,
+        operands: &Buffer<'_>,
+    ) -> Result<()> {
+        let (updater, operands) = (Updater::new(self.host, update)?, operands.access()?);
+        let results: Option<Access<'_>> =
+            (results.size() > 0).then(|| results.access()).transpose()?;
+        self.with_lock(rank, elements, |elements| {
+            updater.apply(elements, 0..size, &operands, results.as_ref())
+        })
+    }
+
+    /// Runs a processor atomic if the part of `rank` takes them, and says whether it succeeded.
+    #[inline(always)]
+    fn atomically(&self, rank: usize, atomic: impl FnOnce() -> bool) -> bool {
+        self.peers[rank].takes_atomics && self.control.without_lock(rank, atomic)
+    }
+
+    /// Runs `update` while no other update touches the part of `rank`.
+    fn with_lock(
+        &self,
+        rank: usize,
+        elements: &Buffer<'_>,
+        update: impl FnOnce(&dyn Packed) -> Result<()>,
+    ) -> Result<()> {
+        self.check(rank, elements)?;
+        let peer = &self.peers[rank];
+        let elements: &dyn Packed = match peer.owner {
+            Some(owner) => &Remote::new(owner, elements)?,
+            None => &elements.access()?,
+        };
+        self.control.with_lock(rank, || {
+            if peer.takes_atomics {
+                self.control.end_atomics(rank)?;
+            }
+            self.owe(FENCE);
+            update(elements)
+        })
+    }
+
+    fn check(&self, rank: usize, elements: &Buffer<'_>) -> Result<()> {
+        let Some(directory) = &self.directory else { return Ok(()) };
+        directory.check(&self.control, self.peers[rank].owner, elements)
+    }
+
+    #[inline(always)]
+    fn owe(&self, duty: Owed) {
+        self.owed.set(self.owed.get() | duty);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn perform_deferred(&self) -> Result<()> {
+        let result = self.deferred.borrow_mut().perform();
+        fence(SeqCst);
+        result
+    }
+}

@@ -1,0 +1,88 @@
+//! The shared segments that `MPI_Alloc_mem` draws on, so that a window over its memory needs no system call.
+//!
+//! Each holds a file descriptor, so there are only a few, and small allocations share one. An arena
+//! is filled from its start, and used again once all that it gave out has been freed.
+
+use std::cell::RefCell;
+
+use tessera_engine::{Global, instance};
+use tessera_sdk::SegmentHandle;
+
+use super::heap::{ALIGNMENT, check_available};
+
+tessera_sdk::parameter! {
+    /// How many shared segments MPI_Alloc_mem may hold, each with a file descriptor. Past them it gives private memory.
+    static MPI_ALLOC_MEM_SEGMENTS: Integer = 32, level 4, range 0..=4096;
+}
+
+const SMALLEST: usize = 1 << 20;
+/// One empty arena up to this size is kept, for a program that allocates and frees in a loop.
+const LARGEST_KEPT: usize = 32 << 20;
+
+static ARENAS: Global<RefCell<Vec<Arena>>> = Global::new(RefCell::new(Vec::new()));
+
+struct Arena {
+    segment: SegmentHandle,
+    used: usize,
+    allocations: usize,
+}
+
+/// Shared memory, if other ranks could use it and there is some to be had.
+pub fn allocate(size: usize, alignment: usize) -> Option<*mut u8> {
+    let (size, alignment) = (size.max(1), alignment.max(ALIGNMENT));
+    let host = instance::host().ok().filter(|host| host.local_size() > 1)?;
+    let mut arenas = ARENAS.borrow_mut();
+    if let Some(address) = arenas.iter_mut().find_map(|arena| arena.take(size, alignment)) {
+        return Some(address);
+    }
+    if arenas.len() >= MPI_ALLOC_MEM_SEGMENTS.get() as usize {
+        return None;
+    }
+    let len = check_available(size as u128 + alignment as u128).ok()?.max(SMALLEST);
+    arenas.push(Arena { segment: host.create_segment(len).ok()?, used: 0, allocations: 0 });
+    arenas.last_mut()?.take(size, alignment)
+}
+
+/// Takes back what [`allocate`] gave.
+pub fn free(address: *mut u8) {
+    let mut arenas = ARENAS.borrow_mut();
+    let Some(arena) = arenas.iter_mut().find(|arena| arena.holds(address.addr(), 1)) else {
+        return;
+    };
+    arena.allocations -= 1;
+    if arena.allocations == 0 {
+        arena.used = 0;
+        let is_kept =
+            |arena: &Arena| arena.holds(address.addr(), 1) && arena.segment.size() <= LARGEST_KEPT;
+        arenas.retain(|arena| arena.allocations > 0 || is_kept(arena));
+    }
+}
+
+/// The segment in which all `size` bytes at `address` lie.
+pub fn segment_around(address: usize, size: usize) -> Option<SegmentHandle> {
+    ARENAS
+        .borrow()
+        .iter()
+        .find(|arena| arena.holds(address, size))
+        .map(|arena| arena.segment.clone())
+}
+
+impl Arena {
+    fn take(&mut self, size: usize, alignment: usize) -> Option<*mut u8> {
+        let base = self.segment.address();
+        let address = (base.addr() + self.used).checked_next_multiple_of(alignment)?;
+        if !self.holds(address, size) {
+            return None;
+        }
+        self.used = address - base.addr() + size;
+        self.allocations += 1;
+        Some(base.with_addr(address))
+    }
+
+    fn holds(&self, address: usize, size: usize) -> bool {
+        let end = address
+            .checked_sub(self.segment.address().addr())
+            .and_then(|offset| offset.checked_add(size));
+        end.is_some_and(|end| end <= self.segment.size())
+    }
+}
