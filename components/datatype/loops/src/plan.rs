@@ -61,17 +61,17 @@ pub struct Part<T> {
 }
 
 impl<N> Plan<N> {
-    /// Links `program`. `annotate` sees each step, children first.
+    /// Links `program`. `annotate` sees each step, children first, and may put an equal one in its place.
     pub fn compile(
         program: &[i64],
         representation: Representation,
-        mut annotate: impl FnMut(&Kind<N>) -> N,
+        mut annotate: impl FnMut(&mut Kind<N>) -> N,
     ) -> Result<Self> {
         let program = Program::parse(program)?;
         let mut nodes: Vec<Rc<Node<N>>> = Vec::new();
         for step in program.steps() {
             let node = |index: i64| nodes[index as usize].clone();
-            let (kind, size) = match step? {
+            let (mut kind, size) = match step? {
                 Step::Run { primitive, count } => {
                     let bytes = primitive.size() as isize * count as isize;
                     let size = representation.size_of(primitive) * count as usize;
@@ -98,7 +98,7 @@ impl<N> Plan<N> {
                     (Kind::Sequence(parts), size)
                 }
             };
-            let note = annotate(&kind);
+            let note = annotate(&mut kind);
             nodes.push(Rc::new(Node { kind, size, note }));
         }
         Ok(Self {

@@ -15,7 +15,7 @@ const TILE: usize = 64;
 /// Above this many bytes, a call to `memcpy` costs nothing that matters.
 pub(crate) const LONGEST_FIELD: usize = 256;
 
-/// Copies between an element of `size` packed bytes at each of `places`, and `packed`.
+/// Copies the `fields` of an element at each of `places`. The packed elements are `size` apart.
 ///
 /// # Safety
 /// The `fields` of each element and the packed bytes are valid, and the destination is writable.
@@ -28,7 +28,9 @@ pub(crate) unsafe fn elements<const PACK: bool>(
 ) {
     // SAFETY: each call covers some fields of some of the elements.
     unsafe {
-        if fields.len() == 1 && interleaved::<PACK>(size, places, packed) {
+        if fields[0].len == size
+            && interleaved::<PACK>(size, places.shifted(fields[0].offset), packed)
+        {
             return;
         }
         let tile = if fields.len() == 1 { usize::MAX } else { TILE };

@@ -51,6 +51,7 @@ impl Packer for Simd {
         let plan = Plan::compile(program, representation, |kind| {
             has_short_run |=
                 matches!(*kind, Kind::Run { bytes, .. } if bytes as usize <= LONGEST_FIELD);
+            pattern::split_short_blocks(kind);
             pattern::of(kind)
         })?;
         Ok((has_short_run && !plan.is_dense()).then(|| prepare(plan, self.0)))

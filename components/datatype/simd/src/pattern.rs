@@ -5,6 +5,10 @@ use tessera_datatype_loops::{Kind, Node};
 /// Longer lists would cost memory for every step of a program, and gain little.
 const MAX_FIELDS: usize = 32;
 
+/// Up to this mean length, a block's copies cost less one by one than the branch on its length,
+/// which the processor mispredicts.
+const SHORT_BLOCK: usize = 6;
+
 /// The runs of bytes in one copy of a node, in packed order, if they are few.
 pub(crate) type Pattern = Option<Vec<Field>>;
 
@@ -14,10 +18,18 @@ pub(crate) struct Field {
     pub len: usize,
 }
 
+/// Turns short blocks of unequal length into a list of single copies.
+pub(crate) fn split_short_blocks(kind: &mut Kind<Pattern>) {
+    if let Kind::Blocks { child, stride, blocks } = kind
+        && child.note.is_some()
+        && blocks.iter().map(|block| block.content).sum::<usize>() <= SHORT_BLOCK * blocks.len()
+    {
+        let places = blocks.iter().flat_map(|block| strided(block.offset, block.content, *stride));
+        *kind = Kind::Index { child: child.clone(), offsets: places.collect() };
+    }
+}
+
 pub(crate) fn of(kind: &Kind<Pattern>) -> Pattern {
-    let strided = |first: isize, count: usize, stride: isize| {
-        (0..count).map(move |at| first + at as isize * stride)
-    };
     match kind {
         &Kind::Run { bytes, .. } => Some(vec![Field { offset: 0, len: bytes as usize }]),
         Kind::Stride { child, count, stride } => {
@@ -49,4 +61,8 @@ fn join<'a>(copies: impl Iterator<Item = (isize, &'a Node<Pattern>)>) -> Pattern
         }
     }
     Some(fields)
+}
+
+fn strided(first: isize, count: usize, stride: isize) -> impl Iterator<Item = isize> {
+    (0..count).map(move |index| first + index as isize * stride)
 }

@@ -55,6 +55,27 @@ fn simd_has_a_correct_kernel_for_every_block_length() {
 }
 
 #[test]
+fn simd_transposes_matrices_of_any_shape() {
+    let (rng, double) = (&mut Rng::with_seed(1), Typemap::primitive(Primitive::F64).unwrap());
+    for _ in 0..60 {
+        let (rows, columns, direction) = (rng.i64(2..100), rng.i64(8..30), [1, -1][rng.usize(..2)]);
+        let column = Constructor::Vector {
+            count: rows,
+            length: 1,
+            stride: direction * columns,
+            unit: Unit::Extents,
+        };
+        let typemap = column.apply(&[&double]).unwrap().resized(0, 8).unwrap();
+        let cells = (0..columns)
+            .flat_map(|column| (0..rows).map(move |row| direction * row * columns + column));
+        let bytes: Vec<_> = cells.flat_map(|cell| 8 * cell..8 * cell + 8).collect();
+        let prepared =
+            prepare(&Simd::with_vectors_of(512), &typemap).expect("the blocks are short");
+        check(&prepared, columns, &bytes, rng, &format!("columns of {rows} rows"));
+    }
+}
+
+#[test]
 fn simd_leaves_contiguous_types_and_long_blocks() {
     let double = Typemap::primitive(Primitive::F64).unwrap();
     let rows = Constructor::Vector { count: 9, length: 100, stride: 200, unit: Unit::Extents }
