@@ -1,0 +1,279 @@
+//! A communicator's shared memory, and one round on it.
+//!
+//! After the notices come a few areas, which rounds use in turn. An area is cut up anew in each
+//! round: into a lane for each rank, or a cell for each pair. On every second use, partners swap
+//! places. A rank then writes to the lines that it last read, which are still in its cache; writing
+//! to the lines that its partner last read would first have to fetch each one back.
+#![allow(unsafe_code)]
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::task::Poll;
+
+use tessera_sdk::{Doorbell, HostHandle, Result, SegmentHandle, Span};
+
+use crate::mapping::Permit;
+use crate::pair::{Pair, PairLine};
+use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM, Notice, Protocol};
+use crate::signature::Signature;
+
+const CACHE_LINE: usize = 64;
+const PAGE: usize = 4096;
+
+tessera_sdk::parameter! {
+    /// Experiment.
+    static AREA_BITS: Integer = 1, level 9, range 1..=5;
+}
+
+#[inline(always)]
+fn areas() -> u64 {
+    1 << AREA_BITS.get()
+}
+
+pub struct Board {
+    protocol: Protocol<'static>,
+    /// Used only if there are two ranks.
+    pair: Pair<'static>,
+    areas: Span<'static>,
+    geometry: Geometry,
+    doorbells: Vec<Doorbell>,
+    host: &'static HostHandle,
+    _segment: SegmentHandle,
+    _permit: Permit,
+}
+
+/// What all ranks take from rank 0.
+#[derive(Clone, Copy)]
+pub struct Geometry {
+    /// The most that a rank writes in one round, in whole pages.
+    pub lane: usize,
+    pub is_crowded: bool,
+}
+
+impl Geometry {
+    pub fn segment_size(self, ranks: usize) -> usize {
+        notices_size(ranks) + areas() as usize * ranks * self.lane
+    }
+}
+
+fn notices_size(ranks: usize) -> usize {
+    (size_of::<PairLine>() + NOTICE_DEPTH as usize * ranks * size_of::<Notice>())
+        .next_multiple_of(PAGE)
+}
+
+impl Board {
+    /// `doorbells` are those of the other ranks.
+    pub fn new(
+        host: &'static HostHandle,
+        segment: SegmentHandle,
+        permit: Permit,
+        geometry: Geometry,
+        rank: usize,
+        doorbells: Vec<Doorbell>,
+    ) -> Self {
+        let size = doorbells.len() + 1;
+        assert!(segment.size() >= geometry.segment_size(size), "a board larger than its segment");
+        // SAFETY: the board keeps the segment, and lends these out only while it is borrowed.
+        // The segment is aligned and starts as zeros, and notices change only through their cells.
+        let (whole, line, notices) = unsafe {
+            let line = segment.address().cast::<PairLine>();
+            let notices =
+                std::slice::from_raw_parts(line.add(1).cast(), NOTICE_DEPTH as usize * size);
+            (Span::new(segment.address(), segment.size()), &*line, notices)
+        };
+        let pair = Pair::new(line, rank % 2);
+        let (protocol, areas) =
+            (Protocol::new(notices, rank), whole.slice(notices_size(size)..whole.len()));
+        Self {
+            protocol,
+            pair,
+            areas,
+            geometry,
+            doorbells,
+            host,
+            _segment: segment,
+            _permit: permit,
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.protocol.rank
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.protocol.size
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> impl Iterator<Item = usize> + use<> {
+        self.protocol.peers()
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.geometry.is_crowded
+    }
+
+    /// The most bytes in a [lane](Round::lane).
+    #[inline(always)]
+    pub fn lane_capacity(&self) -> usize {
+        self.geometry.lane
+    }
+
+    /// The most bytes in a [cell](Round::cell).
+    #[inline(always)]
+    pub fn cell_capacity(&self) -> usize {
+        self.geometry.lane / self.size() / CACHE_LINE * CACHE_LINE
+    }
+
+    /// Begins the next round, once there is room for this rank to write `bytes` in it.
+    #[inline(always)]
+    pub fn begin(&self, bytes: usize) -> impl Future<Output = Round<'_>> {
+        let round = Round { board: self, number: self.protocol.advance() };
+        let depth = if bytes <= NOTICE_ROOM { NOTICE_DEPTH } else { areas() };
+        if bytes > NOTICE_ROOM {
+            self.host.note_progress();
+        }
+        poll_fn(move |_| match self.protocol.has_room(depth) {
+            true => Poll::Ready(round),
+            false => Poll::Pending,
+        })
+    }
+
+    /// For two ranks: offers a word to the other, and gives the wait for its word.
+    /// That is no round. The signature's size is a word at most.
+    #[inline(always)]
+    pub fn swap(&self, word: u64, signature: Signature) -> impl Future<Output = Result<u64>> {
+        self.pair.offer(word, signature.0 as u32);
+        self.ring_all();
+        poll_fn(move |_| {
+            match self.pair.answer().map(|(word, theirs)| (word, Signature(theirs.into()))) {
+                None => Poll::Pending,
+                Some((word, theirs)) if theirs == signature => Poll::Ready(Ok(word)),
+                Some((_, theirs)) => Poll::Ready(Err(signature.mismatch(theirs, 1 - self.rank()))),
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub fn note_progress(&self) {
+        self.host.note_progress();
+    }
+
+    #[inline(always)]
+    fn ring_all(&self) {
+        self.doorbells.iter().for_each(Doorbell::ring);
+    }
+}
+
+/// One round. Its memory may be written until this rank posts, and read until it posts in the next.
+#[derive(Clone, Copy)]
+pub struct Round<'a> {
+    board: &'a Board,
+    number: u64,
+}
+
+impl<'a> Round<'a> {
+    /// Where `rank` writes for all to read, when each has `len` bytes.
+    #[inline(always)]
+    pub fn lane(self, rank: usize, len: usize) -> Span<'a> {
+        if len <= NOTICE_ROOM {
+            self.in_notice(rank, 0..len)
+        } else {
+            self.in_area(self.place(rank), len)
+        }
+    }
+
+    /// Where a `root` writes for all to read, when no other rank writes.
+    #[inline(always)]
+    pub fn only_lane(self, root: usize, len: usize) -> Span<'a> {
+        if len <= NOTICE_ROOM { self.in_notice(root, 0..len) } else { self.in_area(0, len) }
+    }
+
+    /// Where one rank writes for another, when each pair has `len` bytes.
+    #[inline(always)]
+    pub fn cell(self, from: usize, to: usize, len: usize) -> Span<'a> {
+        let size = self.board.size();
+        if len * size <= NOTICE_ROOM {
+            return self.in_notice(from, to * len..(to + 1) * len);
+        }
+        let (row, column) = match () {
+            _ if from == to => (self.place(from), self.place(from)),
+            _ if self.is_swapped() => (to, from),
+            _ => (from, to),
+        };
+        self.in_area(row * size + column, len)
+    }
+
+    /// Posts this rank's notice in a round in which some ranks do not wait for all.
+    #[inline(always)]
+    pub fn post(self, signature: Signature) {
+        self.board.protocol.post(signature.0);
+        self.board.ring_all();
+    }
+
+    /// Waits for one rank's notice, and gives its signature.
+    #[inline(always)]
+    pub fn wait_for(self, peer: usize) -> impl Future<Output = Signature> {
+        poll_fn(move |_| {
+            self.board.protocol.posted(peer).map(Signature).map_or(Poll::Pending, Poll::Ready)
+        })
+    }
+
+    /// Posts this rank's notice in a round in which every rank waits for all, and gives that wait.
+    /// Sleepers are woken only when the round is complete, and not by each rank that arrives.
+    #[inline(always)]
+    pub fn exchange(self, signature: Signature) -> impl Future<Output = Result<()>> {
+        self.board.protocol.post(signature.0);
+        self.wait_for_all(signature)
+    }
+
+    /// Waits for every notice, and checks that each has this signature.
+    #[inline(always)]
+    pub fn wait_for_all(self, signature: Signature) -> impl Future<Output = Result<()>> {
+        let (protocol, mut next, mut mismatch) = (&self.board.protocol, 0, None);
+        poll_fn(move |_| {
+            while next < protocol.size {
+                if next != protocol.rank {
+                    match protocol.posted(next).map(Signature) {
+                        None => return Poll::Pending,
+                        Some(theirs) if theirs != signature => mismatch = Some((theirs, next)),
+                        Some(_) => {}
+                    }
+                }
+                next += 1;
+            }
+            protocol.note_complete();
+            self.board.ring_all();
+            Poll::Ready(
+                mismatch.map_or(Ok(()), |(theirs, peer)| Err(signature.mismatch(theirs, peer))),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn is_swapped(self) -> bool {
+        self.number & areas() != 0
+    }
+
+    #[inline(always)]
+    fn place(self, rank: usize) -> usize {
+        (rank ^ usize::from(self.is_swapped())).min(self.board.size() - 1)
+    }
+
+    #[inline(always)]
+    fn in_notice(self, rank: usize, bytes: Range<usize>) -> Span<'a> {
+        let data = self.board.protocol.notice(rank, self.number).data.get();
+        // SAFETY: those are the notice's bytes, which live as long as the board.
+        unsafe { Span::new(data.cast(), NOTICE_ROOM) }.slice(bytes)
+    }
+
+    #[inline(always)]
+    fn in_area(self, index: usize, len: usize) -> Span<'a> {
+        let area =
+            (self.number & (areas() - 1)) as usize * self.board.size() * self.board.geometry.lane;
+        let start = area + index * len.next_multiple_of(CACHE_LINE);
+        self.board.areas.slice(start..start + len)
+    }
+}

@@ -1,0 +1,147 @@
+//! Collectives in the shared memory of one host.
+//!
+//! The ranks of a communicator map one [board](board::Board), and every collective is a number of
+//! rounds on it: a rank writes its data, posts a notice, and reads the data of those whose notices
+//! it has seen. Each byte crosses between two cores once, and no message is matched. The component
+//! knows nothing of transports, and uses the modules below it only to set itself up.
+
+mod board;
+mod mapping;
+mod movement;
+mod packed;
+mod pair;
+mod protocol;
+mod reducer;
+mod reduction;
+mod signature;
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+use tessera_sdk::coll::{self, Call, Collectives, Kind, ModuleHandle};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Turnstile};
+
+use board::Board;
+
+const MAX_RANKS: usize = 256;
+
+tessera_sdk::export_component! {
+    /// Barrier, bcast, reduce, allreduce, allgather and alltoall in shared memory.
+    framework: coll, name: "sm", priority: 5, open: open,
+}
+
+tessera_sdk::parameter! {
+    /// How many collectives a communicator leaves to other components before it maps shared memory.
+    static CALLS_BEFORE_MAPPING: Integer = 16, level 5, range 0..=1 << 30;
+}
+
+fn open(host: &'static HostHandle) -> Result<coll::ComponentHandle> {
+    Ok(coll::ComponentHandle::new(Component { host }))
+}
+
+struct Component {
+    host: &'static HostHandle,
+}
+
+impl coll::Component for Component {
+    fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle> {
+        if communicator.remote_size().is_some() || !(2..=MAX_RANKS).contains(&communicator.size()) {
+            return Err(coll::decline(format_args!(
+                "it serves one group of 2 to {MAX_RANKS} ranks"
+            )));
+        }
+        if self.host.demands_every_byte() {
+            return Err(coll::decline("the datatype component must see every message"));
+        }
+        if !communicator.shares_memory()? {
+            return Err(coll::decline("the ranks do not share memory"));
+        }
+        let module = Module {
+            host: self.host,
+            calls_before_mapping: Cell::new(CALLS_BEFORE_MAPPING.get() as u32),
+            turnstile: Turnstile::default(),
+            board: OnceCell::new(),
+        };
+        Ok(ModuleHandle::of(self.host, module))
+    }
+}
+
+struct Module {
+    host: &'static HostHandle,
+    calls_before_mapping: Cell<u32>,
+    /// Unfinished calls use the board one at a time, in the order in which they were started.
+    turnstile: Turnstile,
+    /// `None` if some rank could not map it.
+    board: OnceCell<Option<Box<Board>>>,
+}
+
+impl Collectives for Module {
+    fn supplies(&self, kind: Kind) -> bool {
+        use Kind as K;
+        matches!(
+            kind,
+            K::BARRIER | K::BCAST | K::REDUCE | K::ALLREDUCE | K::ALLGATHER | K::ALLTOALL
+        )
+    }
+
+    async fn barrier(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, movement::barrier).await
+    }
+
+    async fn bcast(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, movement::bcast).await
+    }
+
+    async fn reduce(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, reduction::reduce).await
+    }
+
+    async fn allreduce(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, reduction::reduce).await
+    }
+
+    async fn allgather(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, movement::allgather).await
+    }
+
+    async fn alltoall(&self, call: &Call<'_>) -> Result<()> {
+        self.perform(call, movement::alltoall).await
+    }
+}
+
+impl Module {
+    #[inline(always)]
+    async fn perform(
+        &self,
+        call: &Call<'_>,
+        algorithm: impl AsyncFnOnce(&Board, &Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if !call.is_ordered || self.calls_before_mapping.get() > 0 && self.stays_unmapped(call) {
+            return call.pass_down().await;
+        }
+        let turn = self.turnstile.turn(self.host).await;
+        let board = match self.board.get() {
+            Some(board) => board,
+            None => {
+                let board = Box::pin(mapping::map(self.host, call)).await?;
+                self.board.get_or_init(|| board)
+            }
+        };
+        match board {
+            Some(board) => algorithm(board, call).await,
+            None => {
+                drop(turn);
+                call.phase(*call).await
+            }
+        }
+    }
+
+    /// Counts a call on a communicator that may never be used enough to repay a mapping.
+    #[cold]
+    fn stays_unmapped(&self, call: &Call<'_>) -> bool {
+        // A sum must not change in its last bits when this component takes over.
+        let maps_at_once = reduction::depends_on_grouping(call);
+        self.calls_before_mapping.update(|calls| if maps_at_once { 0 } else { calls - 1 });
+        !maps_at_once
+    }
+}

@@ -1,0 +1,126 @@
+//! The collectives that only move data. Costs are for `p` ranks and blocks of `n` bytes.
+
+use std::ops::Range;
+
+use tessera_sdk::Result;
+use tessera_sdk::coll::Call;
+
+use crate::board::Board;
+use crate::packed::{Packed, pieces};
+use crate::signature::Signature;
+
+tessera_sdk::parameter! {
+    /// A broadcast is cut into this many pieces at least, so that its two copies overlap.
+    static BCAST_PIECES: Integer = 8, level 6, range 1..=1 << 10;
+    /// The smallest piece that is worth a round of a broadcast.
+    static BCAST_SMALLEST_PIECE: Size = 4 << 10, level 6, range 64..=4 << 10;
+}
+
+/// One round: each rank writes one line, and reads `p - 1`.
+#[inline(always)]
+pub async fn barrier(board: &Board, call: &Call<'_>) -> Result<()> {
+    let signature = Signature::of(call, 0);
+    if board.size() == 2 {
+        return board.swap(0, signature).await.map(drop);
+    }
+    board.begin(0).await.exchange(signature).await
+}
+
+/// The root writes `n` bytes, and each other rank reads them one piece behind it.
+#[inline(always)]
+pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (buffer, root) = (call.receive.whole(), call.root.rank());
+    let (data, size) = (Packed::new(buffer)?, buffer.size());
+    let signature = Signature::of(call, size);
+    if board.rank() == root {
+        let each = bcast_piece(board, size);
+        for piece in pieces(size, each) {
+            let round = board.begin(each).await;
+            data.put(piece, round.only_lane(root, each));
+            round.post(signature);
+        }
+        return Ok(());
+    }
+    // The root's size rules, so that a rank that expects another size still keeps in step.
+    let mut start = 0;
+    loop {
+        let round = board.begin(0).await;
+        round.post(signature);
+        let sent = round.wait_for(root).await;
+        if !sent.has_kind_and_root_of(signature) {
+            return Err(signature.mismatch(sent, root));
+        }
+        let each = bcast_piece(board, sent.size());
+        let end = sent.size().min(start + each);
+        data.get(start.min(size)..end.min(size), round.only_lane(root, each));
+        if end == sent.size() {
+            return if sent == signature { Ok(()) } else { Err(signature.mismatch(sent, root)) };
+        }
+        start = end;
+        board.note_progress();
+    }
+}
+
+#[inline(always)]
+fn bcast_piece(board: &Board, size: usize) -> usize {
+    if size <= BCAST_SMALLEST_PIECE.get() || board.is_crowded() {
+        return size.min(board.lane_capacity());
+    }
+    let share = size.div_ceil(BCAST_PIECES.get() as usize);
+    share.next_multiple_of(BCAST_SMALLEST_PIECE.get()).min(board.lane_capacity())
+}
+
+/// Each rank writes `n` bytes, and reads `(p - 1) n`.
+#[inline(always)]
+pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (send, own) = (call.send.whole(), call.receive.block(board.rank()));
+    let (size, spacing) = (send.size(), own.size());
+    let (source, target) = (Packed::new(send)?, Packed::new(call.receive.whole())?);
+    let (signature, each) = (Signature::of(call, size), size.min(board.lane_capacity()));
+    let mut copied = Ok(());
+    for piece in pieces(size, each) {
+        let round = board.begin(each).await;
+        source.put(piece.clone(), round.lane(board.rank(), each));
+        let all_posted = round.exchange(signature);
+        if piece.start == 0 && !call.is_in_place {
+            copied = own.copy_from(&send);
+        }
+        all_posted.await?;
+        for peer in board.peers() {
+            target.get(within(&piece, peer, spacing), round.lane(peer, each));
+        }
+    }
+    copied
+}
+
+/// Each rank writes `(p - 1) n` bytes, and reads as many.
+#[inline(always)]
+pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
+    let rank = board.rank();
+    let (own_send, own_receive) = (call.send.block(rank), call.receive.block(rank));
+    let (size, spacing) = (own_send.size(), own_receive.size());
+    let (source, target) = (Packed::new(call.send.whole())?, Packed::new(call.receive.whole())?);
+    let (signature, each) = (Signature::of(call, size), size.min(board.cell_capacity()));
+    let mut copied = Ok(());
+    for piece in pieces(size, each) {
+        let round = board.begin(each * board.size()).await;
+        for peer in board.peers() {
+            source.put(within(&piece, peer, size), round.cell(rank, peer, each));
+        }
+        let all_posted = round.exchange(signature);
+        if piece.start == 0 && !call.is_in_place {
+            copied = own_receive.copy_from(&own_send);
+        }
+        all_posted.await?;
+        for peer in board.peers() {
+            target.get(within(&piece, peer, spacing), round.cell(peer, rank, each));
+        }
+    }
+    copied
+}
+
+/// A piece of one of the blocks of `size` bytes, as far as it fits.
+#[inline(always)]
+fn within(piece: &Range<usize>, block: usize, size: usize) -> Range<usize> {
+    block * size + piece.start.min(size)..block * size + piece.end.min(size)
+}

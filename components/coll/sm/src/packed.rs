@@ -1,0 +1,49 @@
+//! A user's buffer, as packed bytes that are copied to and from the board in pieces.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use tessera_sdk::{Access, Buffer, Result, Span};
+
+pub struct Packed<'a>(Access<'a>);
+
+impl<'a> Packed<'a> {
+    #[inline(always)]
+    pub fn new(buffer: Buffer<'a>) -> Result<Self> {
+        buffer.access().map(Self)
+    }
+
+    /// Copies some of the bytes to the start of `shared`, which is this rank's to write.
+    #[inline(always)]
+    pub fn put(&self, bytes: Range<usize>, shared: Span<'_>) {
+        match &self.0 {
+            Access::Contiguous(span) => shared.copy_short_from(span.slice(bytes)),
+            Access::Gapped(convertor) => {
+                convertor.seek(bytes.start);
+                // SAFETY: no other rank looks at these bytes until this one has posted.
+                convertor.pack(unsafe { shared.slice(0..bytes.len()).as_mut_slice() });
+            }
+        }
+    }
+
+    /// Fills some of the bytes from the start of `shared`.
+    #[inline(always)]
+    pub fn get(&self, bytes: Range<usize>, shared: Span<'_>) {
+        let shared = shared.slice(0..bytes.len());
+        match &self.0 {
+            Access::Contiguous(span) => span.slice(bytes).copy_short_from(shared),
+            Access::Gapped(convertor) => {
+                convertor.seek(bytes.start);
+                convertor.unpack(shared.as_slice());
+            }
+        }
+    }
+}
+
+/// Cuts `0..total` into pieces of `each` at most. Nothing gives one empty piece, since even then
+/// the ranks should compare their signatures.
+#[inline(always)]
+pub fn pieces(total: usize, each: usize) -> impl Iterator<Item = Range<usize>> {
+    let piece = move |start: usize| start..total.min(start + each);
+    std::iter::successors(Some(piece(0)), move |last| (last.end < total).then(|| piece(last.end)))
+}

@@ -1,0 +1,77 @@
+//! Applies an operation to pieces of all ranks' data, some of which lie packed on the board.
+#![allow(unsafe_code)]
+
+use tessera_sdk::coll::Call;
+use tessera_sdk::{Buffer, OperationHandle, Result, Scratch, Span};
+
+pub struct Reducer<'a> {
+    operation: &'a OperationHandle,
+    model: Buffer<'a>,
+    /// An operand and a result, if the datatype has gaps and so cannot be used packed.
+    unpacked: Option<Box<[Scratch<'a>; 2]>>,
+}
+
+impl<'a> Reducer<'a> {
+    /// No piece will have more than `count` elements.
+    #[inline(always)]
+    pub fn new(call: &Call<'a>, count: usize) -> Result<Self> {
+        let model = call.send.whole();
+        let unpacked = match model.contiguous() {
+            Some(_) => None,
+            None => Some(Box::new([Scratch::like(&model, count)?, Scratch::like(&model, count)?])),
+        };
+        Ok(Self { operation: call.operation(), model, unpacked })
+    }
+
+    /// The first `count` elements in `packed`, as an operand or a result of [`fold`](Self::fold).
+    #[inline(always)]
+    pub fn view<'s>(&'s self, packed: Span<'s>, count: usize) -> Buffer<'s> {
+        let packed = packed.slice(0..count * self.model.element_size());
+        match self.model.datatype() {
+            Some(datatype) if self.unpacked.is_none() => {
+                let origin = packed.address().wrapping_offset(-datatype.layout.true_lower_bound);
+                // SAFETY: the elements of a dense type cover exactly their packed bytes.
+                unsafe { Buffer::new(origin, count, datatype) }
+            }
+            _ => packed.into(),
+        }
+    }
+
+    /// Sets `result` to `x(0) ∘ (x(1) ∘ ... x(ranks - 1))`, for two ranks or more. Only the last
+    /// two operands may be the result itself.
+    #[inline(always)]
+    pub fn fold<'s>(
+        &self,
+        ranks: usize,
+        x: impl Fn(usize) -> Buffer<'s>,
+        result: Buffer<'_>,
+    ) -> Result<()> {
+        if result.size() == 0 {
+            return Ok(());
+        }
+        if let Some(unpacked) = &self.unpacked {
+            return self.fold_unpacked(unpacked, ranks, &x, result);
+        }
+        self.operation.combine(&x(ranks - 2), &x(ranks - 1), &result)?;
+        (0..ranks - 2).rev().try_for_each(|rank| self.operation.reduce(&x(rank), &result))
+    }
+
+    #[inline(never)]
+    fn fold_unpacked<'s>(
+        &self,
+        unpacked: &[Scratch<'_>; 2],
+        ranks: usize,
+        x: &dyn Fn(usize) -> Buffer<'s>,
+        result: Buffer<'_>,
+    ) -> Result<()> {
+        let count = result.size() / self.model.element_size();
+        let [operand, total] =
+            unpacked.each_ref().map(|scratch| scratch.buffer().elements(0..count));
+        total.copy_from(&x(ranks - 1))?;
+        for rank in (0..ranks - 1).rev() {
+            operand.copy_from(&x(rank))?;
+            self.operation.reduce(&operand, &total)?;
+        }
+        result.copy_from(&total)
+    }
+}

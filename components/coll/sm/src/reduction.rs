@@ -1,0 +1,144 @@
+//! Reduce and allreduce. All algorithms group the operands alike, so an element's result depends
+//! on neither the count nor the root. Costs are for `p` ranks and `n` bytes.
+
+use std::ops::Range;
+
+use tessera_sdk::coll::{Call, Kind};
+use tessera_sdk::{OperationKind, Primitive, Result, Span};
+
+use crate::board::{Board, Round};
+use crate::packed::{Packed, pieces};
+use crate::reducer::Reducer;
+use crate::signature::Signature;
+
+tessera_sdk::parameter! {
+    /// The ranks of a reduction take a slice each, at the price of one more round, if that saves
+    /// a rank from reading more than this.
+    static SLICING_THRESHOLD: Size = 8 << 10, level 5;
+}
+
+/// Whether another way of grouping the operands could give other bits.
+pub fn depends_on_grouping(call: &Call<'_>) -> bool {
+    let (Some(operation), Some(datatype)) = (call.operation, call.send.whole().datatype()) else {
+        return false;
+    };
+    let rounds =
+        (Primitive::F16..=Primitive::COMPLEX_LONG_DOUBLE).contains(&datatype.layout.primitive);
+    call.communicator.size() > 2
+        && match operation.kind() {
+            OperationKind::SUM | OperationKind::PROD => rounds,
+            kind => kind == OperationKind::USER,
+        }
+}
+
+#[inline(always)]
+pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (size, element) = (call.send.whole().size(), call.send.whole().element_size());
+    let saving = size * (board.size() - 2);
+    if board.size() == 2 && size <= size_of::<u64>() && call.kind == Kind::ALLREDUCE {
+        by_swap(board, call).await
+    } else if saving > SLICING_THRESHOLD.get() && element <= board.cell_capacity() {
+        Box::pin(in_slices(board, call)).await
+    } else if element <= board.lane_capacity() {
+        whole(board, call).await
+    } else {
+        call.phase(*call).await
+    }
+}
+
+/// Two ranks swap a word each.
+#[inline(always)]
+async fn by_swap(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (send, mut word) = (call.send.whole(), 0);
+    let reducer = Reducer::new(call, send.count())?;
+    Packed::new(send)?.put(0..send.size(), Span::of_mut(bytemuck::bytes_of_mut(&mut word)));
+    let word = board.swap(word, Signature::of(call, send.size())).await?;
+    let theirs = reducer.view(Span::of(bytemuck::bytes_of(&word)), send.count());
+    reducer.fold(2, |from| if from == board.rank() { send } else { theirs }, call.receive.whole())
+}
+
+/// Each rank writes `n` bytes, and each that wants the result reads `(p - 1) n`, in one round.
+#[inline(always)]
+async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (send, rank, ranks) = (call.send.whole(), board.rank(), board.size());
+    let (size, element) = (send.size(), send.element_size());
+    let each =
+        if size <= board.lane_capacity() { send.count() } else { board.lane_capacity() / element };
+    let (source, signature, room) = (Packed::new(send)?, Signature::of(call, size), each * element);
+    let reducer = Reducer::new(call, each)?;
+    let (is_for_all, is_root) = (call.kind == Kind::ALLREDUCE, call.root.rank() == rank);
+    // In place, the result would overwrite this rank's operand before its turn has come.
+    let reads_own_lane = call.is_in_place && rank + 2 < ranks;
+
+    for piece in pieces(send.count(), each) {
+        let round = board.begin(room).await;
+        if !is_root || reads_own_lane {
+            source.put(bytes(&piece, element), round.lane(rank, room));
+        }
+        if is_for_all {
+            round.exchange(signature).await?;
+        } else {
+            round.post(signature);
+            if !is_root {
+                continue;
+            }
+            round.wait_for_all(signature).await?;
+        }
+        let operand = |from| match from == rank && !reads_own_lane {
+            true => send.elements(piece.clone()),
+            false => reducer.view(round.lane(from, room), piece.len()),
+        };
+        reducer.fold(ranks, operand, call.receive.whole().elements(piece.clone()))?;
+    }
+    Ok(())
+}
+
+/// Each rank writes `n` bytes, and reads `2 (p - 1) n / p`. A piece has a slice for each rank. In
+/// one round a rank hands out the slices of a piece, and publishes its result for the piece before.
+async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (send, rank, ranks) = (call.send.whole(), board.rank(), board.size());
+    let (count, element) = (send.count(), send.element_size());
+    let pieces = count.div_ceil(ranks * (board.cell_capacity() / element));
+    let each = count.div_ceil(ranks * pieces);
+    let slice = |piece: usize, owner: usize| {
+        let start = (piece * ranks + owner) * each;
+        start.min(count)..(start + each).min(count)
+    };
+    let (source, signature, room) =
+        (Packed::new(send)?, Signature::of(call, send.size()), each * element);
+    let wants_result = call.kind == Kind::ALLREDUCE || call.root.rank() == rank;
+    let target = wants_result.then(|| Packed::new(call.receive.whole())).transpose()?;
+    let reducer = Reducer::new(call, each)?;
+
+    let mut previous: Option<Round<'_>> = None;
+    for piece in 0..=pieces {
+        let round = board.begin(room * ranks).await;
+        let collect = |owner| {
+            if let (Some(target), Some(_)) = (&target, previous) {
+                target
+                    .get(bytes(&slice(piece - 1, owner), element), round.cell(owner, owner, room));
+            }
+        };
+        if let Some(previous) = previous {
+            let own = slice(piece - 1, rank);
+            let operand = |from| match from == rank {
+                true => send.elements(own.clone()),
+                false => reducer.view(previous.cell(from, rank, room), own.len()),
+            };
+            reducer.fold(ranks, operand, reducer.view(round.cell(rank, rank, room), own.len()))?;
+        }
+        collect(rank);
+        for peer in board.peers() {
+            source.put(bytes(&slice(piece, peer), element), round.cell(rank, peer, room));
+        }
+        round.exchange(signature).await?;
+        board.peers().for_each(collect);
+        previous = Some(round);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn bytes(elements: &Range<usize>, element_size: usize) -> Range<usize> {
+    elements.start * element_size..elements.end * element_size
+}
