@@ -5,4 +5,5 @@ mod datatype;
 mod environment;
 mod io;
 mod messaging;
+mod rma;
 mod transport;
