@@ -39,7 +39,7 @@ pub trait Communicator {
     fn next_tag(&self) -> i32;
 
     /// Its coll modules, highest first, which the first use selects. A [`Call`](crate::coll::Call) goes down them.
-    fn collectives(&self) -> Result<&[Layer]>;
+    fn collectives(self: &Rc<Self>) -> Result<&[Layer]>;
 
     /// Makes a communicator of some `ranks` of this one, in that order. Each of them calls it, with one unused `tag`.
     fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle>;

@@ -1,1 +1,33 @@
-//! Collective procedures.
+//! The collective procedures, and reduction operations. It knows no algorithm.
+//!
+//! Each family checks its arguments once, into a `Collective`. The blocking procedure runs that,
+//! the nonblocking one starts it, and the persistent one prepares it.
+#![expect(clippy::too_many_arguments, reason = "MPI fixes the procedures' parameters")]
+
+mod allgather;
+mod alltoall;
+mod barrier;
+mod bcast;
+mod collective;
+mod gather;
+mod neighbor_allgather;
+mod neighbor_alltoall;
+mod operations;
+mod reduce;
+mod reduce_scatter;
+mod scan;
+mod scatter;
+mod side;
+
+pub use allgather::*;
+pub use alltoall::*;
+pub use barrier::*;
+pub use bcast::*;
+pub use gather::*;
+pub use neighbor_allgather::*;
+pub use neighbor_alltoall::*;
+pub use operations::*;
+pub use reduce::*;
+pub use reduce_scatter::*;
+pub use scan::*;
+pub use scatter::*;

@@ -1,13 +1,80 @@
 //! The coll modules of a communicator.
 
-use tessera_sdk::coll::Layer;
+mod edges;
+mod reproducible;
+mod selection;
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+pub use edges::Edges;
+pub(crate) use selection::fingerprint;
+use tessera_sdk::coll::{Kind, Layer, Root};
 use tessera_sdk::{Result, fail};
 
+use crate::Communicator;
+use crate::tags::Lane;
+
+/// It is filled at the first collective, so that making a communicator stays cheap.
 #[derive(Default)]
-pub struct Stack;
+pub struct Stack {
+    layers: OnceCell<Box<[Layer]>>,
+    edges: OnceCell<Rc<Edges>>,
+    last_started: Cell<Option<Started>>,
+}
+
+/// A collective that the user has started, for reports on hangs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Started {
+    pub kind: Kind,
+    pub root: Root,
+    pub tag: i32,
+}
+
+impl Started {
+    /// Its place among the communicator's collectives.
+    pub fn number(&self) -> u32 {
+        Lane::of(self.tag).map_or(0, |(_, number)| number)
+    }
+}
 
 impl Stack {
-    pub(crate) fn layers(&self) -> Result<&[Layer]> {
-        fail!(INTERN, "no coll component is selected")
+    pub fn last_started(&self) -> Option<Started> {
+        self.last_started.get()
+    }
+}
+
+impl Communicator {
+    /// Notes a collective of the user's, and returns the modules that it goes to.
+    #[inline(always)]
+    pub fn begin_collective(self: &Rc<Self>, kind: Kind, root: Root, tag: i32) -> Result<&[Layer]> {
+        self.collectives.last_started.set(Some(Started { kind, root, tag }));
+        self.layers()
+    }
+
+    #[inline(always)]
+    pub(crate) fn layers(self: &Rc<Self>) -> Result<&[Layer]> {
+        match self.collectives.layers.get() {
+            Some(layers) => Ok(layers),
+            None => self.select_layers(),
+        }
+    }
+
+    #[cold]
+    fn select_layers(self: &Rc<Self>) -> Result<&[Layer]> {
+        let layers = selection::select(self)?;
+        Ok(self.collectives.layers.get_or_init(|| layers))
+    }
+
+    /// The edges of its topology at this rank.
+    pub fn edges(&self) -> Result<Rc<Edges>> {
+        let Some(topology) = &*self.topology.borrow() else {
+            fail!(TOPOLOGY, "the communicator has no topology");
+        };
+        Ok(self
+            .collectives
+            .edges
+            .get_or_init(|| Rc::new(Edges::new(topology, self.rank())))
+            .clone())
     }
 }

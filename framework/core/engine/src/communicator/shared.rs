@@ -64,8 +64,8 @@ impl tessera_sdk::Communicator for Communicator {
         self.next_tag()
     }
 
-    fn collectives(&self) -> Result<&[Layer]> {
-        self.collectives.layers()
+    fn collectives(self: &Rc<Self>) -> Result<&[Layer]> {
+        self.layers()
     }
 
     fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle> {

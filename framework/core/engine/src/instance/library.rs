@@ -66,7 +66,7 @@ impl Library {
         let verification = if datatype::demands_every_byte() { "verified" } else { "not verified" };
         let choices = [
             ("pml", name),
-            ("coll", registry.fingerprint("coll")),
+            ("coll", crate::collective::fingerprint(registry)),
             ("messages", verification.to_owned()),
         ];
         self.directory.publish(self, &choices)?;

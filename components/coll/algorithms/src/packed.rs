@@ -1,0 +1,55 @@
+//! Data as plain bytes, which ranks can cut at the same places whatever their datatypes.
+
+use tessera_sdk::{Buffer, Result, Scratch};
+
+use crate::Team;
+
+/// A buffer's bytes: its own memory if that is contiguous, or else a copy.
+pub struct Packed<'a> {
+    buffer: Buffer<'a>,
+    copy: Option<Scratch<'a>>,
+}
+
+impl<'a> Packed<'a> {
+    /// Packs the buffer if it `has_data` yet.
+    pub fn new(buffer: Buffer<'a>, has_data: bool) -> Result<Self> {
+        if let Some(bytes) = buffer.contiguous() {
+            return Ok(Self { buffer: bytes.into(), copy: None });
+        }
+        let copy = Scratch::bytes(buffer.size())?;
+        if has_data {
+            copy.buffer().copy_from(&buffer)?;
+        }
+        Ok(Self { buffer, copy: Some(copy) })
+    }
+
+    pub fn bytes(&self) -> Buffer<'_> {
+        self.copy.as_ref().map_or(self.buffer, Scratch::buffer)
+    }
+
+    pub fn unpack(&self) -> Result<()> {
+        self.copy.as_ref().map_or(Ok(()), |copy| self.buffer.copy_from(&copy.buffer()))
+    }
+}
+
+/// Packs `blocks` one after another at the start of `bytes`, and returns the part that they fill.
+pub fn pack<'a, 'b>(
+    team: &Team<'_>,
+    blocks: impl Iterator<Item = Buffer<'b>>,
+    bytes: Buffer<'a>,
+) -> Buffer<'a> {
+    let end = blocks.fold(0, |start, block| {
+        team.copy(block, bytes.elements(start..start + block.size()));
+        start + block.size()
+    });
+    bytes.elements(0..end)
+}
+
+/// Fills `blocks` one after another from `bytes`.
+pub fn unpack<'b>(team: &Team<'_>, bytes: Buffer<'_>, blocks: impl Iterator<Item = Buffer<'b>>) {
+    let mut start = 0;
+    for block in blocks {
+        team.copy(bytes.elements(start..start + block.size()), block);
+        start += block.size();
+    }
+}

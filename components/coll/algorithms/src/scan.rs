@@ -1,0 +1,83 @@
+//! Reductions over the lower ranks: inclusive ones (scan) and exclusive ones (exscan). An exclusive
+//! one leaves the first rank's output alone.
+
+use tessera_sdk::{Buffer, Result};
+
+use crate::reduction::landing;
+use crate::{Reduction, Team};
+
+/// `p(α + nβ + nγ)`. The partial result passes from each rank to the next.
+pub async fn linear(team: &Team<'_>, reduction: Reduction<'_>) -> Result<()> {
+    let Reduction { input, output, .. } = reduction;
+    let spare = reduction.scratch(input.count())?;
+    if team.rank == 0 {
+        team.copy(input, output);
+    } else {
+        let lower = landing(input, output, spare.buffer());
+        team.receive(lower, team.rank - 1).await;
+        reduction.combine(team, lower, input, output);
+    }
+    if team.rank + 1 < team.size {
+        team.send(output, team.rank + 1).await;
+    }
+    Ok(())
+}
+
+/// `p(α + nβ + nγ)`. As [`linear`].
+pub async fn exclusive_linear(team: &Team<'_>, reduction: Reduction<'_>) -> Result<()> {
+    let scratch = reduction.scratch(reduction.input.count())?;
+    let inclusive = scratch.buffer();
+    team.copy(reduction.input, inclusive);
+    if team.rank > 0 {
+        team.receive(reduction.output, team.rank - 1).await;
+        reduction.combine(team, reduction.output, inclusive, inclusive);
+    }
+    if team.rank + 1 < team.size {
+        team.send(inclusive, team.rank + 1).await;
+    }
+    Ok(())
+}
+
+/// `(α + nβ + nγ)⌈log p⌉`. Each step doubles the run of lower ranks that a partial result covers.
+pub async fn recursive_doubling(team: &Team<'_>, reduction: Reduction<'_>) -> Result<()> {
+    let (scratch, output) = (reduction.scratch(reduction.input.count())?, reduction.output);
+    team.copy(reduction.input, output);
+    for distance in team.doublings() {
+        if shift_up(team, distance, output, scratch.buffer()).await {
+            reduction.combine(team, scratch.buffer(), output, output);
+        }
+    }
+    Ok(())
+}
+
+/// `(α + nβ + 2nγ)⌈log p⌉`. As [`recursive_doubling`], with the exclusive result kept beside.
+pub async fn exclusive_recursive_doubling(team: &Team<'_>, reduction: Reduction<'_>) -> Result<()> {
+    let (count, output) = (reduction.input.count(), reduction.output);
+    let (partial, spare) = (reduction.scratch(count)?, reduction.scratch(count)?);
+    let inclusive = partial.buffer();
+    team.copy(reduction.input, inclusive);
+    for distance in team.doublings() {
+        let lower = if distance == 1 { output } else { spare.buffer() };
+        if shift_up(team, distance, inclusive, lower).await {
+            reduction.combine(team, lower, inclusive, inclusive);
+            if distance > 1 {
+                reduction.combine(team, lower, output, output);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Sends to the rank `distance` above and receives from the one below, if they exist. Says whether
+/// the second does.
+async fn shift_up(team: &Team<'_>, distance: usize, given: Buffer<'_>, wanted: Buffer<'_>) -> bool {
+    let above = Some(team.rank + distance).filter(|&rank| rank < team.size);
+    let below = team.rank.checked_sub(distance);
+    match (above, below) {
+        (Some(above), Some(below)) => team.exchange(given, above, wanted, below).await,
+        (Some(above), None) => team.send(given, above).await,
+        (None, Some(below)) => team.receive(wanted, below).await,
+        (None, None) => {}
+    }
+    below.is_some()
+}

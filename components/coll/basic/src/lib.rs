@@ -1,0 +1,34 @@
+//! Every collective on every kind of communicator, by its simplest algorithm. It is the bottom of
+//! the stack, so it never declines and passes nothing down.
+
+mod inter;
+mod intra;
+mod neighbourhood;
+
+use std::rc::Rc;
+
+use tessera_sdk::coll::{Component, ComponentHandle, ModuleHandle};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
+
+tessera_sdk::export_component! {
+    /// Every collective, by its simplest algorithm.
+    framework: coll, name: "basic", priority: 10, open: open,
+}
+
+fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
+    let (intra, inter) =
+        (ModuleHandle::of(host, intra::Intra), ModuleHandle::of(host, inter::Inter));
+    Ok(ComponentHandle::new(Basic { intra, inter }))
+}
+
+/// The modules have no state, so all communicators share them.
+struct Basic {
+    intra: ModuleHandle,
+    inter: ModuleHandle,
+}
+
+impl Component for Basic {
+    fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle> {
+        Ok(if communicator.remote_size().is_some() { &self.inter } else { &self.intra }.clone())
+    }
+}

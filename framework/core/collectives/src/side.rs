@@ -1,0 +1,192 @@
+//! The send or receive side of a collective: as the user gave it, and once it is checked.
+#![allow(unsafe_code)]
+
+use std::rc::Rc;
+
+use tessera_arguments::{Address, Array, DatatypeId, Id};
+use tessera_engine::{Datatype, Object};
+use tessera_sdk::coll::Blocks;
+use tessera_sdk::{Buffer, Result, fail};
+
+/// One side's arguments. None is looked at until the procedure knows that it is significant.
+#[derive(Clone, Copy)]
+pub(crate) enum Given<'a> {
+    /// A count and a datatype, for one block or for each.
+    Equal(Address, i64, DatatypeId),
+    /// Counts, and displacements in elements.
+    Varied(Address, Array<'a, i64>, Array<'a, i64>, DatatypeId),
+    /// Counts, displacements in bytes, and datatypes.
+    Mixed(Address, Array<'a, i64>, Array<'a, i64>, Array<'a, DatatypeId>),
+}
+
+impl Given<'_> {
+    pub fn is_in_place(&self) -> bool {
+        let (Self::Equal(address, ..) | Self::Varied(address, ..) | Self::Mixed(address, ..)) =
+            self;
+        address.is_in_place()
+    }
+
+    pub fn is_equal(&self) -> bool {
+        matches!(self, Self::Equal(..))
+    }
+
+    #[inline]
+    pub fn one(self) -> Result<Side> {
+        self.blocks(1)
+    }
+
+    #[inline]
+    pub fn blocks(self, len: usize) -> Result<Side> {
+        match self {
+            Self::Equal(_, 0, datatype) if datatype.is_null() => Ok(Side::NONE),
+            Self::Equal(address, count, datatype) => {
+                Side::equal(address, count, &Datatype::lookup(datatype)?, len)
+            }
+            Self::Varied(address, counts, displacements, datatype) => Side::varied(
+                address,
+                &counts.read(len)?,
+                &displacements.read(len)?,
+                Datatype::lookup(datatype)?,
+            ),
+            Self::Mixed(address, counts, displacements, datatypes) => Side::mixed(
+                address,
+                &counts.read(len)?,
+                &displacements.read(len)?,
+                &datatypes.read(len)?,
+            ),
+        }
+    }
+}
+
+/// Checked buffers, with the datatypes that they refer to.
+#[derive(Clone)]
+pub(crate) struct Side {
+    whole: Buffer<'static>,
+    each: usize,
+    list: Option<Rc<[Buffer<'static>]>>,
+    datatypes: Held,
+}
+
+#[derive(Clone)]
+#[expect(dead_code, reason = "they are only kept alive")]
+enum Held {
+    Nothing,
+    One(Rc<Datatype>),
+    Many(Rc<[Rc<Datatype>]>),
+}
+
+impl Side {
+    /// A side that has no data, or no meaning on this rank.
+    pub const NONE: Self =
+        Self { whole: Buffer::EMPTY, each: 0, list: None, datatypes: Held::Nothing };
+
+    #[inline(always)]
+    pub fn one(address: Address, count: i64, datatype: &Rc<Datatype>) -> Result<Self> {
+        let whole = held_buffer(datatype, address, count)?;
+        Ok(Self { whole, each: whole.count(), list: None, datatypes: Held::One(datatype.clone()) })
+    }
+
+    /// `len` consecutive blocks of `count` elements.
+    #[inline]
+    pub fn equal(
+        address: Address,
+        count: i64,
+        datatype: &Rc<Datatype>,
+        len: usize,
+    ) -> Result<Self> {
+        let each = datatype.checked_count(count)?;
+        Ok(Self { each, ..Self::one(address, count.saturating_mul(len as i64), datatype)? })
+    }
+
+    /// Consecutive blocks of `counts` elements.
+    pub fn partition(address: Address, counts: &[i64], datatype: &Rc<Datatype>) -> Result<Self> {
+        let mut total = 0_i64;
+        for (index, &count) in counts.iter().enumerate() {
+            datatype
+                .checked_count(count)
+                .map_err(|error| error.context(format_args!("block {index}")))?;
+            total = total.saturating_add(count);
+        }
+        let (side, mut end) = (Self::one(address, total, datatype)?, 0);
+        let list = counts.iter().map(|&count| {
+            let start = end;
+            end += count as usize;
+            side.whole.elements(start..end)
+        });
+        Ok(Self { list: Some(list.collect()), ..side })
+    }
+
+    fn varied(
+        address: Address,
+        counts: &[i64],
+        displacements: &[i64],
+        datatype: Rc<Datatype>,
+    ) -> Result<Self> {
+        let list = listed(counts, |index, count| {
+            let Some(bytes) = displacements[index].checked_mul(datatype.extent()) else {
+                fail!(ARG, "the displacement {} is more than 2^63 bytes", displacements[index]);
+            };
+            held_buffer(&datatype, displaced(address, bytes), count)
+        })?;
+        Ok(Self { whole: Buffer::EMPTY, each: 0, list, datatypes: Held::One(datatype) })
+    }
+
+    fn mixed(
+        address: Address,
+        counts: &[i64],
+        displacements: &[i64],
+        ids: &[DatatypeId],
+    ) -> Result<Self> {
+        let mut datatypes = Vec::new();
+        let list = listed(counts, |index, count| {
+            // Programs leave the datatype of an empty block unset.
+            if count == 0 {
+                return Ok(Buffer::EMPTY);
+            }
+            let datatype = Datatype::lookup(ids[index])?;
+            let block = held_buffer(&datatype, displaced(address, displacements[index]), count);
+            datatypes.push(datatype);
+            block
+        })?;
+        Ok(Self { whole: Buffer::EMPTY, each: 0, list, datatypes: Held::Many(datatypes.into()) })
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> Blocks<'_> {
+        match &self.list {
+            None => Blocks::equal(self.whole, self.each),
+            Some(list) => Blocks::partition(self.whole, list),
+        }
+    }
+
+    /// One of the blocks, as a side of its own.
+    pub fn block(&self, index: usize) -> Self {
+        let equal = || Blocks::equal(self.whole, self.each).block(index);
+        let whole = self.list.as_ref().map_or_else(equal, |list| list[index]);
+        Self { whole, each: whole.count(), list: None, datatypes: self.datatypes.clone() }
+    }
+}
+
+fn listed(
+    counts: &[i64],
+    mut block: impl FnMut(usize, i64) -> Result<Buffer<'static>>,
+) -> Result<Option<Rc<[Buffer<'static>]>>> {
+    let blocks = counts.iter().enumerate().map(|(index, &count)| {
+        block(index, count).map_err(|error| error.context(format_args!("block {index}")))
+    });
+    blocks.collect::<Result<_>>().map(Some)
+}
+
+/// `MPI_IN_PLACE` stays as it is, so that it is refused.
+fn displaced(address: Address, bytes: i64) -> Address {
+    if address.is_in_place() { address } else { address.offset(bytes) }
+}
+
+/// A buffer for a [`Side`], which must hold `datatype`.
+#[inline(always)]
+fn held_buffer(datatype: &Rc<Datatype>, address: Address, count: i64) -> Result<Buffer<'static>> {
+    let buffer = datatype.buffer(address, count)?;
+    // SAFETY: the side holds the datatype and lends its buffers for no longer than it lives, and
+    // MPI makes the user keep the memory while the operation runs.
+    Ok(*unsafe { buffer.detach() })
+}
