@@ -10,7 +10,7 @@ use crate::Installation;
 
 tessera_sdk::parameter! {
     /// More folders of plugins, separated by colons. They are searched before the installation's.
-    static MCA_BASE_COMPONENT_PATH: Text = "", level 3;
+    pub(crate) static MCA_BASE_COMPONENT_PATH: Text = "", level 3;
 }
 
 pub(crate) struct Candidate {

@@ -88,6 +88,9 @@ fn range(declaration: &Declaration) -> Option<[Value; 2]> {
 /// Completes "it must be ...".
 pub(crate) fn allowed(declaration: &Declaration) -> String {
     let within = match range(declaration) {
+        Some([Value::Integer(-0x8000_0000), Value::Integer(0x7fff_ffff)]) => {
+            " that fits in 32 bits".into()
+        }
         Some([least, Value::Size(u64::MAX) | Value::Integer(i64::MAX | 0x7fff_ffff)]) => {
             format!(" of at least {least}")
         }

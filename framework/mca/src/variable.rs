@@ -1,10 +1,13 @@
 //! Parameters and metrics under their full names, as users and tools see them.
 
+use std::ptr;
+
 use tessera_sdk::parameter::Declaration;
 use tessera_sdk::{Error, Label, Result, error, metric};
 
 use crate::Source;
-use crate::settings::Settings;
+use crate::discovery::MCA_BASE_COMPONENT_PATH;
+use crate::settings::{MCA_BASE_TUNE_FILES, Settings};
 use crate::value::{self, Value};
 
 /// What declared a parameter or a metric.
@@ -87,6 +90,13 @@ impl Variable {
     /// Whether it only governs what is printed, and so may change while components are open.
     pub fn is_verbosity(&self) -> bool {
         self.name.ends_with("_base_verbose")
+    }
+
+    /// Whether it says where to find settings or plugins, and so did all its work at loading.
+    pub fn is_spent(&self) -> bool {
+        [&MCA_BASE_TUNE_FILES, &MCA_BASE_COMPONENT_PATH]
+            .iter()
+            .any(|spent| ptr::eq(spent.declaration(), self.declaration))
     }
 
     /// The error for a value that has the right type, but cannot be used.

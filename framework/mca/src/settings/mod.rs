@@ -22,7 +22,7 @@ const COMMAND_LINE: &str = "TESSERA_MCA_COMMAND_LINE";
 
 tessera_sdk::parameter! {
     /// More parameter files, separated by commas; a later one wins. This is mpirun's --tune.
-    static MCA_BASE_TUNE_FILES: Text = "", level 2;
+    pub(crate) static MCA_BASE_TUNE_FILES: Text = "", level 2;
 }
 
 pub(crate) struct Setting {
