@@ -1,0 +1,61 @@
+//! Lists an installation's components and parameters, as a job started here would see them.
+
+mod options;
+mod report;
+mod text;
+
+use std::env;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use tessera_mca::{Installation, Registry};
+// Any of these may declare parameters, which are found only in crates that are named.
+use {
+    tessera_collectives as _, tessera_communicators as _, tessera_datatypes as _,
+    tessera_dynamic as _, tessera_environment as _, tessera_files as _, tessera_messaging as _,
+    tessera_windows as _,
+};
+
+use crate::options::Options;
+use crate::report::Report;
+
+fn main() -> ExitCode {
+    match run(&Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has seen enough.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("tessera_info: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options) -> Result<()> {
+    let environment = env::vars_os().chain(options.as_environment());
+    let registry = Registry::load_with(&Installation::locate()?, environment)?;
+    tessera_engine::load_all_frameworks(&registry)?;
+    let report = Report::new(&registry, options)?;
+    let output = &mut io::stdout().lock();
+    if options.json {
+        writeln!(output, "{}", serde_json::to_string_pretty(&report)?)?;
+    } else if options.parsable {
+        text::parsable(&report, output)?;
+    } else if options.markdown {
+        text::markdown(&report, output)?;
+    } else {
+        text::readable(&report, output)?;
+    }
+    for warning in registry.warnings() {
+        eprintln!("tessera_info: warning: {warning}");
+    }
+    Ok(())
+}
