@@ -1,3 +1,73 @@
-//! Builds, installs, tests and benchmarks the project.
+//! Builds, installs and tests the project: `cargo xtask --help`.
 
-fn main() {}
+mod checks;
+mod command;
+mod install;
+mod prefix;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::install::install;
+use crate::workspace::Workspace;
+
+/// Builds, installs and tests Tessera MPI.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Options {
+    #[command(subcommand)]
+    task: Task,
+    /// Optimise less and keep the internal checks: much quicker to rebuild
+    #[arg(long, global = true, env = "TESSERA_QUICK", value_parser = clap::builder::FalseyValueParser::new())]
+    quick: bool,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Build, then solve a heat equation on 4 ranks
+    Demo,
+    /// Build and install a tree that may be moved afterwards
+    Install {
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+    },
+    /// Run every test
+    Test {
+        /// Only the tests whose names hold this text
+        filter: Option<String>,
+    },
+    /// Run MPICH's and mpi4py's test suites, which are downloaded once
+    Conformance {
+        /// Only a part that takes a few minutes
+        #[arg(long)]
+        slice: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    match perform(Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(options: Options) -> Result<()> {
+    let workspace = Workspace::read(if options.quick { "quick" } else { "release" })?;
+    match options.task {
+        Task::Demo => checks::demo(&workspace),
+        Task::Install { prefix } => {
+            let prefix = install(&workspace, &prefix)?;
+            println!("Installed. Put {} on PATH.", prefix.path("bin").display());
+            Ok(())
+        }
+        Task::Test { filter } => checks::test(&workspace, filter.as_deref()),
+        Task::Conformance { slice } => checks::conformance(&workspace, slice),
+    }
+}

@@ -1,0 +1,77 @@
+//! The tasks that build an installation and then try it: the demo, the tests and the outside suites.
+
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::command::Run;
+use crate::install::install;
+use crate::prefix::Prefix;
+use crate::workspace::{Workspace, cargo};
+
+const MPICH_SLICE: &[&str] = &["attr", "comm", "errhan", "group", "info", "init", "mpi_t", "topo"];
+const MPI4PY_SLICE: &[&str] =
+    &["test_p2p_buf", "test_cco_buf", "test_datatype", "test_rma", "test_io"];
+
+pub fn demo(workspace: &Workspace) -> Result<()> {
+    let prefix = stage(workspace)?;
+    let heat = workspace.scratch("heat");
+    let mut compile = Command::new(prefix.path("bin/mpicc"));
+    compile
+        .arg("-O2")
+        .arg(workspace.source("examples/heat.c"))
+        .args(["-lm", "-o"])
+        .arg(&heat)
+        .run()?;
+    Command::new(prefix.path("bin/mpirun")).args(["-n", "4"]).arg(&heat).run()?;
+    println!("To run your own programs, put {} on PATH.", prefix.path("bin").display());
+    Ok(())
+}
+
+pub fn test(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
+    let prefix = stage(workspace)?;
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--no-fail-fast"]).args(filter);
+    tests.env("TESSERA_TEST_PREFIX", prefix.root());
+    let mut commands = vec![tests];
+    for package in workspace.loom_packages() {
+        // Its own target folder, since the flag would otherwise rebuild everything twice a run.
+        let mut models = cargo();
+        models.args(["test", "--lib", "--package", package, filter.unwrap_or("loom")]);
+        models.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", workspace.scratch("loom"));
+        commands.push(models);
+    }
+    run_all(commands)
+}
+
+pub fn conformance(workspace: &Workspace, slice: bool) -> Result<()> {
+    let prefix = stage(workspace)?;
+    let suite = |name: &str, arguments: &[&[&str]]| {
+        let mut suite = Command::new(workspace.source("tests/suites").join(name));
+        suite.arg(prefix.root()).args(arguments.concat());
+        suite
+    };
+    let mpich = |areas: &[&str]| suite("mpich-tests", &[&["--min-percent", "99"], areas]);
+    let mpi4py = |ranks: &str, tests: &[&str]| suite("mpi4py-tests", &[&[ranks], tests]);
+    if slice {
+        return run_all([mpich(MPICH_SLICE), mpi4py("2", MPI4PY_SLICE)]);
+    }
+    let mut over_messages = mpich(&["rma"]);
+    over_messages.env("TESSERA_MCA_osc", "pt2pt");
+    run_all([mpich(&[]), over_messages, mpi4py("1", &[]), mpi4py("2", &[]), mpi4py("3", &[])])
+}
+
+fn stage(workspace: &Workspace) -> Result<Prefix> {
+    install(workspace, &workspace.scratch("prefix"))
+}
+
+/// Goes on after a failure, so that one run shows them all.
+fn run_all(commands: impl IntoIterator<Item = Command>) -> Result<()> {
+    let failures: Vec<_> = (commands.into_iter().filter_map(|mut command| command.run().err()))
+        .map(|error| format!("{error:#}"))
+        .collect();
+    if !failures.is_empty() {
+        bail!(failures.join("\n"));
+    }
+    Ok(())
+}

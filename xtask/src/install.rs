@@ -1,0 +1,84 @@
+//! Lays out an installation. No file in it holds its own path, so the tree may be moved.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::command::Run;
+use crate::prefix::{Mode, Prefix};
+use crate::workspace::Workspace;
+
+/// Each program, and its other names.
+const PROGRAMS: &[(&str, &[&str])] =
+    &[("mpirun", &["mpiexec"]), ("mpicc", &["mpicxx", "mpic++"]), ("tessera_info", &["ompi_info"])];
+
+/// The names by which build systems ask pkg-config for an MPI.
+const PKG_CONFIG_ALIASES: &[&str] = &["mpi", "mpi-c", "mpi-cxx"];
+
+const PKG_CONFIG: &str = concat!(
+    "prefix=${pcfiledir}/../..\n",
+    "includedir=${prefix}/include\n",
+    "libdir=${prefix}/lib\n\n",
+    "Name: Tessera MPI\n",
+    "Description: The Message Passing Interface, in the MPI 5.0 standard ABI\n",
+    "Version: ",
+    env!("CARGO_PKG_VERSION"),
+    "\nCflags: -I${includedir}\n",
+    "Libs: -L${libdir} -Wl,-rpath,${libdir} -Wl,--enable-new-dtags -lmpi_abi\n",
+);
+
+pub fn install(workspace: &Workspace, root: &Path) -> Result<Prefix> {
+    let prefix = Prefix::create(root)?;
+    workspace.build()?;
+    programs(workspace, &prefix)?;
+    c_interface(workspace, &prefix)?;
+    components(workspace, &prefix)?;
+    documents(workspace, &prefix)?;
+    Ok(prefix)
+}
+
+fn programs(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    for (program, aliases) in PROGRAMS {
+        prefix.copy(&workspace.built(program), &format!("bin/{program}"), Mode::Executable)?;
+        for alias in *aliases {
+            prefix.link(&format!("bin/{alias}"), program)?;
+        }
+    }
+    Ok(())
+}
+
+fn c_interface(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    prefix.copy(&workspace.built("libmpi_abi.so"), "lib/libmpi_abi.so.1", Mode::Executable)?;
+    prefix.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
+    let header = Command::new(workspace.built("tessera-api")).arg("header").read()?;
+    prefix.write("include/mpi.h", &header, Mode::Data)?;
+    prefix.write("lib/pkgconfig/tessera-mpi.pc", PKG_CONFIG.as_bytes(), Mode::Data)?;
+    for alias in PKG_CONFIG_ALIASES {
+        prefix.link(&format!("lib/pkgconfig/{alias}.pc"), "tessera-mpi.pc")?;
+    }
+    Ok(())
+}
+
+fn components(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    for component in workspace.components() {
+        let built = workspace.built(&format!("lib{component}.so"));
+        prefix.copy(&built, &format!("lib/tessera/{component}.so"), Mode::Executable)?;
+    }
+    Ok(())
+}
+
+fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    // An upgrade keeps the site's settings.
+    if !prefix.path("etc/mca-params.toml").exists() {
+        prefix.copy(&workspace.source("mca-params.toml"), "etc/mca-params.toml", Mode::Data)?;
+    }
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        prefix.copy(
+            &workspace.source(licence),
+            &format!("share/doc/tessera/{licence}"),
+            Mode::Data,
+        )?;
+    }
+    Ok(())
+}

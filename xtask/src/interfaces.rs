@@ -1,0 +1,68 @@
+//! Installs the Fortran interfaces, and the binary interfaces of MPICH and Open MPI.
+
+use std::env;
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::command::Run;
+use crate::prefix::{Mode, Prefix};
+use crate::workspace::Workspace;
+
+/// Each library as it is built, its soname, and the sonames that it also answers to.
+const LIBRARIES: &[(&str, &str, &[&str])] = &[
+    (
+        "libtessera_mpich.so",
+        "libmpi.so.12",
+        &["libmpich.so.12", "libmpifort.so.12", "libmpichfort.so.12"],
+    ),
+    ("libtessera_ompi.so", "libmpi.so.40", &["libmpi_mpifh.so.40"]),
+];
+
+const FORTRAN_LIBRARY: &str = "libtessera_fortran.so";
+
+pub fn other_binary_interfaces(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    for (built, soname, aliases) in LIBRARIES {
+        prefix.copy(&workspace.built(built), &format!("lib/{soname}"), Mode::Executable)?;
+        for alias in *aliases {
+            prefix.link(&format!("lib/{alias}"), soname)?;
+        }
+    }
+    prefix.copy(&workspace.built("libtessera_audit.so"), "lib/tessera/audit.so", Mode::Executable)
+}
+
+/// Says whether there was a compiler for the modules. The procedures are in the C library anyway.
+pub fn fortran(workspace: &Workspace, prefix: &Prefix) -> Result<bool> {
+    let compiler = env::var_os("TESSERA_FC").unwrap_or("gfortran".into());
+    if Command::new(&compiler).arg("--version").output().is_err() {
+        println!(
+            "Fortran is not installed: there is no {} to compile its modules.",
+            compiler.display()
+        );
+        return Ok(false);
+    }
+    let generate = |what| Command::new(workspace.built("tessera-api")).arg(what).read();
+    let folder = workspace.built("fortran");
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join("modules.f90"), generate("fortran-modules")?)?;
+    Command::new(compiler)
+        .current_dir(&folder)
+        .args(["-O2", "-fPIC", "-shared", "modules.f90", "-o", FORTRAN_LIBRARY])
+        .arg(format!("-Wl,-soname,{FORTRAN_LIBRARY}"))
+        .run()?;
+
+    prefix.write("include/mpif.h", &generate("fortran-include")?, Mode::Data)?;
+    for module in ["mpi.mod", "mpi_f08.mod", "tessera_mpi_base.mod"] {
+        prefix.copy(&folder.join(module), &format!("include/{module}"), Mode::Data)?;
+    }
+    prefix.copy(
+        &folder.join(FORTRAN_LIBRARY),
+        &format!("lib/{FORTRAN_LIBRARY}"),
+        Mode::Executable,
+    )?;
+    for wrapper in ["mpifort", "mpif90", "mpif77"] {
+        prefix.link(&format!("bin/{wrapper}"), "mpicc")?;
+    }
+    Ok(true)
+}
