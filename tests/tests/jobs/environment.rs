@@ -1,0 +1,41 @@
+//! Starting and ending, sessions, attributes and errors.
+
+use tessera_tests::Job;
+
+#[test]
+fn attribute_callbacks_run_in_order() {
+    Job::new("environment/attributes").run().succeeds();
+}
+
+#[test]
+fn sessions_start_again_and_live_beside_the_world() {
+    Job::new("environment/sessions").ranks(3).run().succeeds().is_quiet();
+}
+
+#[test]
+fn error_strings_name_the_cause() {
+    Job::new("environment/errors").run().succeeds();
+}
+
+#[test]
+fn the_fatal_handler_names_the_call_the_argument_and_the_cause() {
+    let outcome = Job::new("environment/errors").arg("tag").run();
+    outcome
+        .exits_with(4)
+        .reports_once("MPI_Send: tag is -7, but tags go from 0 to")
+        .reports("MPI_ERR_TAG on MPI_COMM_WORLD");
+}
+
+#[test]
+fn a_call_outside_init_and_finalize_says_so() {
+    Job::new("environment/errors")
+        .arg("early")
+        .run()
+        .fails()
+        .reports("MPI_Comm_rank: MPI is not initialised");
+    Job::new("environment/errors")
+        .arg("late")
+        .run()
+        .fails()
+        .reports("MPI_Barrier: MPI has been finalised");
+}
