@@ -132,8 +132,14 @@ pub struct Layer {
 impl Layer {
     /// Asks a module what it supplies.
     pub fn new(module: ModuleHandle) -> Self {
-        let supplied = Kind::ALL.iter().filter(|&&kind| module.supplies(kind));
-        Self { kinds: supplied.map(|kind| 1 << kind.0).sum(), module }
+        Self { kinds: Kind::mask(|kind| module.supplies(kind)), module }
+    }
+
+    /// Takes out the kinds that the user has forced on the module, as a layer to go above the others.
+    pub fn split_forced(&mut self) -> Option<Self> {
+        let kinds = self.kinds & Kind::mask(|kind| self.module.is_forced(kind));
+        self.kinds &= !kinds;
+        (kinds != 0).then(|| Self { module: self.module.clone(), kinds })
     }
 
     /// Whether the module takes calls of this kind.
@@ -180,6 +186,12 @@ open_enum! {
         NEIGHBOR_ALLGATHER = 15,
         /// `MPI_Neighbor_alltoall` and its `v` and `w` forms
         NEIGHBOR_ALLTOALL = 16,
+    }
+}
+
+impl Kind {
+    fn mask(includes: impl Fn(Self) -> bool) -> u64 {
+        Self::ALL.iter().filter(|&&kind| includes(kind)).map(|kind| 1 << kind.0).sum()
     }
 }
 

@@ -13,6 +13,11 @@ macro_rules! collectives {
             /// Whether the module takes calls of this kind. The others go past it at no cost.
             fn supplies(&self, kind: Kind) -> bool;
 
+            /// Whether the user has asked for its algorithm of this kind, which then outranks all priorities.
+            fn is_forced(&self, _kind: Kind) -> bool {
+                false
+            }
+
             $(
                 #[doc = concat!("Performs a [`Kind::", stringify!($kind), "`].")]
                 async fn $method(&self, call: &Call<'_>) -> Result<()> {
@@ -24,6 +29,10 @@ macro_rules! collectives {
         impl<C: Collectives> Module for Adapter<C> {
             fn supplies(&self, kind: Kind) -> bool {
                 Kind::ALL.contains(&kind) && self.collectives.supplies(kind)
+            }
+
+            fn is_forced(&self, kind: Kind) -> bool {
+                self.collectives.is_forced(kind)
             }
 
             #[inline]

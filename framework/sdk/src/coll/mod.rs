@@ -66,6 +66,9 @@ pub trait Module {
     /// Whether it takes calls of this kind. It is asked once.
     fn supplies(&self, kind: Kind) -> bool;
 
+    /// Whether the user has asked for its algorithm of this kind, which then outranks all priorities.
+    fn is_forced(&self, kind: Kind) -> bool;
+
     /// Performs a call, and returns when it has finished.
     fn run(&self, call: &Call<'_>) -> Result<()>;
 

@@ -24,11 +24,19 @@ pub(crate) fn fingerprint(registry: &Registry) -> String {
 }
 
 pub(super) fn select(comm: &Rc<Communicator>) -> Result<Box<[Layer]>> {
-    let (handle, mut layers) = (comm.to_handle(), Vec::new());
+    let mut layers = Vec::new();
     if COLL_BASE_REPRODUCIBLE.get() {
         let host = instance::host()?;
         layers.push(Layer::new(ModuleHandle::of(host, Reproducible::new(host)?)));
     }
+    let mut by_priority = query_components(comm)?;
+    layers.extend(by_priority.iter_mut().filter_map(Layer::split_forced));
+    layers.append(&mut by_priority);
+    Ok(layers.into())
+}
+
+fn query_components(comm: &Rc<Communicator>) -> Result<Vec<Layer>> {
+    let (handle, mut layers) = (comm.to_handle(), Vec::new());
     for Opened { name, priority, module } in components()? {
         let tell = |verdict: &dyn std::fmt::Display| {
             inform(
@@ -51,7 +59,7 @@ pub(super) fn select(comm: &Rc<Communicator>) -> Result<Box<[Layer]>> {
             Err(error) => return Err(error.context(format_args!("coll/{name}"))),
         }
     }
-    Ok(layers.into())
+    Ok(layers)
 }
 
 fn components() -> Result<&'static [Opened<Framework>]> {
