@@ -9,8 +9,8 @@
 //! - A frame is a [`Header`] and a payload. Frames of one endpoint arrive whole, once and in order.
 //! - Nothing blocks. An endpoint with no room refuses a frame, and the pml offers it again in each
 //!   round of progress. When room returns, the btl wakes its process if that sleeps.
-//! - The pml pulls frames, so a btl never calls it. A frame stays valid until the next `receive`
-//!   on the btl or on any of its endpoints.
+//! - The pml pulls frames, so a btl never calls it. A frame stays valid until the next call to the
+//!   btl or to any of its endpoints.
 //! - A frame may come from a process to which this one has no endpoint.
 //! - A btl that sleeps on a file descriptor registers a [`Progress`](crate::Progress) source.
 //! - Frames for a process that has exited are dropped. Any other failure ends the job.
@@ -38,7 +38,8 @@ pub trait Btl {
     /// How it compares with others.
     fn merit(&self) -> Merit;
 
-    /// Makes the endpoint for `process`, if this transport reaches it. The pml holds one at a time.
+    /// Makes the endpoint for `process`, if this transport reaches it. The pml keeps one within its
+    /// own job for ever, and holds one at a time for a process of another.
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>>;
 
     /// Takes the next frame from any process. No sender is passed over for long.
