@@ -28,6 +28,11 @@ impl Channel {
         Ok(())
     }
 
+    /// Ends the connection even if a forked child still holds it.
+    pub fn hang_up(&self) {
+        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
+    }
+
     pub fn receive(&self) -> Result<Message<Reply>> {
         let mut decoder = self.decoder.lock().unwrap_or_else(PoisonError::into_inner);
         loop {

@@ -29,6 +29,9 @@ pub enum Error {
     #[error("rank {0} has published no address; every rank must initialise MPI")]
     NoCard(u32),
 
+    #[error("{0}")]
+    Refused(String),
+
     #[error("cannot open the shared segment `{name}`: {reason}")]
     NoSegment { name: String, reason: &'static str },
 

@@ -1,8 +1,11 @@
 //! This process's place in its job.
 
 use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::launcher::{self, Launcher, Membership};
+use crate::launcher::{self, Launcher, Membership, Mpirun, Spawner};
+use crate::protocol::{SpawnedProgram, Status};
 use crate::{Error, Result, host_name, process};
 
 /// The job that this process belongs to. A process joins once and stays until it exits.
@@ -10,6 +13,7 @@ pub struct Job {
     launcher: Box<dyn Launcher>,
     membership: Membership,
     local_size: u32,
+    spawner: Mutex<Option<Spawner>>,
     /// A forked child inherits the connection, but must not speak for the rank.
     process_id: u32,
 }
@@ -20,7 +24,13 @@ impl Job {
         let (launcher, membership) = launcher::detect()?;
         let Membership { layout, rank, .. } = &membership;
         let local_size = layout.ranks_on(layout.host_of(*rank)).count() as u32;
-        Ok(Self { launcher, membership, local_size, process_id: std::process::id() })
+        Ok(Self {
+            launcher,
+            membership,
+            local_size,
+            spawner: Mutex::default(),
+            process_id: std::process::id(),
+        })
     }
 
     /// Differs between jobs, whatever launched them.
@@ -79,11 +89,57 @@ impl Job {
     /// Says whether MPI is initialised. A rank that exits while it is fails the job.
     pub fn set_active(&self, active: bool) {
         self.launcher.set_active(active);
+        self.spawner().iter().for_each(|spawner| spawner.mpirun.set_active(active));
+    }
+
+    /// Keeps Tessera's `mpirun` informed for its reports on hangs. Fails if that is gone.
+    pub fn set_status(&self, status: Status) -> Result<()> {
+        self.launcher.as_mpirun().map_or(Ok(()), |mpirun| mpirun.set_status(status))
+    }
+
+    /// Whether anybody listens to [`set_status`](Self::set_status).
+    pub fn is_watched(&self) -> bool {
+        self.launcher.as_mpirun().is_some()
+    }
+
+    /// Where the job that spawned this one waits for it.
+    pub fn parent_port(&self) -> Option<&str> {
+        self.membership.parent_port.as_deref()
+    }
+
+    /// Starts another job, and returns its number. Unless Tessera's launcher started this
+    /// process, the one at `mpirun` is started to do it.
+    pub fn spawn(
+        &self,
+        programs: Vec<SpawnedProgram>,
+        parent_port: &str,
+        mpirun: &Path,
+    ) -> Result<u32> {
+        if self.launcher.as_mpirun().is_none() && self.spawner().is_none() {
+            *self.spawner() = Some(Spawner::start(mpirun)?);
+        }
+        self.ask_mpirun(|mpirun| mpirun.spawn(programs, parent_port))
+    }
+
+    /// Whether a job that this process spawned has any rank left.
+    pub fn is_running(&self, spawned: u32) -> Result<bool> {
+        self.ask_mpirun(|mpirun| mpirun.is_running(spawned))
+    }
+
+    fn ask_mpirun<T>(&self, ask: impl FnOnce(&Mpirun) -> Result<T>) -> Result<T> {
+        let spawner = self.spawner();
+        let mpirun = self.launcher.as_mpirun().or(spawner.as_ref().map(|spawner| &spawner.mpirun));
+        ask(mpirun.ok_or_else(|| Error::Refused("this process has spawned no job".into()))?)
+    }
+
+    fn spawner(&self) -> MutexGuard<'_, Option<Spawner>> {
+        self.spawner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Tells the launcher that this process is about to exit in good order.
     pub fn leave(&self) {
         if self.process_id == std::process::id() {
+            self.spawner().take().into_iter().for_each(Spawner::finish);
             self.launcher.leave();
         }
     }

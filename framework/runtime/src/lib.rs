@@ -15,6 +15,7 @@ pub mod pmi;
 mod process;
 pub mod protocol;
 mod segment;
+pub mod wait;
 
 pub use error::{Error, Result};
 pub use host::{host_name, memory_domain, random_id, stable_hash};

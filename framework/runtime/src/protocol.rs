@@ -4,18 +4,23 @@
 //! fence carries the cards both ways, so joining a job costs one round trip. These messages share
 //! the PMI connection: each is the line `cmd=tessera length=N` and N bytes of `postcard`.
 
+use std::ffi::OsString;
 use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::pmi::Line;
+use crate::wait::{Traffic, Wait};
 use crate::{Error, Layout, Result};
 
 /// The longest line that either end accepts.
 pub const MAX_LINE: usize = 64 << 10;
 /// The longest binary message that either end accepts.
 pub const MAX_PAYLOAD: usize = 64 << 20;
+
+/// Has `mpirun` start no job, but serve the process at the other end of its standard input.
+pub const SERVE_SPAWNS: &str = "--serve-spawns";
 
 /// From a rank to `mpirun`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +33,38 @@ pub enum Request {
     Card { rank: u32 },
     /// Ends the job. No reply.
     Abort { status: i32, message: String },
+    /// Starts a job whose ranks are told `parent_port`, which has no spaces.
+    Spawn { programs: Vec<SpawnedProgram>, parent_port: String },
+    /// Asks whether a spawned job has any rank left.
+    IsRunning { job: u32 },
+    /// No reply.
+    Status(Status),
+}
+
+/// What a rank is doing, as far as a report on a hang cares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Status {
+    /// It has slept in one wait for a while.
+    Asleep(Box<Wait>),
+    /// It has looked again, and nothing at all has happened.
+    StillAsleep,
+    Awake,
+    /// It has finalised MPI, after this much traffic.
+    Finished(Traffic),
+}
+
+/// One command of a spawned job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpawnedProgram {
+    pub ranks: u32,
+    pub command: OsString,
+    pub arguments: Vec<OsString>,
+    pub directory: OsString,
+    /// Folders to search first, separated by colons.
+    pub path: Option<OsString>,
+    /// As for `mpirun --host`.
+    pub hosts: Option<String>,
+    pub environment: Vec<(OsString, OsString)>,
 }
 
 /// From `mpirun` to a rank.
@@ -36,6 +73,9 @@ pub enum Reply {
     /// Every rank has reached the fence. Brings, by rank, the new cards that are likely needed.
     Fenced(Vec<(u32, Vec<u8>)>),
     Card(Option<Vec<u8>>),
+    /// The new job's number, or why it did not start.
+    Spawned(std::result::Result<u32, String>),
+    IsRunning(bool),
 }
 
 /// What `mpirun` tells a rank through the environment.
@@ -50,6 +90,8 @@ pub struct Greeting {
     pub universe_size: u32,
     pub cores_on_host: u32,
     pub layout: Layout,
+    /// Where the job that spawned this one waits for it.
+    pub parent_port: Option<String>,
 }
 
 impl Greeting {
@@ -65,19 +107,22 @@ impl Greeting {
             universe_size: line.parse("universe").ok()?,
             cores_on_host: line.parse("cores").ok()?,
             layout: Layout::parse(line.get("layout")?, line.parse("size").ok()?)?,
+            parent_port: line.get("parent").map(String::from),
         })
     }
 }
 
 impl fmt::Display for Greeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { socket, job, rank, appnum, universe_size, cores_on_host, layout } = self;
+        let Self { socket, job, rank, appnum, universe_size, cores_on_host, layout, parent_port } =
+            self;
         write!(
             out,
             "socket={socket} job={job} rank={rank} size={} appnum={appnum} \
              universe={universe_size} cores={cores_on_host} layout={layout}",
             layout.size()
-        )
+        )?;
+        parent_port.iter().try_for_each(|port| write!(out, " parent={port}"))
     }
 }
 
@@ -176,6 +221,7 @@ mod tests {
             universe_size: 9,
             cores_on_host: 4,
             layout: Layout::from_hosts([0, 0, 1]),
+            parent_port: Some("port".into()),
         };
         assert_eq!(Greeting::parse(&greeting.to_string()), Some(greeting));
     }

@@ -20,6 +20,9 @@ const CAUGHT: [i32; 9] =
 pub fn run(command_line: CommandLine) -> Result<u8> {
     let mut signals = Signals::catch(&CAUGHT).context("cannot catch signals")?;
     let mut agent = Agent::new()?;
+    if command_line.job.serve_spawns {
+        agent.adopt_client().context("standard input is not a connection")?;
+    }
     let mut head = Head::new(command_line)?;
     loop {
         exchange(&mut head, &mut agent);
@@ -63,7 +66,8 @@ fn exchange(head: &mut Head, agent: &mut Agent) {
 fn on_signal(signal: i32, head: &mut Head, agent: &mut Agent) {
     match signal {
         SIGCHLD => agent.reap(),
-        SIGCONT | SIGUSR1 | SIGUSR2 => head.broadcast(Order::Signal(signal)),
+        SIGUSR1 => head.show_picture(),
+        SIGCONT | SIGUSR2 => head.broadcast(Order::Signal(signal)),
         SIGTSTP => {
             // The ranks have process groups of their own, which the terminal does not stop.
             head.broadcast(Order::Signal(signal));

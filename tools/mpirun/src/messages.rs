@@ -15,6 +15,11 @@ pub struct ProcessId {
     pub rank: u32,
 }
 
+impl ProcessId {
+    /// The process that started the launcher, if it did so only to spawn jobs.
+    pub const CLIENT: Self = Self { job: 0, rank: 0 };
+}
+
 /// From the head to an agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
@@ -77,6 +82,7 @@ pub struct Launch {
     pub programs: Vec<Program>,
     pub binding: Binding,
     pub input: Input,
+    pub parent_port: Option<String>,
 }
 
 /// A command, and how many ranks run it.
@@ -110,6 +116,8 @@ pub enum Stream {
 pub enum Exit {
     Status(u8),
     Signal(i32),
+    /// The process is not the launcher's child, so its status is unknown.
+    Vanished,
 }
 
 /// Why a job ends, and the status that `mpirun` then exits with.

@@ -3,12 +3,15 @@
 mod alone;
 mod mpirun;
 mod pmi1;
+mod spawner;
 
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::str::FromStr;
 
+pub use mpirun::Mpirun;
 use rustix::thread::sched_getaffinity;
+pub use spawner::Spawner;
 
 use crate::channel::Channel;
 use crate::protocol::Greeting;
@@ -21,6 +24,11 @@ pub trait Launcher: Send + Sync {
     fn card(&self, rank: u32) -> Result<Option<Vec<u8>>>;
     fn set_active(&self, _active: bool) {}
     fn leave(&self) {}
+
+    /// The services that only Tessera's own launcher has.
+    fn as_mpirun(&self) -> Option<&Mpirun> {
+        None
+    }
 
     /// Has the launcher show `message` and end the job. False if it cannot.
     fn report(&self, _status: i32, _message: &str) -> bool {
@@ -39,6 +47,7 @@ pub struct Membership {
     pub universe_size: Option<u32>,
     pub cores_on_host: u32,
     pub layout: Layout,
+    pub parent_port: Option<String>,
 }
 
 pub type Joined = (Box<dyn Launcher>, Membership);

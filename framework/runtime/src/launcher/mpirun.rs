@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Joined, Launcher, Membership};
 use crate::channel::Channel;
-use crate::protocol::{Greeting, Message, Reply, Request, encode};
+use crate::protocol::{Greeting, Message, Reply, Request, SpawnedProgram, Status, encode};
 use crate::{Error, Result};
 
-struct Mpirun {
+pub struct Mpirun {
     channel: Channel,
     cards: Mutex<Cards>,
 }
@@ -28,11 +28,38 @@ pub fn join(channel: Channel, greeting: Greeting) -> Joined {
         universe_size: Some(greeting.universe_size),
         cores_on_host: greeting.cores_on_host,
         layout: greeting.layout,
+        parent_port: greeting.parent_port,
     };
-    (Box::new(Mpirun { channel, cards: Mutex::default() }), membership)
+    (Box::new(Mpirun::new(channel)), membership)
 }
 
 impl Mpirun {
+    pub fn new(channel: Channel) -> Self {
+        Self { channel, cards: Mutex::default() }
+    }
+
+    pub fn spawn(&self, programs: Vec<SpawnedProgram>, parent_port: &str) -> Result<u32> {
+        match self.ask(&Request::Spawn { programs, parent_port: parent_port.into() })? {
+            Reply::Spawned(outcome) => outcome.map_err(Error::Refused),
+            _ => Err(wrong_reply()),
+        }
+    }
+
+    pub fn is_running(&self, job: u32) -> Result<bool> {
+        match self.ask(&Request::IsRunning { job })? {
+            Reply::IsRunning(is_running) => Ok(is_running),
+            _ => Err(wrong_reply()),
+        }
+    }
+
+    pub fn set_status(&self, status: Status) -> Result<()> {
+        self.tell(&Request::Status(status))
+    }
+
+    pub fn hang_up(&self) {
+        self.channel.hang_up();
+    }
+
     fn cards(&self) -> MutexGuard<'_, Cards> {
         self.cards.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -78,6 +105,10 @@ impl Launcher for Mpirun {
     fn set_active(&self, active: bool) {
         // Without its launcher the process is about to be killed anyway.
         let _ = self.tell(&Request::Active(active));
+    }
+
+    fn as_mpirun(&self) -> Option<&Mpirun> {
+        Some(self)
     }
 
     fn report(&self, status: i32, message: &str) -> bool {

@@ -48,7 +48,10 @@ pub fn join(channel: Channel, rank: u32, size: u32) -> Result<Joined> {
     let launcher = Pmi1 { channel, rank, store, bytes_per_piece };
     let layout = launcher.layout(size)?;
     let cores_on_host = cores_of_parent();
-    Ok((Box::new(launcher), Membership { job, rank, appnum, universe_size, cores_on_host, layout }))
+    Ok((
+        Box::new(launcher),
+        Membership { job, rank, appnum, universe_size, cores_on_host, layout, parent_port: None },
+    ))
 }
 
 impl Pmi1 {

@@ -25,6 +25,7 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+const AUDITORS: &str = "LD_AUDIT";
 
 /// What the ranks of one job on this host have in common.
 pub struct Starter<'a> {
@@ -91,6 +92,7 @@ impl<'a> Starter<'a> {
             universe_size: self.launch.universe_size,
             cores_on_host: self.cores as u32,
             layout: self.launch.layout.clone(),
+            parent_port: self.launch.parent_port.clone(),
         };
         let mut command = self.command(appnum);
         command.env(Greeting::VARIABLE, greeting.to_string());
@@ -112,12 +114,12 @@ impl<'a> Starter<'a> {
             let pipe = nonblocking(pipe.ok_or(io::ErrorKind::BrokenPipe)?)?;
             io::Result::Ok(Output::new(id, stream, pipe, reader || rank == 0))
         };
-        let outputs = [
+        let outputs = vec![
             output(Stream::Stdout, child.stdout.take().map(Into::into))?,
             output(Stream::Stderr, child.stderr.take().map(Into::into))?,
         ];
         let input = child.stdin.take().map(|pipe| nonblocking(pipe.into())).transpose()?;
-        Ok((Process::new(id, child, socket.into(), outputs), input))
+        Ok((Process::new(id, Some(child), socket.into(), outputs), input))
     }
 
     fn command(&self, appnum: usize) -> Command {
@@ -142,7 +144,23 @@ impl<'a> Starter<'a> {
         let folders: Vec<OsString> =
             folders.into_iter().flatten().filter(|it| !it.is_empty()).collect();
         command.env(LIBRARY_PATH, folders.join(OsStr::new(":")));
+        self.replace_other_mpis(&mut command, program);
         command
+    }
+
+    /// Has the loader give a program our library in place of the one it was built for, unless an
+    /// option names the loader's auditors.
+    fn replace_other_mpis(&self, command: &mut Command, program: &Program) {
+        let ours = self.libraries.as_ref().map(|folder| folder.join("tessera/audit.so"));
+        let Some(ours) = ours.filter(|it| it.exists() && setting(program, AUDITORS).is_none())
+        else {
+            return;
+        };
+        let inherited = env::var_os(AUDITORS).filter(|_| program.inherits_environment);
+        let others = inherited.iter().flat_map(env::split_paths).filter(|other| *other != ours);
+        if let Ok(auditors) = env::join_paths(others.chain([ours.clone()])) {
+            command.env(AUDITORS, auditors);
+        }
     }
 
     /// Sets the variables that scripts written for Open MPI and for Hydra read.

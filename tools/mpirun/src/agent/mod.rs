@@ -8,7 +8,7 @@ mod process;
 pub mod topology;
 
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Instant;
 
 use rustix::event::PollFlags;
@@ -45,8 +45,18 @@ impl Agent {
         })
     }
 
+    /// Serves the process at the other end of standard input as [`ProcessId::CLIENT`].
+    pub fn adopt_client(&mut self) -> std::io::Result<()> {
+        let socket = std::io::stdin().as_fd().try_clone_to_owned()?;
+        rustix::net::getpeername(&socket)?;
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        self.processes
+            .insert(ProcessId::CLIENT, Process::new(ProcessId::CLIENT, None, socket, Vec::new()));
+        Ok(())
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.processes.is_empty()
+        self.processes.values().all(Process::is_gone)
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {

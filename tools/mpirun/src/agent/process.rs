@@ -20,11 +20,12 @@ const GRACE: Duration = Duration::from_secs(1);
 
 pub struct Process {
     id: ProcessId,
-    /// The leader of a process group, which takes in whatever the rank starts.
-    child: Child,
+    /// The leader of a process group, which takes in whatever the rank starts. `None` for
+    /// the launcher's own parent, whose exit shows only as the end of its connection.
+    child: Option<Child>,
     has_exited: bool,
     connection: Option<Connection>,
-    outputs: [Output; 2],
+    outputs: Vec<Output>,
     kill_at: Option<Instant>,
 }
 
@@ -35,7 +36,7 @@ struct Connection {
 }
 
 impl Process {
-    pub fn new(id: ProcessId, child: Child, socket: OwnedFd, outputs: [Output; 2]) -> Self {
+    pub fn new(id: ProcessId, child: Option<Child>, socket: OwnedFd, outputs: Vec<Output>) -> Self {
         let connection =
             Connection { socket, decoder: Decoder::default(), outbox: Outbox::default() };
         Self { id, child, has_exited: false, connection: Some(connection), outputs, kill_at: None }
@@ -82,6 +83,10 @@ impl Process {
         };
         events.extend(failure.map(|reason| Event::Garbled { from: self.id, reason }));
         self.connection = None;
+        if self.child.is_none() {
+            self.has_exited = true;
+            events.push(Event::Exited { process: self.id, how: Exit::Vanished });
+        }
     }
 
     pub fn read_output(&mut self, stream: Stream, events: &mut Vec<Event>) {
@@ -89,8 +94,10 @@ impl Process {
     }
 
     pub fn signal(&self, signal: i32) {
-        let (leader, signal) = (Pid::from_child(&self.child), Signal::from_named_raw(signal));
-        let Some(signal) = signal else { return };
+        let (Some(child), Some(signal)) = (&self.child, Signal::from_named_raw(signal)) else {
+            return;
+        };
+        let leader = Pid::from_child(child);
         if kill_process_group(leader, signal).is_err() && !self.has_exited {
             // It has moved to another group.
             let _ = kill_process(leader, signal);
@@ -98,6 +105,13 @@ impl Process {
     }
 
     pub fn end(&mut self, signal: i32) {
+        if let Some(connection) = self.connection.take_if(|_| self.child.is_none()) {
+            // It would wait for ever for the jobs that it spawned.
+            if let Ok(peer) = rustix::net::sockopt::socket_peercred(connection.socket) {
+                let _ = kill_process(peer.pid, Signal::TERM);
+            }
+            self.has_exited = true;
+        }
         self.signal(signal);
         self.kill_at.get_or_insert(Instant::now() + GRACE);
     }
@@ -106,7 +120,7 @@ impl Process {
         if self.has_exited {
             return;
         }
-        let Ok(Some(status)) = self.child.try_wait() else { return };
+        let Some(Ok(Some(status))) = self.child.as_mut().map(Child::try_wait) else { return };
         self.has_exited = true;
         self.kill_at.get_or_insert(Instant::now() + GRACE);
         self.outputs.iter_mut().for_each(|output| output.drain(events));

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use tessera_runtime::protocol::Status;
+
 use super::Head;
 use super::job::Stage;
 use crate::messages::{Exit, Failure, Order, ProcessId};
@@ -15,6 +17,7 @@ const CONSOLE_PATIENCE: Duration = Duration::from_millis(1500);
 
 impl Head {
     pub(super) fn exited(&mut self, process: ProcessId, how: Exit) {
+        self.set_status(process, Status::Awake);
         let Some(rank) = self.rank(process) else { return };
         match (how, std::mem::replace(&mut rank.stage, Stage::Exited)) {
             (Exit::Signal(signal), _) => {
@@ -25,7 +28,10 @@ impl Head {
                 let fate = format!("exited with status {status} without calling MPI_Finalize");
                 self.blame(process, status.max(1), &fate);
             }
-            (Exit::Status(0), _) => {}
+            (Exit::Vanished, Stage::Initialised) => {
+                self.fail(Failure::new(1, "ending the spawned jobs, since their parent has died"));
+            }
+            (Exit::Status(0) | Exit::Vanished, _) => {}
             (Exit::Status(status), Stage::Finalised) => {
                 // Nobody waits for this rank, and the others may still be writing results.
                 let message = format!("{} exited with status {status}", self.describe(process));
@@ -37,6 +43,7 @@ impl Head {
         }
         let Some(job) = self.jobs.get_mut(&process.job) else { return };
         job.exited.push(process.rank);
+        self.hosts.vacate(job.host_of(process.rank));
         if job.exited.len() == job.ranks.len() {
             self.jobs.remove(&process.job);
         }
@@ -65,10 +72,9 @@ impl Head {
 
     pub(super) fn time_out(&mut self) {
         let seconds = self.timeout.unwrap_or_default().as_secs();
-        self.fail(Failure::new(
-            TIMED_OUT,
-            format!("the job has run past its time limit of {seconds} s"),
-        ));
+        let message =
+            format!("the job has run past its time limit of {seconds} s{}", self.picture());
+        self.fail(Failure { status: TIMED_OUT, message });
         self.give_up_at = Some(Instant::now() + CONSOLE_PATIENCE);
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use tessera_runtime::wait::{Traffic, Wait};
 use tessera_runtime::{Layout, random_id};
 
 use super::placement::HostId;
-use crate::messages::Program;
+use crate::messages::{ProcessId, Program};
 
 pub struct Job {
     pub id: u64,
@@ -14,7 +15,11 @@ pub struct Job {
     /// The host behind each of `layout`'s numbers.
     pub hosts: Vec<HostId>,
     pub universe_size: u32,
+    /// The process that spawned it.
+    pub parent: Option<ProcessId>,
+    pub hosts_started: usize,
     pub ranks: Vec<Rank>,
+    pub ranks_asleep: usize,
     pub ranks_in_fence: usize,
     /// In the order of their exits.
     pub exited: Vec<u32>,
@@ -30,6 +35,12 @@ pub struct Rank {
     /// How the rank asked for the fence that it is in, and so how to answer.
     pub fence: Option<Dialect>,
     pub card: Option<Vec<u8>>,
+    /// What it has been asleep in for a while.
+    pub wait: Option<Box<Wait>>,
+    /// How often it has said so again since the whole job stalled.
+    pub confirmations: u32,
+    /// As of its last word on the matter.
+    pub traffic: Traffic,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +59,12 @@ pub enum Dialect {
 }
 
 impl Job {
-    pub fn new(programs: Vec<Program>, host_of_rank: &[HostId], universe_size: u32) -> Self {
+    pub fn new(
+        programs: Vec<Program>,
+        host_of_rank: &[HostId],
+        universe_size: u32,
+        parent: Option<ProcessId>,
+    ) -> Self {
         let layout = Layout::from_hosts(host_of_rank.iter().map(|&host| host as u64));
         let mut hosts = Vec::new();
         for (rank, &host) in (0..).zip(host_of_rank) {
@@ -63,6 +79,9 @@ impl Job {
             hosts,
             universe_size,
             ranks: host_of_rank.iter().map(|_| Rank::default()).collect(),
+            parent,
+            hosts_started: 0,
+            ranks_asleep: 0,
             ranks_in_fence: 0,
             exited: Vec::new(),
             new_cards: Vec::new(),

@@ -1,13 +1,16 @@
 //! The half of the launcher that decides. It touches no process itself, but gives orders.
 
 mod console;
+mod deadlock;
 mod ending;
 mod input;
 mod job;
 mod output;
+mod picture;
 mod placement;
 mod pmi;
 mod requests;
+mod spawning;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -41,6 +44,7 @@ pub struct Head {
     holds_output: bool,
     forwarder: Option<Forwarder>,
 
+    stall: deadlock::Stall,
     timeout: Option<Duration>,
     timeout_at: Option<Instant>,
     /// The status of the first failure.
@@ -64,6 +68,7 @@ impl Head {
             labeller: Labeller::new(&options),
             holds_output: false,
             forwarder: None,
+            stall: deadlock::Stall::default(),
             timeout,
             timeout_at: timeout.map(|timeout| Instant::now() + timeout),
             status: None,
@@ -87,17 +92,22 @@ impl Head {
             };
             demands.push(Demand { program: to_run, ranks: program.ranks, hosts });
         }
-        head.start_job(demands, head.options.binding(), head.options.stdin.0)?;
+        if head.options.serve_spawns {
+            head.admit_client();
+        } else {
+            head.start_job(demands, head.options.binding(), head.options.stdin.0, None)?;
+        }
         Ok(head)
     }
 
-    /// Returns the new job's number.
+    /// A spawned job has a `parent`, which waits for it at a port.
     fn start_job(
         &mut self,
         demands: Vec<Demand>,
         binding: Binding,
         reader: Option<u32>,
-    ) -> Result<u32> {
+        parent: Option<(ProcessId, String)>,
+    ) -> Result<()> {
         let (programs, hosts) = self.hosts.place(demands, &self.options)?;
         let size = hosts.len() as u32;
         let input = match reader {
@@ -113,7 +123,8 @@ impl Head {
             }
         };
         let universe_size = self.options.usize.unwrap_or_else(|| self.hosts.slots().max(size));
-        let job = Job::new(programs, &hosts, universe_size);
+        let (parent, parent_port) = parent.unzip();
+        let job = Job::new(programs, &hosts, universe_size, parent);
         let number = self.jobs_started;
         self.jobs_started += 1;
         for (host, &host_id) in (0..).zip(&job.hosts) {
@@ -126,11 +137,12 @@ impl Head {
                 programs: job.programs.clone(),
                 binding: binding.clone(),
                 input,
+                parent_port: parent_port.clone(),
             };
             self.orders.push((host_id, Order::Start(Box::new(launch))));
         }
         self.jobs.insert(number, job);
-        Ok(number)
+        Ok(())
     }
 
     pub fn take_orders(&mut self) -> Vec<(HostId, Order)> {
@@ -143,8 +155,7 @@ impl Head {
 
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Started { failure: None, .. } => {}
-            Event::Started { failure: Some(failure), .. } => self.fail(failure),
+            Event::Started { job, failure } => self.started(job, failure),
             Event::Output { from, stream, bytes } => {
                 if let Err(error) = self.labeller.write(from, stream, bytes, &mut self.console) {
                     self.fail(Failure::new(1, error));

@@ -35,8 +35,9 @@ pub struct Hosts {
 
 struct Host {
     name: String,
-    /// How many ranks it has been given.
+    /// How many ranks it has now.
     load: u32,
+    has_had_ranks: bool,
     max_slots: Option<u32>,
 }
 
@@ -56,7 +57,7 @@ impl Hosts {
     }
 
     fn with_cores(cores: u32, hostfile: &[HostEntry]) -> Result<Self> {
-        let this_host = Host { name: host_name(), load: 0, max_slots: None };
+        let this_host = Host { name: host_name(), load: 0, has_had_ranks: false, max_slots: None };
         let mut hosts =
             Self { hosts: vec![this_host], ids: HashMap::new(), pool: Vec::new(), cores };
         hosts.pool = hosts.offers(hostfile, cores)?;
@@ -68,7 +69,12 @@ impl Hosts {
     }
 
     pub fn in_use(&self) -> impl Iterator<Item = HostId> {
-        (0..self.hosts.len()).filter(|&host| self.hosts[host].load > 0)
+        (0..self.hosts.len()).filter(|&host| self.hosts[host].has_had_ranks)
+    }
+
+    /// Frees a slot for jobs that are spawned later.
+    pub fn vacate(&mut self, host: HostId) {
+        self.hosts[host].load = self.hosts[host].load.saturating_sub(1);
     }
 
     /// How many ranks the job's hosts are meant to hold.
@@ -146,7 +152,12 @@ impl Hosts {
             "cannot start ranks on {name}: mpirun serves only the host that it runs on"
         );
         Ok(*self.ids.entry(name.into()).or_insert_with(|| {
-            self.hosts.push(Host { name: name.into(), load: 0, max_slots: None });
+            self.hosts.push(Host {
+                name: name.into(),
+                load: 0,
+                has_had_ranks: false,
+                max_slots: None,
+            });
             self.hosts.len() - 1
         }))
     }
@@ -165,6 +176,7 @@ impl Hosts {
                 let free = limit.saturating_sub(host.load).min((ranks - placed.len()) as u32);
                 let taken = if policy.node { free.min(1) } else { free };
                 host.load += taken;
+                host.has_had_ranks |= taken > 0;
                 placed.extend(std::iter::repeat_n(offer.host, taken as usize));
             }
             if placed.len() == before {

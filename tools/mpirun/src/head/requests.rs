@@ -29,6 +29,11 @@ impl Head {
                 let card = job.ranks.get(rank as usize).and_then(|rank| rank.card.clone());
                 self.tell(from, encode(&Reply::Card(card)));
             }
+            Request::Spawn { programs, parent_port } => self.spawn(from, programs, parent_port),
+            Request::IsRunning { job } => {
+                self.tell(from, encode(&Reply::IsRunning(self.jobs.contains_key(&job))))
+            }
+            Request::Status(status) => self.set_status(from, status),
             Request::Abort { status, message } => {
                 let message = format!("{}: {message}", self.describe(from));
                 self.fail(Failure { status: exit_status_of_abort(status), message });

@@ -25,7 +25,7 @@ pub struct CommandLine {
     pub programs: Vec<ProgramOptions>,
 }
 
-/// Options that hold for the whole job, wherever they stand.
+// Options that hold for the whole job, wherever they stand.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Options for the whole job")]
 pub struct JobOptions {
@@ -95,6 +95,9 @@ pub struct JobOptions {
     #[arg(long, value_name = "RANK", default_value = "0")]
     pub stdin: policies::InputRank,
 
+    /// Do not look for deadlocks
+    #[arg(long)]
+    pub no_deadlock_check: bool,
     /// End the job after this long [default: $MPIEXEC_TIMEOUT]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
@@ -102,6 +105,9 @@ pub struct JobOptions {
     #[arg(long, visible_alias = "configfile", value_name = "FILE")]
     app: Option<PathBuf>,
 
+    /// Start no job, but spawn those that the process on standard input asks for.
+    #[arg(long, hide = true)]
+    pub serve_spawns: bool,
     /// What other launchers need to be told, and this one does anyway.
     #[arg(long, hide = true, aliases = ["allow-run-as-root", "genvall", "quiet"], short = 'q')]
     oversubscribe: bool,
@@ -110,7 +116,7 @@ pub struct JobOptions {
     prtemca: Vec<String>,
 }
 
-/// One program, with the options that stand before it.
+// One program, with the options that stand before it.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Options for the program that follows")]
 pub struct ProgramOptions {
@@ -137,8 +143,7 @@ fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=i64::from(MAX_RANKS))
 }
 
-/// The grammar of all options, or of some.
-fn grammar(parts: &[fn(Command) -> Command]) -> Command {
+fn grammar() -> Command {
     let command = Command::new("mpirun")
         .display_name("mpirun (Tessera MPI)")
         .version(env!("CARGO_PKG_VERSION"))
@@ -146,12 +151,12 @@ fn grammar(parts: &[fn(Command) -> Command]) -> Command {
         .override_usage("mpirun [OPTIONS] PROGRAM [ARGUMENTS] [: [OPTIONS] PROGRAM [ARGUMENTS]]...")
         .no_binary_name(true)
         .args_override_self(true);
-    parts.iter().fold(command, |command, augment| augment(command))
+    JobOptions::augment_args(ProgramOptions::augment_args(command))
 }
 
 impl CommandLine {
     pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Self> {
-        let mut whole = grammar(&[ProgramOptions::augment_args, JobOptions::augment_args]);
+        let mut whole = grammar();
         whole.build();
         let mut words = spelling::Sorted::default();
         words.add(&whole, arguments);
@@ -166,7 +171,8 @@ impl CommandLine {
         let programs: Vec<ProgramOptions> =
             words.programs.iter().map(|words| read(&mut whole, words)).collect::<Result<_>>()?;
         ensure!(
-            !programs.is_empty() && programs.iter().all(|program| !program.command.is_empty()),
+            (job.serve_spawns || !programs.is_empty())
+                && programs.iter().all(|program| !program.command.is_empty()),
             "no program to run; try `mpirun -n 2 ./program`, or `mpirun --help`"
         );
         Ok(Self { job, programs })

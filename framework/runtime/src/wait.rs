@@ -1,0 +1,150 @@
+//! How a rank that has waited long describes its wait, for a report on a hang.
+
+use std::ffi::OsString;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    /// The procedure that the program called, such as `MPI_Recv`.
+    pub call: String,
+    pub caller: Option<CodeAddress>,
+    pub collective: Option<Collective>,
+    pub operations: Vec<Operation>,
+    pub traffic: Traffic,
+    /// Why something that the launcher cannot see might yet end the wait.
+    pub doubt: Option<String>,
+}
+
+/// A place in a program or library.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CodeAddress {
+    pub file: OsString,
+    /// As the file's debug information counts it.
+    pub address: u64,
+}
+
+/// The blocking collective operation that a rank is in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Collective {
+    pub communicator: Communicator,
+    pub root: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Communicator {
+    pub name: String,
+    /// The same in all its members, and most likely not in a communicator of other processes.
+    pub members: u64,
+}
+
+/// A send or receive that is not complete, or a message that nobody has asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Operation {
+    pub kind: OperationKind,
+    pub communicator: String,
+    /// `None` stands for any rank.
+    pub peer: Option<Peer>,
+    pub tag: Tag,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum OperationKind {
+    Send,
+    Receive,
+    Unexpected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    /// In the operation's communicator.
+    pub rank: u32,
+    /// In the job, if it is known to belong to it.
+    pub world_rank: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Tag {
+    Any,
+    User(u32),
+    /// The library's own, as in a collective operation.
+    Internal,
+}
+
+/// What has crossed a rank's transports. A job's two sums agree when nothing is in flight.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    pub sent: u64,
+    pub received: u64,
+}
+
+/// The most operations that are shown for one rank.
+const SHOWN: usize = 6;
+
+impl Wait {
+    /// "MPI_Bcast with root 1 on MPI_COMM_WORLD"
+    pub fn headline(&self) -> String {
+        let Some(Collective { communicator, root }) = &self.collective else {
+            return self.call.clone();
+        };
+        let root = root.map_or_else(String::new, |root| format!(" with root {root}"));
+        format!("{}{root} on {}", self.call, communicator.name)
+    }
+
+    /// A line on each operation.
+    pub fn details(&self) -> Vec<String> {
+        let describe = |operation: &Operation| match self.near_miss(operation) {
+            Some(difference) => {
+                format!("{operation}; only its {difference} keeps it from matching")
+            }
+            None => operation.to_string(),
+        };
+        let mut lines: Vec<String> = self.operations.iter().take(SHOWN).map(describe).collect();
+        lines.extend((self.operations.len() > SHOWN).then(|| "and more".into()));
+        lines
+    }
+
+    /// The one respect in which an unexpected message differs from a receive, if there is such a receive.
+    fn near_miss(&self, message: &Operation) -> Option<&'static str> {
+        if message.kind != OperationKind::Unexpected || message.tag == Tag::Internal {
+            return None;
+        }
+        let is_users_receive =
+            |it: &&Operation| it.kind == OperationKind::Receive && it.tag != Tag::Internal;
+        self.operations.iter().filter(is_users_receive).find_map(|receive| {
+            let tag = receive.tag == Tag::Any || receive.tag == message.tag;
+            let source = receive.peer.is_none() || receive.peer == message.peer;
+            match (tag, source, receive.communicator == message.communicator) {
+                (false, true, true) => Some("tag"),
+                (true, false, true) => Some("source"),
+                (true, true, false) => Some("communicator"),
+                _ => None,
+            }
+        })
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            OperationKind::Send => write!(out, "sending {} bytes to ", self.size)?,
+            OperationKind::Receive => write!(out, "receiving from ")?,
+            OperationKind::Unexpected => write!(out, "holding an unreceived message from ")?,
+        }
+        match self.peer {
+            None => write!(out, "any rank")?,
+            Some(Peer { rank, world_rank: Some(world) }) if world != rank => {
+                write!(out, "rank {rank} (world rank {world})")?;
+            }
+            Some(Peer { rank, .. }) => write!(out, "rank {rank}")?,
+        }
+        match self.tag {
+            Tag::Any => write!(out, " with any tag")?,
+            Tag::User(tag) => write!(out, " with tag {tag}")?,
+            Tag::Internal => write!(out, " for a collective call")?,
+        }
+        write!(out, " on {}", self.communicator)
+    }
+}
