@@ -72,6 +72,7 @@ pub fn release() -> Result<()> {
     if !is_running() {
         INSTANCE.has_ended.set(true);
         entry::set_direct(false);
+        progress::tell_final_traffic();
         library()?.job.set_active(false);
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! whichever thread waits or tests.
 
 mod doorbell;
+mod hang;
 mod sleep;
 mod wait;
 
@@ -12,6 +13,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub(crate) use doorbell::{doorbell_in, own_doorbell, wake_this_process};
+pub(crate) use hang::tell_final_traffic;
+pub use hang::waiting_for_another_job;
 use tessera_sdk::pml::PmlHandle;
 use tessera_sdk::{ProgressHandle, Task};
 pub use wait::{block_on, poll, poll_for, wait_for, wait_until};

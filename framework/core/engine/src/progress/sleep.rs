@@ -15,6 +15,7 @@ use std::time::Duration;
 use tessera_sdk::{Condition, ProgressHandle};
 
 use super::doorbell::Alarm;
+use super::hang::Vigil;
 use super::{ENGINE, progress, sources, wake_this_process};
 use crate::{Global, lock};
 
@@ -57,6 +58,7 @@ impl Sleeper {
         let sources = sources.as_deref().unwrap_or_default();
         let alarm = Alarm::set(sources.iter().filter_map(ProgressHandle::descriptor).collect());
         let mut limit = SECOND_LOOK;
+        let mut vigil = Vigil::default();
         loop {
             let may_sleep = sources.iter().all(ProgressHandle::arm);
             let moved = progress();
@@ -70,6 +72,7 @@ impl Sleeper {
                 return false;
             }
             tessera_runtime::serve_segments();
+            vigil.timed_out(limit, 1 + PARKED.borrow().len());
             limit = LONG_SLEEP;
         }
     }
