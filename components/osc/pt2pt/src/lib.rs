@@ -10,6 +10,7 @@ mod held;
 mod link;
 mod memory;
 mod origin;
+mod poller;
 mod protocol;
 mod server;
 mod window;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
 use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
 
+use poller::Poller;
 use window::MessageWindow;
 
 tessera_sdk::export_component! {
@@ -27,11 +29,12 @@ tessera_sdk::export_component! {
 }
 
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
-    Ok(ComponentHandle::new(Messages { host }))
+    Ok(ComponentHandle::new(Messages { host, poller: Poller::new(host) }))
 }
 
 struct Messages {
     host: &'static HostHandle,
+    poller: Rc<Poller>,
 }
 
 impl Component for Messages {
@@ -41,6 +44,8 @@ impl Component for Messages {
         flavor: Flavor,
         parts: &[Part],
     ) -> Result<Option<WindowHandle>> {
-        Ok(Some(WindowHandle::new(MessageWindow::new(self.host, communicator, flavor, parts))))
+        let window =
+            MessageWindow::new(self.host, self.poller.clone(), communicator, flavor, parts);
+        Ok(Some(WindowHandle::new(window)))
     }
 }

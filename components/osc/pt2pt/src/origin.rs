@@ -62,8 +62,12 @@ impl Origin {
         links.iter().map(|link| link.take_failure()).fold(Ok(()), Result::and)
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.busy.borrow().is_empty()
+    }
+
     pub fn poll(&self) -> bool {
-        if self.busy.borrow().is_empty() {
+        if self.is_idle() {
             return false;
         }
         let (mut busy, mut advanced) = (self.busy.take(), false);

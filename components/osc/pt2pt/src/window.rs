@@ -1,16 +1,15 @@
 //! Turns a window's operations into requests.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use tessera_sdk::osc::{Accumulate, Flavor, LockKind, Part, Target, Update, Window};
-use tessera_sdk::{
-    Buffer, CommunicatorHandle, Datatype, HostHandle, Progress, ProgressHandle, Result, Span, Task,
-    until,
-};
+use tessera_sdk::{Buffer, CommunicatorHandle, Datatype, HostHandle, Result, Span, Task, until};
 
 use crate::link::{FRAME_SIZE, Link};
 use crate::memory::Memory;
 use crate::origin::Origin;
+use crate::poller::{Poller, Roles};
 use crate::protocol::{Place, Request};
 use crate::server::Server;
 
@@ -22,20 +21,9 @@ tessera_sdk::parameter! {
 pub struct MessageWindow {
     host: &'static HostHandle,
     roles: Rc<Roles>,
-    progress: ProgressHandle,
+    poller: Rc<Poller>,
     /// The ranks whose parts the user can load from and store to.
     mapped_ranks: Vec<usize>,
-}
-
-struct Roles {
-    origin: Origin,
-    server: Server,
-}
-
-impl Progress for Roles {
-    fn poll(&self) -> bool {
-        self.server.poll() | self.origin.poll()
-    }
 }
 
 /// Some bytes of a rank, and the datatype that it must know to find them.
@@ -164,7 +152,7 @@ impl Window for MessageWindow {
 
     fn close(&self) -> Result<()> {
         self.host.wait_until(|| self.roles.server.is_idle());
-        self.host.remove_progress(&self.progress);
+        self.poller.remove(&self.roles);
         Ok(())
     }
 }
@@ -172,6 +160,7 @@ impl Window for MessageWindow {
 impl MessageWindow {
     pub fn new(
         host: &'static HostHandle,
+        poller: Rc<Poller>,
         communicator: &CommunicatorHandle,
         flavor: Flavor,
         parts: &[Part],
@@ -181,14 +170,15 @@ impl MessageWindow {
         let roles = Rc::new(Roles {
             origin: Origin::new(host, communicator.clone()),
             server: Server::new(host, communicator.clone(), memory),
+            is_recent: Cell::new(false),
         });
-        let progress = ProgressHandle::from_rc(roles.clone());
-        host.add_progress(progress.clone());
+        poller.add(&roles);
         let is_mapped = |&other: &usize| other == rank || parts[other].is_shared;
-        Self { host, roles, progress, mapped_ranks: (0..parts.len()).filter(is_mapped).collect() }
+        Self { host, roles, poller, mapped_ranks: (0..parts.len()).filter(is_mapped).collect() }
     }
 
     fn origin(&self) -> &Origin {
+        self.poller.note_use(&self.roles);
         &self.roles.origin
     }
 
