@@ -6,6 +6,8 @@
 static void check_codes(void) {
     char text[MPI_MAX_ERROR_STRING];
     int length, class, code, found, *last;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Type_size(MPI_DATATYPE_NULL, &length), MPI_ERR_TYPE);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Error_string(MPI_Send(text, 1, MPI_CHAR, 5, 0, MPI_COMM_SELF), text, &length);
     CHECK(strstr(text, "MPI_ERR_RANK") && strstr(text, "dest is 5") && length == (int)strlen(text));

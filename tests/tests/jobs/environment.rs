@@ -18,6 +18,15 @@ fn error_strings_name_the_cause() {
 }
 
 #[test]
+fn errors_of_no_object_can_be_kept_from_the_world_handler() {
+    Job::new("environment/errors")
+        .mca("mpi_errors_fall_back_to_world", "false")
+        .run()
+        .fails()
+        .reports("MPI_ERR_TYPE on MPI_COMM_SELF");
+}
+
+#[test]
 fn the_fatal_handler_names_the_call_the_argument_and_the_cause() {
     let outcome = Job::new("environment/errors").arg("tag").run();
     outcome

@@ -46,11 +46,11 @@ impl Key {
         Ok(number)
     }
 
+    /// Ends the user's hold on a key. Delete functions often free their own, so doing it again is harmless.
     pub fn free(kind: Kind, number: i32) -> Result<()> {
+        // Held so that it is dropped after the borrow.
         let _key = Self::find(kind, number)?;
-        if KEYS.borrow_mut().not_freed.remove(&number).is_none() {
-            fail!(KEYVAL, "key {number} has been freed already");
-        }
+        KEYS.borrow_mut().not_freed.remove(&number);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use tessera_arguments::InfoId;
 use tessera_arguments::constants::INFO_ENV;
 use tessera_sdk::Result;
 
-use crate::{Object, Table, instance};
+use crate::{Object, Table};
 
 #[derive(Clone, Debug, Default)]
 pub struct Info {
@@ -32,7 +32,7 @@ impl Info {
     /// The kinds of memory that buffers may be in, as the hint `mpi_memory_alloc_kinds` names them.
     pub const MEMORY_KINDS: &str = "mpi,system";
 
-    /// How this process was started, as `MPI_INFO_ENV` says, given its command line.
+    /// How this process was started, as far as its command line and its host tell.
     pub fn environment(command_line: impl Iterator<Item = OsString>) -> Self {
         let info = Self::default();
         let mut words = command_line.map(|word| word.to_string_lossy().into_owned());
@@ -42,9 +42,6 @@ impl Info {
         let arguments: Vec<_> = words.collect();
         if !arguments.is_empty() {
             info.set("argv", &arguments.join(" "));
-        }
-        if let Ok(library) = instance::library() {
-            info.set("maxprocs", &library.job.size().to_string());
         }
         info.set("host", &tessera_runtime::host_name());
         info.set("arch", std::env::consts::ARCH);

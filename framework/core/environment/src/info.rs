@@ -12,14 +12,9 @@ pub fn info_create() -> Result<InfoId> {
 }
 
 pub fn info_create_env(command_line: &[OsString]) -> Result<InfoId> {
-    let info = Info::clone(&*Info::lookup(INFO_ENV)?);
-    if !command_line.is_empty() {
-        info.remove("argv");
-        for (key, value) in Info::environment(command_line.iter().cloned()).entries() {
-            info.set(&key, &value);
-        }
-    }
-    info.register()
+    let words =
+        if command_line.is_empty() { std::env::args_os().collect() } else { command_line.to_vec() };
+    Info::environment(words.into_iter()).register()
 }
 
 pub fn info_dup(info: &Info) -> Result<InfoId> {

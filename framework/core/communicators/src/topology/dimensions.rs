@@ -1,5 +1,7 @@
 //! The most even way to lay processes out in a grid.
 
+use std::cmp::Reverse;
+
 use tessera_sdk::{Result, fail};
 
 pub fn dims_create(nnodes: i32, dims: &mut [i32]) -> Result<()> {
@@ -24,13 +26,18 @@ pub fn dims_create(nnodes: i32, dims: &mut [i32]) -> Result<()> {
 }
 
 /// The `count` factors of `number`, largest first, whose largest and smallest differ least.
+/// Of several such lists, it is one whose smallest factor is largest.
 fn evenest_factors(number: u64, count: usize) -> Vec<u64> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
     let mut divisors: Vec<_> = small.flat_map(|divisor| [divisor, number / divisor]).collect();
     divisors.sort_unstable();
     divisors.dedup();
-    let mut search =
-        Search { divisors: &divisors, chosen: Vec::new(), best: Vec::new(), best_spread: u64::MAX };
+    let mut search = Search {
+        divisors: &divisors,
+        chosen: Vec::new(),
+        best: Vec::new(),
+        best_score: (u64::MAX, Reverse(0)),
+    };
     search.extend(number, count as u32);
     search.best
 }
@@ -39,7 +46,8 @@ struct Search<'a> {
     divisors: &'a [u64],
     chosen: Vec<u64>,
     best: Vec<u64>,
-    best_spread: u64,
+    /// The spread of `best`, and its smallest factor.
+    best_score: (u64, Reverse<u64>),
 }
 
 impl Search<'_> {
@@ -49,11 +57,12 @@ impl Search<'_> {
             let smallest_at_best = self.divisors
                 [self.divisors.partition_point(|divisor| power(divisor) <= rest) - 1]
                 .min(last);
-            if largest - smallest_at_best >= self.best_spread {
+            if (largest - smallest_at_best, Reverse(smallest_at_best)) >= self.best_score {
                 return;
             }
             if count == 0 {
-                (self.best, self.best_spread) = (self.chosen.clone(), largest - last);
+                (self.best, self.best_score) =
+                    (self.chosen.clone(), (largest - last, Reverse(last)));
                 return;
             }
         }

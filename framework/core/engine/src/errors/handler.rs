@@ -119,12 +119,13 @@ fn end_job(error: &Error, object: &str) -> ! {
 pub struct HandlerSlot {
     kind: Kind,
     handler: RefCell<Rc<Errhandler>>,
+    was_set: Cell<bool>,
 }
 
 impl HandlerSlot {
     pub fn new(kind: Kind, handler: Rc<Errhandler>) -> Self {
         handler.objects.set(handler.objects.get() + 1);
-        Self { kind, handler: RefCell::new(handler) }
+        Self { kind, handler: RefCell::new(handler), was_set: Cell::new(false) }
     }
 
     pub fn get(&self) -> Rc<Errhandler> {
@@ -141,7 +142,13 @@ impl HandlerSlot {
     pub fn set(&self, handler: Rc<Errhandler>) -> Result<()> {
         handler.check_kind(self.kind)?;
         self.handler.swap(&Self::new(self.kind, handler).handler);
+        self.was_set.set(true);
         Ok(())
+    }
+
+    /// Whether the user has chosen the handler.
+    pub(super) fn was_set(&self) -> bool {
+        self.was_set.get()
     }
 }
 

@@ -25,6 +25,14 @@ tessera_sdk::parameter! {
 /// Idle polls before the first look at the clock, so that a short wait never reads it.
 const UNTIMED_POLLS: u32 = 128;
 
+/// A yield that lasts this long has given a whole time slice to a busy process.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+/// For how many times as long as such a yield waits sleep instead, since a woken sleeper need not queue.
+const SLEEP_INSTEAD_FACTOR: u32 = 16;
+const LONGEST_SLEEP_INSTEAD: Duration = Duration::from_millis(200);
+
+static SLEEP_INSTEAD_UNTIL: Global<Cell<Option<Instant>>> = Global::new(Cell::new(None));
+
 #[derive(Clone, Copy)]
 struct Policy {
     is_crowded: bool,
@@ -129,14 +137,16 @@ fn wait_patiently(condition: &mut Condition<'_>) {
     let mut sleeper = Sleeper::default();
     let mut idle_since = Instant::now();
     loop {
-        let idle = idle_since.elapsed();
-        if idle >= policy.sleep_after {
+        let now = Instant::now();
+        let should_give_way = now - idle_since >= policy.yield_after || others_need_the_core();
+        let yields_are_slow = SLEEP_INSTEAD_UNTIL.get().is_some_and(|until| now < until);
+        if now - idle_since >= policy.sleep_after || (should_give_way && yields_are_slow) {
             if sleeper.sleep(condition) {
                 return;
             }
             idle_since = Instant::now();
-        } else if idle >= policy.yield_after || others_need_the_core() {
-            lock::unlocked(yield_now);
+        } else if should_give_way {
+            timed_yield(now);
         }
         let moved = progress();
         if condition.holds() {
@@ -148,6 +158,15 @@ fn wait_patiently(condition: &mut Condition<'_>) {
             }
             idle_since = Instant::now();
         }
+    }
+}
+
+fn timed_yield(start: Instant) {
+    lock::unlocked(yield_now);
+    let lasted = start.elapsed();
+    if lasted >= LOST_SLICE {
+        SLEEP_INSTEAD_UNTIL
+            .set(Some(start + lasted + (lasted * SLEEP_INSTEAD_FACTOR).min(LONGEST_SLEEP_INSTEAD)));
     }
 }
 
