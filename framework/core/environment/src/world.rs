@@ -32,7 +32,10 @@ pub fn init_thread(required: i32) -> Result<i32> {
     }
     let thread_level = instance::retain(required)?;
     Communicator::create_predefined()?;
-    describe_environment(&*Info::lookup(INFO_ENV)?, thread_level);
+    tessera_dynamic::meet_parent()?;
+    let environment = Info::lookup(INFO_ENV)?;
+    environment.set("maxprocs", &instance::library()?.job.size().to_string());
+    describe_environment(&environment, thread_level);
     WORLD.set(World::Running { thread_level, main_thread: current_thread() });
     Ok(thread_level)
 }
