@@ -103,7 +103,7 @@ fn stage() -> PathBuf {
 }
 
 /// `jobs/` in cargo's target folder.
-fn build_folder() -> PathBuf {
+pub(crate) fn build_folder() -> PathBuf {
     let test = env::current_exe().expect("the test knows its own path");
     let folder =
         test.ancestors().nth(3).expect("tests run from <target>/<profile>/deps").join("jobs");

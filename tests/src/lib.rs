@@ -10,9 +10,11 @@
 mod installation;
 mod job;
 mod optional;
+mod plugins;
 mod process;
 
 pub use installation::{Installation, repository};
 pub use job::Job;
 pub use optional::{optional, peer, tool};
+pub use plugins::test_plugins;
 pub use process::{Outcome, Run, Running};

@@ -1,9 +1,20 @@
 //! Tests that run real jobs, one module for each area of `tests/programs`.
+mod abi;
+mod coll;
+mod coll_reproducible;
 mod coll_sm;
 mod communicator;
 mod datatype;
+mod dynamic;
 mod environment;
+mod fortran;
+mod hang;
 mod io;
+mod launch;
 mod messaging;
+mod other_abis;
+mod parameters;
 mod rma;
+mod selection;
+mod tool;
 mod transport;
