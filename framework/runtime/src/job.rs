@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::launcher::{self, Launcher, Membership, Mpirun, Spawner};
-use crate::protocol::{SpawnedProgram, Status};
+use crate::protocol::{NameRequest, SpawnedProgram, Status};
 use crate::{Error, Result, host_name, process};
 
 /// The job that this process belongs to. A process joins once and stays until it exits.
@@ -20,8 +20,9 @@ pub struct Job {
 
 impl Job {
     /// Joins the job that the environment describes, or makes a job of one if it describes none.
-    pub fn join() -> Result<Self> {
-        let (launcher, membership) = launcher::detect()?;
+    /// `pmix_library` is loaded only under a launcher that needs it.
+    pub fn join(pmix_library: &str) -> Result<Self> {
+        let (launcher, membership) = launcher::detect(pmix_library)?;
         let Membership { layout, rank, .. } = &membership;
         let local_size = layout.ranks_on(layout.host_of(*rank)).count() as u32;
         Ok(Self {
@@ -64,6 +65,12 @@ impl Job {
     /// How many of the job's ranks are on this host.
     pub fn local_size(&self) -> u32 {
         self.local_size
+    }
+
+    /// Whether this job, or one that it spawns, may have ranks on another host. Only then is
+    /// there reason to open a network port.
+    pub fn may_span_hosts(&self) -> bool {
+        self.membership.has_spare_hosts || self.local_size < self.size()
     }
 
     /// How many processors the job's ranks on this host have between them.
@@ -124,6 +131,14 @@ impl Job {
     /// Whether a job that this process spawned has any rank left.
     pub fn is_running(&self, spawned: u32) -> Result<bool> {
         self.ask_mpirun(|mpirun| mpirun.is_running(spawned))
+    }
+
+    /// Asks the name service that Tessera's `mpirun` keeps for jobs across hosts, if there is one.
+    pub fn ask_name_service(&self, request: NameRequest) -> Option<Result<Option<String>>> {
+        self.launcher
+            .as_mpirun()
+            .filter(|_| self.may_span_hosts())
+            .map(|mpirun| mpirun.name(request))
     }
 
     fn ask_mpirun<T>(&self, ask: impl FnOnce(&Mpirun) -> Result<T>) -> Result<T> {

@@ -90,6 +90,16 @@ impl Layout {
         self.size
     }
 
+    /// How many hosts have ranks.
+    pub fn hosts(&self) -> u32 {
+        let hosts_up_to = |block: &Block| {
+            let ranks = self.size.saturating_sub(block.first_rank);
+            (ranks > 0)
+                .then(|| block.first_host + block.hosts.min(ranks.div_ceil(block.ranks_per_host)))
+        };
+        self.blocks.iter().filter_map(hosts_up_to).max().unwrap_or(0)
+    }
+
     pub fn host_of(&self, rank: u32) -> u32 {
         let position = rank % self.blocks[self.blocks.len() - 1].end();
         let block = self.blocks[self.blocks.partition_point(|block| block.end() <= position)];
@@ -133,12 +143,15 @@ mod tests {
 
     fn hosts(text: &str, size: u32) -> Vec<u32> {
         let layout = Layout::parse(text, size).unwrap();
-        (0..size).map(|rank| layout.host_of(rank)).collect()
+        let hosts: Vec<u32> = (0..size).map(|rank| layout.host_of(rank)).collect();
+        assert_eq!(hosts.iter().max(), Some(&(layout.hosts() - 1)));
+        hosts
     }
 
     #[test]
     fn blocks_repeat_until_every_rank_is_placed() {
         assert_eq!(hosts("(vector,(0,1,1))", 3), [0, 0, 0]);
+        assert_eq!(hosts("(vector,(0,9,2))", 3), [0, 0, 1]);
         assert_eq!(hosts("(vector,(0,2,2))", 6), [0, 0, 1, 1, 0, 0]);
         assert_eq!(hosts("(vector,(0,1,3),(1,2,1))", 5), [0, 0, 0, 1, 2]);
     }

@@ -37,8 +37,28 @@ pub enum Request {
     Spawn { programs: Vec<SpawnedProgram>, parent_port: String },
     /// Asks whether a spawned job has any rank left.
     IsRunning { job: u32 },
+    /// Uses the launcher's list of published names, which spans its hosts.
+    Name(NameRequest),
     /// No reply.
     Status(Status),
+}
+
+/// Each is answered with the port that the name stood for before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NameRequest {
+    /// Does nothing if the name is taken.
+    Publish {
+        service: String,
+        port: String,
+    },
+    LookUp {
+        service: String,
+    },
+    /// Does nothing if the name stands for another port.
+    Withdraw {
+        service: String,
+        port: String,
+    },
 }
 
 /// What a rank is doing, as far as a report on a hang cares.
@@ -76,6 +96,7 @@ pub enum Reply {
     /// The new job's number, or why it did not start.
     Spawned(std::result::Result<u32, String>),
     IsRunning(bool),
+    Port(Option<String>),
 }
 
 /// What `mpirun` tells a rank through the environment.
@@ -90,6 +111,8 @@ pub struct Greeting {
     pub universe_size: u32,
     pub cores_on_host: u32,
     pub layout: Layout,
+    /// How many hosts the launcher has, for this job or for those that it may spawn.
+    pub hosts: u32,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
 }
@@ -107,6 +130,7 @@ impl Greeting {
             universe_size: line.parse("universe").ok()?,
             cores_on_host: line.parse("cores").ok()?,
             layout: Layout::parse(line.get("layout")?, line.parse("size").ok()?)?,
+            hosts: line.parse("hosts").ok()?,
             parent_port: line.get("parent").map(String::from),
         })
     }
@@ -114,12 +138,21 @@ impl Greeting {
 
 impl fmt::Display for Greeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { socket, job, rank, appnum, universe_size, cores_on_host, layout, parent_port } =
-            self;
+        let Self {
+            socket,
+            job,
+            rank,
+            appnum,
+            universe_size,
+            cores_on_host,
+            layout,
+            hosts,
+            parent_port,
+        } = self;
         write!(
             out,
             "socket={socket} job={job} rank={rank} size={} appnum={appnum} \
-             universe={universe_size} cores={cores_on_host} layout={layout}",
+             universe={universe_size} cores={cores_on_host} layout={layout} hosts={hosts}",
             layout.size()
         )?;
         parent_port.iter().try_for_each(|port| write!(out, " parent={port}"))
@@ -221,6 +254,7 @@ mod tests {
             universe_size: 9,
             cores_on_host: 4,
             layout: Layout::from_hosts([0, 0, 1]),
+            hosts: 3,
             parent_port: Some("port".into()),
         };
         assert_eq!(Greeting::parse(&greeting.to_string()), Some(greeting));

@@ -1,4 +1,4 @@
-//! Carries messages between the head and the agent, and waits for both.
+//! Carries messages between the head and its agents, and waits for all of them.
 
 use std::time::Instant;
 
@@ -8,72 +8,100 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::agent::Agent;
 use crate::head::Head;
-use crate::messages::Order;
+use crate::messages::{Order, THIS_HOST};
 use crate::options::CommandLine;
 use crate::poller::{Poller, Source};
+use crate::remote::{News, Remotes};
 use crate::signals::Signals;
 
 const CAUGHT: [i32; 9] =
     [SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2];
 
+struct Launcher {
+    head: Head,
+    agent: Agent,
+    remotes: Remotes,
+}
+
 /// Runs a job to its end, and returns its exit status.
 pub fn run(command_line: CommandLine) -> Result<u8> {
     let mut signals = Signals::catch(&CAUGHT).context("cannot catch signals")?;
-    let mut agent = Agent::new()?;
-    if command_line.job.serve_spawns {
-        agent.adopt_client().context("standard input is not a connection")?;
-    }
-    let mut head = Head::new(command_line)?;
+    let mut launcher = Launcher::new(command_line)?;
     loop {
-        exchange(&mut head, &mut agent);
-        if let Some(status) = head.exit_status(agent.is_idle()) {
+        launcher.exchange();
+        let Launcher { head, agent, remotes } = &launcher;
+        if let Some(status) = head.exit_status(agent.is_idle() && remotes.are_idle()) {
             return Ok(status);
         }
         let mut poller = Poller::default();
         signals.watch(&mut poller);
         agent.watch(&mut poller);
+        remotes.watch(&mut poller);
         head.watch(&mut poller);
         for source in poller.wait().context("cannot wait for the job")? {
             match source {
-                Source::Signals => {
-                    signals.take().for_each(|signal| on_signal(signal, &mut head, &mut agent));
-                }
-                Source::Console => head.write_console(),
-                Source::Stdin => head.read_stdin(),
-                Source::Connection(process) => agent.serve_connection(process),
-                Source::Output(process, stream) => agent.read_output(process, stream),
-                Source::Input => agent.write_input(),
+                Source::Signals => signals.take().for_each(|signal| launcher.on_signal(signal)),
+                Source::Console => launcher.head.write_console(),
+                Source::Stdin => launcher.head.read_stdin(),
+                Source::Remote(host) => launcher.remotes.serve(host),
+                source => launcher.agent.serve(source),
             }
         }
         let now = Instant::now();
-        agent.check_deadlines(now);
-        head.check_deadlines(now);
+        launcher.agent.check_deadlines(now);
+        launcher.remotes.check_deadlines(now);
+        launcher.head.check_deadlines(now);
     }
 }
 
-fn exchange(head: &mut Head, agent: &mut Agent) {
-    loop {
-        agent.take_events().into_iter().for_each(|event| head.handle(event));
-        head.write_console();
-        let orders = head.take_orders();
-        if orders.is_empty() {
-            return;
+impl Launcher {
+    fn new(command_line: CommandLine) -> Result<Self> {
+        let mut agent = Agent::new()?;
+        if command_line.job.serve_spawns {
+            agent.adopt_client().context("standard input is not a connection")?;
         }
-        orders.into_iter().for_each(|(_, order)| agent.obey(order));
+        let remotes = Remotes::new(&command_line.job)?;
+        Ok(Self { head: Head::new(command_line)?, agent, remotes })
     }
-}
 
-fn on_signal(signal: i32, head: &mut Head, agent: &mut Agent) {
-    match signal {
-        SIGCHLD => agent.reap(),
-        SIGUSR1 => head.show_picture(),
-        SIGCONT | SIGUSR2 => head.broadcast(Order::Signal(signal)),
-        SIGTSTP => {
-            // The ranks have process groups of their own, which the terminal does not stop.
-            head.broadcast(Order::Signal(signal));
-            exchange(head, agent);
-            let _ = kill_process(getpid(), Signal::STOP);
+    /// Passes on events and orders until there are no more.
+    fn exchange(&mut self) {
+        let Self { head, agent, remotes } = self;
+        loop {
+            agent.take_events().into_iter().for_each(|event| head.handle(event));
+            for news in remotes.take_news() {
+                match news {
+                    News::Event(event) => head.handle(event),
+                    News::Lost { host, cause } => head.host_lost(host, &cause),
+                }
+            }
+            head.write_console();
+            let orders = head.take_orders();
+            if orders.is_empty() {
+                return;
+            }
+            for (host, order) in orders {
+                if host == THIS_HOST {
+                    agent.obey(order)
+                } else {
+                    remotes.send(host, head.host_name(host), order)
+                }
+            }
         }
-        _ => head.interrupt(signal),
+    }
+
+    fn on_signal(&mut self, signal: i32) {
+        match signal {
+            SIGCHLD => self.agent.reap(),
+            SIGUSR1 => self.head.show_picture(),
+            SIGCONT | SIGUSR2 => self.head.broadcast(Order::Signal(signal)),
+            SIGTSTP => {
+                // The ranks have process groups of their own, which the terminal does not stop.
+                self.head.broadcast(Order::Signal(signal));
+                self.exchange();
+                let _ = kill_process(getpid(), Signal::STOP);
+            }
+            _ => self.head.interrupt(signal),
+        }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It has two halves that only exchange [`messages`]. The [`head`] decides: it places ranks,
 //! answers their requests, prints their output and judges their ends. An [`agent`] acts on one
-//! host: it starts, binds, watches and kills processes. Both run in one thread, in [`event_loop`].
+//! host: it starts, binds, watches and kills processes. Both run in one thread, in [`event_loop`],
+//! and each other host runs a [`remote`] agent.
 
 mod agent;
 mod event_loop;
@@ -11,6 +12,7 @@ mod messages;
 mod options;
 mod outbox;
 mod poller;
+mod remote;
 mod signals;
 
 use std::io::Write;
@@ -19,7 +21,11 @@ use std::process::ExitCode;
 use options::CommandLine;
 
 fn main() -> ExitCode {
-    let status = CommandLine::parse(std::env::args_os().skip(1)).and_then(event_loop::run);
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    let status = match arguments.next_if_eq(remote::AGENT_FLAG) {
+        Some(_) => remote::serve_head(),
+        None => CommandLine::parse(arguments).and_then(event_loop::run),
+    };
     ExitCode::from(status.unwrap_or_else(|error| {
         if let Some(usage) = error.downcast_ref::<clap::Error>() {
             usage.exit();

@@ -8,6 +8,11 @@ use tessera_runtime::protocol::{Message, Request};
 
 use crate::options::Binding;
 
+pub type HostId = usize;
+
+/// The host that the launcher runs on, whether or not it has ranks.
+pub const THIS_HOST: HostId = 0;
+
 /// A rank of the first job, 0, or of one that was spawned later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ProcessId {
@@ -77,6 +82,8 @@ pub struct Launch {
     pub layout: Layout,
     /// This host's number in `layout`.
     pub host: u32,
+    /// How many hosts the launcher knows of.
+    pub hosts: u32,
     pub universe_size: u32,
     /// In the order of their ranks.
     pub programs: Vec<Program>,

@@ -14,6 +14,10 @@ impl Outbox {
         self.0.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn send(&mut self, to: impl AsFd, bytes: &[u8]) {
         self.0.extend(bytes);
         self.flush(to);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::messages::{ProcessId, Stream};
+use crate::messages::{HostId, ProcessId, Stream};
 
 /// Something that has become ready.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,8 @@ pub enum Source {
     Connection(ProcessId),
     Output(ProcessId, Stream),
     Input,
+    Remote(HostId),
+    Head,
 }
 
 /// Built anew for each wait, so that whoever cannot keep up simply leaves a descriptor out.

@@ -19,6 +19,7 @@ pub fn join() -> Joined {
         universe_size: Some(cores),
         cores_on_host: cores,
         layout: Layout::one_host(1),
+        has_spare_hosts: false,
         parent_port: None,
     };
     (Box::new(Alone::default()), membership)

@@ -3,6 +3,7 @@
 mod alone;
 mod mpirun;
 mod pmi1;
+mod pmix;
 mod spawner;
 
 use std::net::TcpStream;
@@ -47,6 +48,8 @@ pub struct Membership {
     pub universe_size: Option<u32>,
     pub cores_on_host: u32,
     pub layout: Layout,
+    /// Whether the launcher has hosts beyond those of `layout`.
+    pub has_spare_hosts: bool,
     pub parent_port: Option<String>,
 }
 
@@ -55,8 +58,8 @@ pub type Joined = (Box<dyn Launcher>, Membership);
 /// Variables that hold the number of tasks in a launch. Slurm's is unset in a batch script.
 const TASK_COUNTS: [&str; 3] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 
-pub fn detect() -> Result<Joined> {
-    let Some(joined) = join_launcher()? else {
+pub fn detect(pmix_library: &str) -> Result<Joined> {
+    let Some(joined) = join_launcher(pmix_library)? else {
         refuse_parallel_launch()?;
         return Ok(alone::join());
     };
@@ -64,7 +67,7 @@ pub fn detect() -> Result<Joined> {
     Ok(joined)
 }
 
-fn join_launcher() -> Result<Option<Joined>> {
+fn join_launcher(pmix_library: &str) -> Result<Option<Joined>> {
     if let Some(socket) = variable("PMI_FD")?.and_then(process::adopt_socket) {
         if let Some(greeting) = greeting_for(&socket) {
             return Ok(Some(mpirun::join(Channel::new(socket), greeting)));
@@ -78,7 +81,13 @@ fn join_launcher() -> Result<Option<Joined>> {
             .map_err(|cause| Error::system(format!("reach the launcher at {address}"), cause))?;
         return pmi1::join_by_id(Channel::new(socket.into()), required("PMI_ID")?).map(Some);
     }
-    Ok(None)
+    let Some(namespace) = variable::<String>("PMIX_NAMESPACE")? else { return Ok(None) };
+    pmix::join(pmix_library).map(Some).map_err(|cause| Error::CannotJoin {
+        evidence: format!("PMIX_NAMESPACE={namespace}"),
+        reason: format!(
+            "{cause}; the parameter pmix_library should name the launcher's own libpmix"
+        ),
+    })
 }
 
 fn greeting_for(socket: &OwnedFd) -> Option<Greeting> {

@@ -5,7 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Joined, Launcher, Membership};
 use crate::channel::Channel;
-use crate::protocol::{Greeting, Message, Reply, Request, SpawnedProgram, Status, encode};
+use crate::protocol::{
+    Greeting, Message, NameRequest, Reply, Request, SpawnedProgram, Status, encode,
+};
 use crate::{Error, Result};
 
 pub struct Mpirun {
@@ -27,6 +29,7 @@ pub fn join(channel: Channel, greeting: Greeting) -> Joined {
         appnum: Some(greeting.appnum),
         universe_size: Some(greeting.universe_size),
         cores_on_host: greeting.cores_on_host,
+        has_spare_hosts: greeting.hosts > greeting.layout.hosts(),
         layout: greeting.layout,
         parent_port: greeting.parent_port,
     };
@@ -48,6 +51,13 @@ impl Mpirun {
     pub fn is_running(&self, job: u32) -> Result<bool> {
         match self.ask(&Request::IsRunning { job })? {
             Reply::IsRunning(is_running) => Ok(is_running),
+            _ => Err(wrong_reply()),
+        }
+    }
+
+    pub fn name(&self, request: NameRequest) -> Result<Option<String>> {
+        match self.ask(&Request::Name(request))? {
+            Reply::Port(port) => Ok(port),
             _ => Err(wrong_reply()),
         }
     }

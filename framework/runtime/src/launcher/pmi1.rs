@@ -50,7 +50,16 @@ pub fn join(channel: Channel, rank: u32, size: u32) -> Result<Joined> {
     let cores_on_host = cores_of_parent();
     Ok((
         Box::new(launcher),
-        Membership { job, rank, appnum, universe_size, cores_on_host, layout, parent_port: None },
+        Membership {
+            job,
+            rank,
+            appnum,
+            universe_size,
+            cores_on_host,
+            layout,
+            has_spare_hosts: false,
+            parent_port: None,
+        },
     ))
 }
 

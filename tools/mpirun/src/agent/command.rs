@@ -92,6 +92,7 @@ impl<'a> Starter<'a> {
             universe_size: self.launch.universe_size,
             cores_on_host: self.cores as u32,
             layout: self.launch.layout.clone(),
+            hosts: self.launch.hosts,
             parent_port: self.launch.parent_port.clone(),
         };
         let mut command = self.command(appnum);
@@ -151,6 +152,10 @@ impl<'a> Starter<'a> {
     /// Has the loader give a program our library in place of the one it was built for, unless an
     /// option names the loader's auditors.
     fn replace_other_mpis(&self, command: &mut Command, program: &Program) {
+        // With any auditor, Valgrind finds invalid frees in glibc's own clean-up.
+        if Path::new(&program.command).ends_with("valgrind") {
+            return;
+        }
         let ours = self.libraries.as_ref().map(|folder| folder.join("tessera/audit.so"));
         let Some(ours) = ours.filter(|it| it.exists() && setting(program, AUDITORS).is_none())
         else {

@@ -15,7 +15,7 @@ use rustix::event::PollFlags;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tessera_runtime::{Error, host_name};
 
-use crate::messages::{Event, Failure, Launch, Order, ProcessId, Stream};
+use crate::messages::{Event, Failure, Launch, Order, ProcessId};
 use crate::outbox::Outbox;
 use crate::poller::{Poller, Source};
 use command::Starter;
@@ -121,19 +121,21 @@ impl Agent {
         }
     }
 
-    pub fn serve_connection(&mut self, id: ProcessId) {
-        if let Some(process) = self.processes.get_mut(&id) {
-            process.serve_connection(&mut self.events);
+    /// Serves one of the sources that it has watched.
+    pub fn serve(&mut self, source: Source) {
+        match source {
+            Source::Connection(id) if let Some(process) = self.processes.get_mut(&id) => {
+                process.serve_connection(&mut self.events);
+            }
+            Source::Output(id, stream) if let Some(process) = self.processes.get_mut(&id) => {
+                process.read_output(stream, &mut self.events);
+            }
+            Source::Input => self.write_input(),
+            _ => {}
         }
     }
 
-    pub fn read_output(&mut self, id: ProcessId, stream: Stream) {
-        if let Some(process) = self.processes.get_mut(&id) {
-            process.read_output(stream, &mut self.events);
-        }
-    }
-
-    pub fn write_input(&mut self) {
+    fn write_input(&mut self) {
         let Some((pipe, outbox)) = &mut self.input else { return };
         outbox.flush(pipe);
         if outbox.is_empty() {

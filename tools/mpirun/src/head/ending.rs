@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use tessera_runtime::protocol::Status;
 
 use super::Head;
-use super::job::Stage;
-use crate::messages::{Exit, Failure, Order, ProcessId};
+use super::job::{Job, Stage};
+use crate::messages::{Exit, Failure, HostId, Order, ProcessId};
 use crate::signals;
 
 /// The status of `timeout(1)`.
 const TIMED_OUT: u8 = 124;
-/// How long an interrupted launcher waits for its console.
-const CONSOLE_PATIENCE: Duration = Duration::from_millis(1500);
+/// How long an interrupted launcher waits for its console and its agents.
+const PATIENCE: Duration = Duration::from_millis(1500);
 
 impl Head {
     pub(super) fn exited(&mut self, process: ProcessId, how: Exit) {
@@ -67,7 +67,27 @@ impl Head {
         let message = format!("ending the job on {}", signals::describe(signal));
         self.report(Failure { status: signals::exit_status(signal), message });
         self.end(signal);
-        self.give_up_at.get_or_insert(Instant::now() + CONSOLE_PATIENCE);
+        self.give_up_at.get_or_insert(Instant::now() + PATIENCE);
+    }
+
+    /// A host could not be reached, or no longer can be. It is no loss if it has no rank left.
+    pub fn host_lost(&mut self, host: HostId, cause: &str) {
+        let failure = Failure::new(1, format!("cannot reach {}: {cause}", self.hosts.name(host)));
+        let needs_host = |job: &Job| {
+            (0..)
+                .zip(&job.ranks)
+                .any(|(rank, state)| state.stage != Stage::Exited && job.host_of(rank) == host)
+        };
+        let affected = self.jobs.iter().filter(|(_, job)| needs_host(job));
+        let affected: Vec<_> =
+            affected.map(|(&number, job)| (number, job.hosts_started < job.hosts.len())).collect();
+        for (number, is_starting) in affected {
+            if is_starting {
+                self.started(number, Some(failure.clone()))
+            } else {
+                self.fail(failure.clone())
+            }
+        }
     }
 
     pub(super) fn time_out(&mut self) {
@@ -75,7 +95,7 @@ impl Head {
         let message =
             format!("the job has run past its time limit of {seconds} s{}", self.picture());
         self.fail(Failure { status: TIMED_OUT, message });
-        self.give_up_at = Some(Instant::now() + CONSOLE_PATIENCE);
+        self.give_up_at = Some(Instant::now() + PATIENCE);
     }
 
     pub(super) fn console_failed(&mut self, error: io::Error) {

@@ -7,8 +7,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 
-use super::placement::{HostId, THIS_HOST};
-use crate::messages::Order;
+use crate::messages::{HostId, Order, THIS_HOST};
 use crate::poller::{Poller, Source};
 
 const PIECE: usize = 64 << 10;

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use tessera_runtime::wait::{Traffic, Wait};
 use tessera_runtime::{Layout, random_id};
 
-use super::placement::HostId;
-use crate::messages::{ProcessId, Program};
+use crate::messages::{HostId, ProcessId, Program};
 
 pub struct Job {
     pub id: u64,

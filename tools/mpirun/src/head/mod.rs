@@ -20,14 +20,14 @@ use anyhow::{Result, ensure};
 use rustix::event::PollFlags;
 use tessera_runtime::protocol::Message;
 
-use crate::messages::{Event, Failure, Input, Launch, Order, ProcessId, Program};
+use crate::messages::{Event, Failure, HostId, Input, Launch, Order, ProcessId, Program};
 use crate::options::{Binding, CommandLine, JobOptions, parse_host_list};
 use crate::poller::{Poller, Source, expire};
 use console::Console;
 use input::Forwarder;
 use job::Job;
 use output::Labeller;
-use placement::{Demand, HostId, Hosts};
+use placement::{Demand, Hosts};
 
 pub struct Head {
     options: JobOptions,
@@ -37,6 +37,8 @@ pub struct Head {
     /// By number. A job is forgotten once all its ranks have exited.
     jobs: BTreeMap<u32, Job>,
     jobs_started: u32,
+    /// The port that each published name stands for.
+    names: BTreeMap<String, String>,
     orders: Vec<(HostId, Order)>,
 
     console: Console,
@@ -50,8 +52,9 @@ pub struct Head {
     /// The status of the first failure.
     status: Option<u8>,
     is_ending: bool,
-    /// When to stop waiting for a console that takes no more.
+    /// When to stop waiting for a console or a host that does not respond.
     give_up_at: Option<Instant>,
+    has_given_up: bool,
 }
 
 impl Head {
@@ -63,6 +66,7 @@ impl Head {
             hosts: Hosts::new(&options)?,
             jobs: BTreeMap::new(),
             jobs_started: 0,
+            names: BTreeMap::new(),
             orders: Vec::new(),
             console: Console::new(),
             labeller: Labeller::new(&options),
@@ -74,6 +78,7 @@ impl Head {
             status: None,
             is_ending: false,
             give_up_at: None,
+            has_given_up: false,
             options,
         };
         let mut demands = Vec::new();
@@ -133,6 +138,7 @@ impl Head {
                 id: job.id,
                 layout: job.layout.clone(),
                 host,
+                hosts: self.hosts.count(),
                 universe_size,
                 programs: job.programs.clone(),
                 binding: binding.clone(),
@@ -147,6 +153,10 @@ impl Head {
 
     pub fn take_orders(&mut self) -> Vec<(HostId, Order)> {
         std::mem::take(&mut self.orders)
+    }
+
+    pub fn host_name(&self, host: HostId) -> &str {
+        self.hosts.name(host)
     }
 
     pub fn broadcast(&mut self, order: Order) {
@@ -199,12 +209,14 @@ impl Head {
         }
         if expire(&mut self.give_up_at, now) {
             self.console.give_up();
+            self.has_given_up = true;
         }
     }
 
     /// The launcher's exit status, once there is nothing more to wait for.
     pub fn exit_status(&self, agents_are_idle: bool) -> Option<u8> {
-        let is_over = agents_are_idle && (self.jobs.is_empty() || self.is_ending);
+        let is_over =
+            (agents_are_idle && (self.jobs.is_empty() || self.is_ending)) || self.has_given_up;
         (is_over && self.console.blocked_on().is_none()).then(|| self.status.unwrap_or(0))
     }
 

@@ -7,13 +7,8 @@ use anyhow::{Result, ensure};
 use tessera_runtime::host_name;
 
 use crate::agent::topology;
-use crate::messages::Program;
+use crate::messages::{HostId, Program, THIS_HOST};
 use crate::options::{HostEntry, JobOptions, Level, MAX_RANKS, MapBy, RankBy};
-
-pub type HostId = usize;
-
-/// The host that the launcher runs on, whether or not it has ranks.
-pub const THIS_HOST: HostId = 0;
 
 /// A program that wants ranks.
 pub struct Demand {
@@ -53,15 +48,18 @@ impl Hosts {
         let processors = binding.processors.unwrap_or_else(topology::allowed_processors);
         let level = if binding.threads_are_cores { Level::Thread } else { Level::Core };
         let cores = topology::parts(&processors, level).len() as u32;
-        Self::with_cores((cores / binding.cores_per_rank.unwrap_or(1)).max(1), &options.hosts()?)
+        Ok(Self::with_cores(
+            (cores / binding.cores_per_rank.unwrap_or(1)).max(1),
+            &options.hosts()?,
+        ))
     }
 
-    fn with_cores(cores: u32, hostfile: &[HostEntry]) -> Result<Self> {
+    fn with_cores(cores: u32, hostfile: &[HostEntry]) -> Self {
         let this_host = Host { name: host_name(), load: 0, has_had_ranks: false, max_slots: None };
         let mut hosts =
             Self { hosts: vec![this_host], ids: HashMap::new(), pool: Vec::new(), cores };
-        hosts.pool = hosts.offers(hostfile, cores)?;
-        Ok(hosts)
+        hosts.pool = hosts.offers(hostfile, cores);
+        hosts
     }
 
     pub fn name(&self, host: HostId) -> &str {
@@ -70,6 +68,13 @@ impl Hosts {
 
     pub fn in_use(&self) -> impl Iterator<Item = HostId> {
         (0..self.hosts.len()).filter(|&host| self.hosts[host].has_had_ranks)
+    }
+
+    /// How many hosts have, or may be given, ranks.
+    pub fn count(&self) -> u32 {
+        let has_this_host = self.hosts[THIS_HOST].has_had_ranks
+            || self.pool.iter().any(|offer| offer.host == THIS_HOST);
+        self.ids.len() as u32 + u32::from(has_this_host)
     }
 
     /// Frees a slot for jobs that are spawned later.
@@ -91,7 +96,7 @@ impl Hosts {
         let policy = options.map_by();
         let (mut programs, mut placed) = (Vec::new(), Vec::new());
         for Demand { program, ranks, hosts } in demands {
-            let mut offers = self.offers_to_program(&hosts)?;
+            let mut offers = self.offers_to_program(&hosts);
             if let Some(slots) = policy.ranks_per_host {
                 offers.iter_mut().for_each(|offer| offer.slots = slots);
             }
@@ -106,8 +111,8 @@ impl Hosts {
         Ok((programs, placed))
     }
 
-    fn offers_to_program(&mut self, named: &[HostEntry]) -> Result<Vec<Offer>> {
-        let mut offers = self.offers(named, 1)?;
+    fn offers_to_program(&mut self, named: &[HostEntry]) -> Vec<Offer> {
+        let mut offers = self.offers(named, 1);
         if offers.is_empty() {
             offers.clone_from(&self.pool);
         }
@@ -117,16 +122,16 @@ impl Hosts {
         if self.pool.is_empty() {
             self.pool.clone_from(&offers);
         }
-        Ok(offers)
+        offers
     }
 
     /// One offer for each host. A host that is named several times has a slot for each mention.
-    fn offers(&mut self, entries: &[HostEntry], default_slots: u32) -> Result<Vec<Offer>> {
+    fn offers(&mut self, entries: &[HostEntry], default_slots: u32) -> Vec<Offer> {
         let mut offers: Vec<Offer> = Vec::new();
         // For each host, its offer and the slots of its mentions so far.
         let mut seen: HashMap<HostId, (usize, u32)> = HashMap::new();
         for entry in entries {
-            let host = self.identify(&entry.name)?;
+            let host = self.identify(&entry.name);
             self.hosts[host].max_slots = entry.max_slots.or(self.hosts[host].max_slots);
             let (index, slots) = seen.entry(host).or_insert((offers.len(), 0));
             *slots = slots.saturating_add(entry.slots.unwrap_or(1));
@@ -135,23 +140,19 @@ impl Hosts {
                 None => offers.push(Offer { host, slots: entry.slots.unwrap_or(default_slots) }),
             }
         }
-        Ok(offers)
+        offers
     }
 
     /// Asks no name service, which may take long to answer.
-    fn identify(&mut self, name: &str) -> Result<HostId> {
+    fn identify(&mut self, name: &str) -> HostId {
         let own = self.name(THIS_HOST);
         let is_short_for = |short, long: &str| long.split('.').next() == Some(short);
         let is_loopback =
             name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback());
         if is_loopback || name == own || is_short_for(name, own) || is_short_for(own, name) {
-            return Ok(THIS_HOST);
+            return THIS_HOST;
         }
-        ensure!(
-            cfg!(test),
-            "cannot start ranks on {name}: mpirun serves only the host that it runs on"
-        );
-        Ok(*self.ids.entry(name.into()).or_insert_with(|| {
+        *self.ids.entry(name.into()).or_insert_with(|| {
             self.hosts.push(Host {
                 name: name.into(),
                 load: 0,
@@ -159,7 +160,7 @@ impl Hosts {
                 max_slots: None,
             });
             self.hosts.len() - 1
-        }))
+        })
     }
 
     /// Fills the free slots, then goes round again as if each host had as many more.
@@ -225,7 +226,7 @@ mod tests {
         let line = CommandLine::parse(options.split(' ').map(Into::into))?;
         let mut hostfile = parse_host_list(hostfile)?;
         hostfile.iter_mut().filter(|it| it.name == "m").for_each(|it| it.max_slots = it.slots);
-        let mut hosts = Hosts::with_cores(3, &hostfile)?;
+        let mut hosts = Hosts::with_cores(3, &hostfile);
         let demands = line.programs.iter().map(|options| Demand {
             program: Program::default(),
             ranks: options.ranks,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tessera_runtime::exit_status_of_abort;
-use tessera_runtime::protocol::{Reply, Request, encode};
+use tessera_runtime::protocol::{NameRequest, Reply, Request, encode};
 
 use super::Head;
 use super::job::{Dialect, Job, Rank, Stage};
@@ -33,11 +33,29 @@ impl Head {
             Request::IsRunning { job } => {
                 self.tell(from, encode(&Reply::IsRunning(self.jobs.contains_key(&job))))
             }
+            Request::Name(request) => {
+                let port = self.serve_name(request);
+                self.tell(from, encode(&Reply::Port(port)));
+            }
             Request::Status(status) => self.set_status(from, status),
             Request::Abort { status, message } => {
                 let message = format!("{}: {message}", self.describe(from));
                 self.fail(Failure { status: exit_status_of_abort(status), message });
             }
+        }
+    }
+
+    fn serve_name(&mut self, request: NameRequest) -> Option<String> {
+        match request {
+            NameRequest::Publish { service, port } if !self.names.contains_key(&service) => {
+                self.names.insert(service, port)
+            }
+            NameRequest::Withdraw { service, port } if self.names.get(&service) == Some(&port) => {
+                self.names.remove(&service)
+            }
+            NameRequest::Publish { service, .. }
+            | NameRequest::Withdraw { service, .. }
+            | NameRequest::LookUp { service } => self.names.get(&service).cloned(),
         }
     }
 

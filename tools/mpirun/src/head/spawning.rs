@@ -5,8 +5,8 @@ use tessera_runtime::protocol::{Reply, SpawnedProgram, encode};
 
 use super::Head;
 use super::job::Job;
-use super::placement::{Demand, THIS_HOST};
-use crate::messages::{Failure, Order, ProcessId, Program};
+use super::placement::Demand;
+use crate::messages::{Failure, Order, ProcessId, Program, THIS_HOST};
 use crate::options::{BindTo, Binding, parse_host_list};
 
 impl Head {

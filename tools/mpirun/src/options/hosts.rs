@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{JobOptions, MAX_RANKS, text_file};
+use super::{JobOptions, MAX_RANKS, slurm, text_file};
 
 /// One mention of a host.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,16 +13,50 @@ pub struct HostEntry {
     pub max_slots: Option<u32>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum LauncherKind {
+    Ssh,
+    Slurm,
+}
+
+/// What runs a command on another host.
+pub enum RemoteShell {
+    Ssh { program: String, arguments: Vec<String> },
+    Srun,
+}
+
+/// It must not ask for a password, since the terminal is the job's.
+const SSH: &str = "ssh -x -T -o BatchMode=yes";
+
 impl JobOptions {
-    /// The hosts in the hostfile, if there is one.
+    /// The hosts in the hostfile, or else in Slurm's allocation, if there is either.
     pub fn hosts(&self) -> Result<Vec<HostEntry>> {
-        let mut hosts = Vec::new();
         let from_environment = || std::env::var_os("HYDRA_HOST_FILE").map(Into::into);
-        if let Some(file) = self.hostfile.clone().or_else(from_environment) {
-            text_file::for_each_line(&file, |line| parse_line(line).map(|host| hosts.push(host)))?;
-            ensure!(!hosts.is_empty(), "{} names no host", file.display());
-        }
+        let Some(file) = self.hostfile.clone().or_else(from_environment) else {
+            return slurm::allocation();
+        };
+        let mut hosts = Vec::new();
+        text_file::for_each_line(&file, |line| parse_line(line).map(|host| hosts.push(host)))?;
+        ensure!(!hosts.is_empty(), "{} names no host", file.display());
         Ok(hosts)
+    }
+
+    pub fn remote_shell(&self) -> Result<RemoteShell> {
+        let mut parameters = self.mca.as_chunks().0.iter().chain(self.prtemca.as_chunks().0);
+        let named =
+            parameters.find(|[name, _]| name == "plm_rsh_agent").map(|[_, value]| value.clone());
+        let variable = |prefix| std::env::var(format!("{prefix}_MCA_plm_rsh_agent")).ok();
+        let named = named.or_else(|| variable("TESSERA")).or_else(|| variable("OMPI"));
+        let prefers_srun = named.is_none() && slurm::is_in_allocation();
+        if self.launcher.map_or(prefers_srun, |kind| kind == LauncherKind::Slurm) {
+            return Ok(RemoteShell::Srun);
+        }
+        let mut words =
+            text_file::words(named.as_deref().unwrap_or(SSH)).context("plm_rsh_agent")?.into_iter();
+        Ok(RemoteShell::Ssh {
+            program: words.next().context("plm_rsh_agent is empty")?,
+            arguments: words.collect(),
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 mod environment;
 mod hosts;
 mod policies;
+mod slurm;
 mod spelling;
 mod text_file;
 
@@ -13,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Command, FromArgMatches, value_parser};
 
-pub use hosts::{HostEntry, parse_host_list};
+pub use hosts::{HostEntry, RemoteShell, parse_host_list};
 pub use policies::{BindTo, Binding, CpuList, Level, MapBy, RankBy};
 
 /// The most ranks in one job.
@@ -51,6 +52,12 @@ pub struct JobOptions {
     /// Run on the hosts in this file
     #[arg(long, short = 'f', visible_alias = "machinefile", value_name = "FILE")]
     hostfile: Option<PathBuf>,
+    /// Reach other hosts by ssh or by slurm [default: slurm inside an allocation]
+    #[arg(long, value_name = "KIND", hide_possible_values = true)]
+    launcher: Option<hosts::LauncherKind>,
+    /// Give up on a host that has been silent for this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(2..))]
+    pub host_timeout: u32,
     /// Put this many ranks on each host
     #[arg(long, short = 'N', visible_alias = "ppn", value_name = "COUNT", value_parser = count())]
     npernode: Option<u32>,

@@ -12,6 +12,11 @@ use super::host::Services;
 use super::{Directory, runtime_error};
 use crate::{Communicator, Global, datatype, frameworks, progress, tags};
 
+tessera_sdk::parameter! {
+    /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix` started.
+    static PMIX_LIBRARY: Text = "libpmix.so.2", level 3;
+}
+
 /// What the process keeps from its first initialisation until it exits.
 pub struct Library {
     pub job: Job,
@@ -38,7 +43,9 @@ pub fn registry() -> Result<&'static Registry> {
 impl Library {
     pub(super) fn join() -> Result<Self> {
         tessera_mca::report_panics();
-        let job = Job::join().map_err(runtime_error)?;
+        // Only a member of the job can report a bad parameter just once, so that waits for `start`.
+        _ = registry();
+        let job = Job::join(PMIX_LIBRARY.get()).map_err(runtime_error)?;
         let process = ProcessId { job: job.id(), rank: job.rank() };
         Ok(Self {
             job,

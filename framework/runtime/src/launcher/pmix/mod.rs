@@ -1,0 +1,63 @@
+//! Any launcher that serves PMIx: Open MPI's `mpirun`, Slurm's `pmix` plugin.
+
+mod client;
+
+use std::ffi::CStr;
+
+use client::{Client, WHOLE_JOB};
+
+use super::{Joined, Launcher, Membership, cores_of_parent};
+use crate::{Error, Layout, Result, stable_hash};
+
+const CARD_KEY: &CStr = c"tessera.card";
+/// Up to this many ranks a fence brings every card. Past it each is fetched when it is needed.
+const RANKS_IN_BULK: u32 = 1024;
+
+struct Pmix {
+    client: Client,
+    size: u32,
+}
+
+pub fn join(library: &str) -> Result<Joined> {
+    let client = Client::connect(library)?;
+    let required = |rank, key: &CStr| {
+        client
+            .number(rank, key)
+            .ok_or_else(|| Error::Refused(format!("the launcher's PMIx server has no {key:?}")))
+    };
+    let size = required(WHOLE_JOB, c"pmix.job.size")?;
+    let hosts = (0..size).map(|rank| required(rank, c"pmix.nodeid").map(u64::from));
+    let membership = Membership {
+        job: stable_hash(client.namespace()),
+        rank: client.rank(),
+        appnum: client.number(client.rank(), c"pmix.appnum"),
+        universe_size: client.number(WHOLE_JOB, c"pmix.univ.size"),
+        cores_on_host: cores_of_parent(),
+        layout: Layout::from_hosts(hosts.collect::<Result<Vec<_>>>()?),
+        has_spare_hosts: false,
+        parent_port: None,
+    };
+    Ok((Box::new(Pmix { client, size }), membership))
+}
+
+impl Launcher for Pmix {
+    fn publish(&self, card: &[u8]) -> Result<()> {
+        self.client.publish(CARD_KEY, card)
+    }
+
+    fn fence(&self) -> Result<()> {
+        self.client.fence(self.size <= RANKS_IN_BULK)
+    }
+
+    fn card(&self, rank: u32) -> Result<Option<Vec<u8>>> {
+        Ok(self.client.bytes(rank, CARD_KEY))
+    }
+
+    fn leave(&self) {
+        self.client.finalize();
+    }
+
+    fn abort(&self, status: i32) {
+        self.client.abort(status);
+    }
+}
