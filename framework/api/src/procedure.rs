@@ -14,6 +14,7 @@ pub struct Procedure {
     pub anytime: bool,
     pub collective: bool,
     pub hot: bool,
+    pub borrows: bool,
     pub takes_twin: bool,
     pub file_errors: bool,
     pub conversion: bool,

@@ -42,8 +42,8 @@ pub trait Btl {
     /// own job for ever, and holds one at a time for a process of another.
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>>;
 
-    /// Takes the next frame from any process. No sender is passed over for long.
-    fn receive(&self) -> Option<Arrival<'_>>;
+    /// Takes the next frame from any process, if there is one. No sender is passed over for long.
+    fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool;
 
     /// Whether every frame that it has accepted would arrive even if this process exited now.
     fn is_quiet(&self) -> bool {
@@ -66,8 +66,9 @@ pub trait Endpoint {
     /// Sends the payload of `len` bytes that was just reserved.
     fn commit(&self, header: Header, len: usize);
 
-    /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find.
-    fn receive(&self) -> Option<Frame<'_>>;
+    /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find, and
+    /// the pml calls it in a loop while it waits for that process alone.
+    fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool;
 }
 
 /// What decides between transports that reach the same process.
@@ -128,6 +129,11 @@ pub struct Frame<'a> {
     pub payload: Span<'a>,
 }
 
+impl Frame<'_> {
+    /// A place to receive one.
+    pub const EMPTY: Self = Self { header: Header(0, 0), payload: Span::NULL };
+}
+
 /// A frame and its sender.
 #[plain]
 #[derive(Clone, Copy, Debug)]
@@ -136,4 +142,9 @@ pub struct Arrival<'a> {
     pub frame: Frame<'a>,
     /// The process that sent it.
     pub sender: ProcessId,
+}
+
+impl Arrival<'_> {
+    /// A place to receive one.
+    pub const EMPTY: Self = Self { frame: Frame::EMPTY, sender: ProcessId { job: 0, rank: 0 } };
 }

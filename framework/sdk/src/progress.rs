@@ -69,11 +69,17 @@ impl Doorbell {
         Self { asleep, wake }
     }
 
+    /// Whether [`ring`](Doorbell::ring) would do anything, for a caller that keeps it out of line.
+    #[inline(always)]
+    pub fn is_needed(&self) -> bool {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+        self.asleep.load(Ordering::Relaxed) != 0
+    }
+
     /// Call this after writing something that the process may wait for. It costs one load unless it sleeps.
     #[inline(always)]
     pub fn ring(&self) {
-        std::sync::atomic::compiler_fence(Ordering::SeqCst);
-        if self.asleep.load(Ordering::Relaxed) != 0 {
+        if self.is_needed() {
             std::hint::cold_path();
             (self.wake)(self.asleep);
         }

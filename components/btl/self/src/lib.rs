@@ -22,7 +22,7 @@ tessera_sdk::parameter! {
 tessera_sdk::metric! {
     /// Frames that this process has sent to itself.
     static MESSAGES_SENT: Counter;
-    /// The bytes of payload in them.
+    /// Bytes of payload that this process has sent to itself.
     static BYTES_SENT: Counter;
 }
 
@@ -61,8 +61,12 @@ impl Btl for Loop {
         Ok((process == self.process).then(|| EndpointHandle::from_rc(self.clone())))
     }
 
-    fn receive(&self) -> Option<Arrival<'_>> {
-        Some(Arrival { frame: Endpoint::receive(self)?, sender: self.process })
+    fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
+        if self.frames.borrow().queued.is_empty() {
+            return false;
+        }
+        arrival.sender = self.process;
+        Endpoint::receive(self, &mut arrival.frame)
     }
 }
 
@@ -95,21 +99,17 @@ impl Endpoint for Loop {
         BYTES_SENT.add(len as u64);
     }
 
-    #[inline]
-    fn receive(&self) -> Option<Frame<'_>> {
-        if self.frames.borrow().queued.is_empty() { None } else { self.take_frame() }
+    #[inline(never)]
+    fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        let frames = &mut *self.frames.borrow_mut();
+        let Some((header, len, buffer)) = frames.queued.pop_front() else { return false };
+        frames.spare.extend(frames.being_read.take());
+        *frame = Frame { header, payload: self.lend(&mut frames.being_read.insert(buffer)[..len]) };
+        true
     }
 }
 
 impl Loop {
-    #[inline(never)]
-    fn take_frame(&self) -> Option<Frame<'_>> {
-        let frames = &mut *self.frames.borrow_mut();
-        let (header, len, buffer) = frames.queued.pop_front()?;
-        frames.spare.extend(frames.being_read.take());
-        Some(Frame { header, payload: self.lend(&mut frames.being_read.insert(buffer)[..len]) })
-    }
-
     #[allow(unsafe_code)]
     fn lend(&self, bytes: &mut [u8]) -> Span<'_> {
         // SAFETY: a buffer is neither freed nor resized while the transport lives.

@@ -1,165 +1,245 @@
 //! The sending side: this process's berth in another's inbox.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use tessera_sdk::btl::{Endpoint, Frame, Header, Sizes};
-use tessera_sdk::{Doorbell, ErrorClass, HostHandle, ProcessId, Result, Span, fail};
+use tessera_sdk::btl::{Endpoint, EndpointHandle, Frame, Header, Sizes};
+use tessera_sdk::{Courier, Doorbell, ErrorClass, ProcessId, Result, Span, fail};
 
 use crate::SharedMemory;
 use crate::inbox::{Berth, Inbox};
-use crate::inlets::Inlet;
+use crate::inlets::{Inlet, has_baton};
+use crate::patience::Patience;
 use crate::ring::{self, Producer};
 
 tessera_sdk::parameter! {
     /// The largest message that is sent before its receive is known to be posted.
     static EAGER_LIMIT: Size = 128 << 10, level 4, range 0..=8 << 20;
     /// The smallest piece into which a message is cut, so that both processes copy at once.
-    static MIN_PIECE: Size = 2 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
-    /// The largest such piece. A quarter of the ring is the most that is used.
+    static MIN_PIECE: Size = 4 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
+    /// The largest piece into which a message is cut. A quarter of the ring is the most that is used.
     static MAX_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
 }
 
 tessera_sdk::metric! {
     /// Frames sent to other processes of this host.
     static MESSAGES_SENT: Counter;
-    /// The bytes of payload in them.
+    /// Bytes of payload sent to other processes of this host.
     static BYTES_SENT: Counter;
 }
 
-pub struct Link {
-    /// `None` if the process had exited by the time that it was first needed.
-    outlet: Option<Outlet>,
+pub fn open(
+    transport: Rc<SharedMemory>,
+    process: ProcessId,
+    inbox: &str,
+) -> Result<EndpointHandle> {
+    let host = transport.host;
+    let opened = Inbox::open(host, inbox).and_then(|inbox| Ok((inbox, host.doorbell(process)?)));
+    let source = Source { inlet: OnceCell::new(), process, transport };
+    let (inbox, doorbell) = match opened {
+        Ok(opened) => opened,
+        Err(error) if error.class() == ErrorClass::PROC_ABORTED => {
+            return Ok(EndpointHandle::new(Departed { source }));
+        }
+        Err(error) => return Err(error),
+    };
+    let Some(berth) = inbox.claim(host.process()) else {
+        fail!(OTHER, "too many processes of other jobs are connected to it: raise btl_sm_guests");
+    };
+    Ok(EndpointHandle::new(Link {
+        producer: Producer::new(berth.memory()),
+        berth,
+        doorbell,
+        source,
+        patience: Patience::default(),
+        courier: Courier::default(),
+        is_staging: Cell::new(false),
+    }))
+}
+
+struct Link {
+    producer: Producer,
+    berth: Berth,
+    doorbell: Doorbell,
+    source: Source,
+    patience: Patience,
+    courier: Courier,
+    /// The payload that was last reserved is in the transport's stage, and not in the ring.
+    is_staging: Cell<bool>,
+}
+
+/// The way to a process that had exited by the time that it was first needed.
+struct Departed {
+    source: Source,
+}
+
+/// The ring that comes back from the other process, once it has written to it.
+struct Source {
     inlet: OnceCell<Rc<Inlet>>,
-    /// Where frames for such a process are written.
-    bin: RefCell<Vec<u8>>,
     process: ProcessId,
     transport: Rc<SharedMemory>,
 }
 
-struct Outlet {
-    producer: Producer,
-    berth: Berth,
-    doorbell: Doorbell,
-}
-
-impl Link {
-    pub fn open(transport: Rc<SharedMemory>, process: ProcessId, inbox: &str) -> Result<Self> {
-        let (outlet, bin) = match Outlet::open(transport.host, process, inbox) {
-            Ok(outlet) => (Some(outlet), Vec::new()),
-            Err(error) if error.class() == ErrorClass::PROC_ABORTED => {
-                (None, vec![0; ring::MIN_BULK])
-            }
-            Err(error) => return Err(error),
-        };
-        Ok(Self { outlet, inlet: OnceCell::new(), bin: bin.into(), process, transport })
-    }
-
-    #[inline(never)]
-    fn send_slowly(&self, header: Header, payload: Span<'_>) -> bool {
-        let Some(room) = self.reserve(payload.len()) else { return false };
-        room.copy_from(payload);
-        self.commit(header, payload.len());
-        true
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn receive_first(&self) -> Option<Frame<'_>> {
-        let inlet = self.transport.inlets.from(self.process)?;
-        self.inlet.get_or_init(|| inlet).receive()
-    }
-
-    #[cold]
-    #[allow(unsafe_code)]
-    fn bin(&self, len: usize) -> Span<'_> {
-        // SAFETY: the bin is never resized, and lives as long as the link.
-        unsafe { Span::new(self.bin.borrow_mut()[..len].as_mut_ptr(), len) }
-    }
-}
+/// Private memory for one payload, between its reservation and its commit.
+#[derive(Default)]
+pub struct Stage(RefCell<Vec<u8>>);
 
 impl Endpoint for Link {
     fn sizes(&self) -> Sizes {
-        let room = self.outlet.as_ref().map(|outlet| outlet.berth.memory().max_payload());
-        let max_payload = MAX_PIECE.get().min(room.unwrap_or(ring::MIN_BULK));
-        let min_piece = MIN_PIECE.get().min(max_payload);
-        Sizes { eager_limit: EAGER_LIMIT.get(), min_piece, max_payload }
+        sizes(self.berth.memory().max_payload())
     }
 
     #[inline(always)]
     fn send(&self, header: Header, payload: Span<'_>) -> bool {
-        if payload.len() <= ring::INLINE
-            && let Some(outlet) = &self.outlet
-            && let Some(room) = outlet.producer.reserve_inline()
-        {
-            room.copy_short_from(payload);
-            return outlet.commit(header, payload.len());
+        if payload.len() > ring::INLINE {
+            return self.send_slowly(header, payload);
         }
-        self.send_slowly(header, payload)
+        if let Some(inlet) = self.source.inlet.get()
+            && inlet.consumer.baton.is_held()
+        {
+            inlet.consumer.baton.pass(&self.producer, header, payload);
+            self.patience.start();
+        } else if !self.producer.send_inline(header, payload) {
+            return self.send_slowly(header, payload);
+        }
+        self.announce(payload.len())
     }
 
     #[inline(always)]
     fn reserve(&self, len: usize) -> Option<Span<'_>> {
-        match &self.outlet {
-            Some(outlet) => outlet.producer.reserve(len),
-            None => Some(self.bin(len)),
-        }
+        let room = self.producer.reserve(len)?;
+        self.is_staging.set(self.courier.wants_copy_of(len));
+        Some(if self.is_staging.get() { self.source.transport.stage.room(len) } else { room })
     }
 
     #[inline(always)]
     fn commit(&self, header: Header, len: usize) {
-        if let Some(outlet) = &self.outlet {
-            outlet.commit(header, len);
+        if self.is_staging.get() {
+            self.send_slowly(header, self.source.transport.stage.room(len));
+        } else {
+            self.producer.commit(header, len);
+            self.announce(len);
         }
     }
 
     #[inline(always)]
-    fn receive(&self) -> Option<Frame<'_>> {
-        match self.inlet.get() {
-            Some(inlet) => inlet.receive(),
-            None => self.receive_first(),
+    fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        let Some(inlet) = self.source.inlet.get() else { return self.receive_first(frame) };
+        if self.patience.is_running() {
+            return self.receive_answer(frame, inlet);
         }
+        inlet.receive_or(frame, || self.while_idle(inlet))
     }
 }
 
-impl Outlet {
-    fn open(host: &HostHandle, process: ProcessId, inbox: &str) -> Result<Self> {
-        let (inbox, doorbell) = (Inbox::open(host, inbox)?, host.doorbell(process)?);
-        let Some(berth) = inbox.claim(host.process()) else {
-            fail!(
-                OTHER,
-                "too many processes of other jobs are connected to it: raise btl_sm_guests"
-            );
-        };
-        Ok(Self { producer: Producer::new(berth.memory()), berth, doorbell })
+impl Link {
+    #[inline(never)]
+    fn send_slowly(&self, header: Header, payload: Span<'_>) -> bool {
+        let Some(room) = self.producer.reserve(payload.len()) else { return false };
+        self.courier.copy(room, payload);
+        self.producer.commit(header, payload.len());
+        self.announce(payload.len())
     }
 
-    /// Returns true, so that a send can end with it.
+    /// Makes sure that a new frame is seen. It returns true, so that a send can end with it.
     #[inline(always)]
-    fn commit(&self, header: Header, len: usize) -> bool {
-        self.producer.commit(header, len);
+    fn announce(&self, len: usize) -> bool {
         MESSAGES_SENT.increment();
         BYTES_SENT.add(len as u64);
         compiler_fence(Ordering::SeqCst);
-        if !self.berth.is_polled() {
-            return self.knock();
-        }
-        self.doorbell.ring();
-        true
+        if self.berth.is_polled() && !self.doorbell.is_needed() { true } else { self.rouse() }
     }
 
     #[cold]
     #[inline(never)]
-    fn knock(&self) -> bool {
-        self.berth.knock();
+    fn rouse(&self) -> bool {
+        if !self.berth.is_polled() {
+            self.berth.knock();
+        }
         self.doorbell.ring();
-        true
+        // A constant result would let the compiler turn the jump to here into a call.
+        std::hint::black_box(true)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn receive_first<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        let Some(inlet) = self.source.find() else { return false };
+        if has_baton(self.source.transport.host.process(), self.source.process) {
+            // The pml keeps an endpoint within its job for ever, and so the berth stays mapped.
+            inlet.consumer.baton.attach(self.berth.memory(), true);
+        }
+        inlet.receive(frame)
+    }
+
+    #[inline(never)]
+    fn receive_answer<'a>(&self, frame: &mut Frame<'a>, inlet: &'a Inlet) -> bool {
+        if self.patience.skips() && !inlet.consumer.has_frame_in_ring() {
+            return false;
+        }
+        let has_arrived = inlet.receive(frame);
+        self.patience.learn(has_arrived);
+        inlet.consumer.expect_short_frames();
+        has_arrived
+    }
+
+    #[inline(never)]
+    fn while_idle(&self, inlet: &Inlet) -> bool {
+        inlet.consumer.anticipate();
+        self.source.transport.inlets.answer_knocks();
+        std::hint::black_box(false)
     }
 }
 
-impl Drop for Outlet {
+impl Drop for Link {
     fn drop(&mut self) {
         self.berth.leave();
+    }
+}
+
+impl Endpoint for Departed {
+    fn sizes(&self) -> Sizes {
+        sizes(usize::MAX)
+    }
+
+    fn send(&self, _: Header, _: Span<'_>) -> bool {
+        true
+    }
+
+    fn reserve(&self, len: usize) -> Option<Span<'_>> {
+        Some(self.source.transport.stage.room(len))
+    }
+
+    fn commit(&self, _: Header, _: usize) {}
+
+    fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        self.source.find().is_some_and(|inlet| inlet.receive(frame))
+    }
+}
+
+impl Source {
+    fn find(&self) -> Option<&Rc<Inlet>> {
+        let inlet = self.transport.inlets.from(self.process)?;
+        Some(self.inlet.get_or_init(|| inlet))
+    }
+}
+
+impl Stage {
+    #[allow(unsafe_code)]
+    fn room(&self, len: usize) -> Span<'_> {
+        let mut bytes = self.0.borrow_mut();
+        bytes.resize(MAX_PIECE.get(), 0);
+        // SAFETY: its size never changes again, so it stays in place.
+        unsafe { Span::new(bytes[..len].as_mut_ptr(), len) }
+    }
+}
+
+fn sizes(room: usize) -> Sizes {
+    let max_payload = MAX_PIECE.get().min(room);
+    Sizes {
+        eager_limit: EAGER_LIMIT.get(),
+        min_piece: MIN_PIECE.get().min(max_payload),
+        max_payload,
     }
 }

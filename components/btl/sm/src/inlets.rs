@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tessera_sdk::btl::{Arrival, Frame};
-use tessera_sdk::{Doorbell, ErrorClass, HostHandle, ProcessId, Span};
+use tessera_sdk::{Doorbell, ErrorClass, HostHandle, ProcessId};
 
 use crate::inbox::{Berth, Inbox};
 use crate::ring::{Consumer, Taken};
@@ -13,7 +13,7 @@ use crate::ring::{Consumer, Taken};
 tessera_sdk::metric! {
     /// Frames received from other processes of this host.
     static MESSAGES_RECEIVED: Counter;
-    /// The bytes of payload in them.
+    /// Bytes of payload received from other processes of this host.
     static BYTES_RECEIVED: Counter;
     /// The senders whose rings are looked at in each round of progress.
     static POLLED_PEERS: Level;
@@ -37,7 +37,7 @@ pub struct Inlets {
 
 /// The ring from one sender.
 pub struct Inlet {
-    consumer: Consumer,
+    pub consumer: Consumer,
     berth: Berth,
     sender: ProcessId,
     host: &'static HostHandle,
@@ -61,7 +61,7 @@ impl Inlets {
     }
 
     #[inline(always)]
-    pub fn receive(&self) -> Option<Arrival<'_>> {
+    pub fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
         self.rounds_to_sweep.set(self.rounds_to_sweep.get() - 1);
         if self.inbox.has_knocks() || self.rounds_to_sweep.get() == 0 {
             self.keep_house();
@@ -72,29 +72,36 @@ impl Inlets {
             if turn >= polled.len() {
                 turn = 0;
             }
-            let inlet = &polled[turn];
+            let inlet = self.lend(&polled[turn]);
             turn += 1;
-            if let Some(frame) = inlet.receive() {
+            if inlet.receive(&mut arrival.frame) {
                 self.turn.set(turn);
-                return Some(Arrival { frame: self.lend(frame), sender: inlet.sender });
+                arrival.sender = inlet.sender;
+                return true;
             }
         }
-        None
+        false
     }
 
     /// The ring from `sender`, if it has ever written.
     pub fn from(&self, sender: ProcessId) -> Option<Rc<Inlet>> {
-        if self.inbox.has_knocks() {
-            self.keep_house();
-        }
+        self.answer_knocks();
         self.by_berth.borrow().get(self.berth_by_sender.borrow().get(&sender)?).cloned()
     }
 
     #[inline(always)]
+    pub fn answer_knocks(&self) {
+        if self.inbox.has_knocks() {
+            self.keep_house();
+        }
+    }
+
+    #[inline(always)]
     #[allow(unsafe_code)]
-    fn lend(&self, Frame { header, payload }: Frame<'_>) -> Frame<'_> {
-        // SAFETY: it lies in the inbox, which stays mapped whatever becomes of its inlet.
-        Frame { header, payload: unsafe { Span::new(payload.address(), payload.len()) } }
+    fn lend(&self, inlet: &Inlet) -> &Inlet {
+        // SAFETY: it is used at once, and its frames lie in inboxes that stay mapped whatever
+        // becomes of it.
+        unsafe { &*std::ptr::from_ref(inlet) }
     }
 
     #[cold]
@@ -146,7 +153,11 @@ impl Inlets {
     }
 
     fn vacate_abandoned_berths(&self) {
+        let own_job = self.host.process().job;
         self.by_berth.borrow_mut().retain(|&index, inlet| {
+            if inlet.sender.job == own_job {
+                return true;
+            }
             let has_endpoint = Rc::strong_count(inlet) > 1 + usize::from(inlet.is_listed.get());
             if has_endpoint || !inlet.berth.sender_has_left() || inlet.consumer.has_frame() {
                 return true;
@@ -163,6 +174,9 @@ impl Inlets {
 impl Inlet {
     fn new(host: &'static HostHandle, berth: Berth) -> Self {
         let consumer = Consumer::new(berth.memory());
+        if has_baton(berth.sender(), host.process()) {
+            consumer.baton.attach(berth.memory(), false);
+        }
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
@@ -175,25 +189,33 @@ impl Inlet {
     }
 
     #[inline(always)]
-    pub fn receive(&self) -> Option<Frame<'_>> {
+    pub fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        self.receive_or(frame, || false)
+    }
+
+    #[inline(always)]
+    pub fn receive_or<'a>(
+        &'a self,
+        frame: &mut Frame<'a>,
+        if_empty: impl FnOnce() -> bool,
+    ) -> bool {
         match self.consumer.take_quickly() {
-            Taken::Nothing => None,
-            Taken::Frame(frame) => Some(counted(frame)),
-            Taken::NotQuickly => self.receive_slowly(),
+            Taken::Nothing => if_empty(),
+            Taken::Frame(taken) => deliver(taken, frame),
+            Taken::NotQuickly => self.receive_slowly(frame),
         }
     }
 
     #[inline(never)]
-    fn receive_slowly(&self) -> Option<Frame<'_>> {
+    fn receive_slowly<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         // The first report of a ring frees nothing, and a single message should not cost a doorbell.
         let frees_room = self.consumer.position() != 0 || self.doorbell.get().is_some();
-        self.consumer
-            .take(|| {
-                if frees_room {
-                    self.wake_sender()
-                }
-            })
-            .map(counted)
+        let taken = self.consumer.take(|| {
+            if frees_room {
+                self.wake_sender()
+            }
+        });
+        taken.is_some_and(|taken| deliver(taken, frame))
     }
 
     fn wake_sender(&self) {
@@ -208,9 +230,16 @@ impl Inlet {
     }
 }
 
+/// Whether the ring between these processes has the baton of the pair. Only those of one job have
+/// one, since their rings last as long as they do.
+pub fn has_baton(producer: ProcessId, consumer: ProcessId) -> bool {
+    producer.job == consumer.job && producer.rank < consumer.rank
+}
+
 #[inline(always)]
-fn counted(frame: Frame<'_>) -> Frame<'_> {
+fn deliver<'a>(taken: Frame<'a>, frame: &mut Frame<'a>) -> bool {
     MESSAGES_RECEIVED.increment();
-    BYTES_RECEIVED.add(frame.payload.len() as u64);
-    frame
+    BYTES_RECEIVED.add(taken.payload.len() as u64);
+    *frame = taken;
+    true
 }

@@ -6,6 +6,7 @@
 mod endpoint;
 mod inbox;
 mod inlets;
+mod patience;
 mod ring;
 
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use std::rc::Rc;
 use tessera_sdk::btl::{Arrival, Btl, BtlHandle, EndpointHandle, Merit, Reach};
 use tessera_sdk::{HostHandle, ProcessId, Result, error};
 
-use endpoint::Link;
+use endpoint::Stage;
 use inbox::Inbox;
 use inlets::Inlets;
 
@@ -41,12 +42,17 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     let bulk_size = 1 << share.clamp(ring::MIN_BULK, RING_SIZE.get()).ilog2();
     let inbox = Inbox::create(host, host.local_size() + GUESTS.get(), bulk_size)?;
     host.publish(ADDRESS, inbox.name().as_bytes())?;
-    Ok(BtlHandle::new(SharedMemory { host, inlets: Inlets::new(host, inbox) }))
+    Ok(BtlHandle::new(SharedMemory {
+        host,
+        inlets: Inlets::new(host, inbox),
+        stage: Stage::default(),
+    }))
 }
 
 struct SharedMemory {
     host: &'static HostHandle,
     inlets: Inlets,
+    stage: Stage,
 }
 
 impl Btl for SharedMemory {
@@ -65,11 +71,11 @@ impl Btl for SharedMemory {
         let Some(address) = self.host.lookup(process, ADDRESS)? else { return Ok(None) };
         let inbox_name = String::from_utf8(address)
             .map_err(|_| error!(INTERN, "the sm address of rank {} is not text", process.rank))?;
-        Ok(Some(EndpointHandle::new(Link::open(self.clone(), process, &inbox_name)?)))
+        endpoint::open(self.clone(), process, &inbox_name).map(Some)
     }
 
     #[inline]
-    fn receive(&self) -> Option<Arrival<'_>> {
-        self.inlets.receive()
+    fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
+        self.inlets.receive(arrival)
     }
 }

@@ -1,20 +1,18 @@
-//! A communicator's entry points. A small contiguous message gets no further than this file.
+//! A communicator's entry points.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
 use tessera_matching::Key;
-use tessera_sdk::btl::{EndpointHandle, Frame};
 use tessera_sdk::pml::{
     ANY_SOURCE, ANY_TAG, Channel, Claimed, Completer, Completion, Envelope, PeersHandle, SendMode,
 };
-use tessera_sdk::{Buffer, Result};
+use tessera_sdk::{Buffer, Result, Span};
 
-use crate::outbox::Label;
-use crate::peer::Peer;
+use crate::Ob1;
 use crate::queues::Wanted;
-use crate::wire::Packet;
-use crate::{Ob1, increment};
+use crate::route::Route;
+use crate::wire::Address;
 
 pub struct Communicator {
     pml: Rc<Ob1>,
@@ -23,16 +21,6 @@ pub struct Communicator {
     peers: PeersHandle,
     /// By rank. Both levels are filled on first use.
     routes: OnceCell<Box<[OnceCell<Box<Route>>]>>,
-}
-
-/// All that a message to one rank needs.
-struct Route {
-    endpoint: EndpointHandle,
-    peer: Rc<Peer>,
-    /// That rank's id for the communicator.
-    context: u32,
-    /// This process's rank, beside it as in a header.
-    source: i32,
 }
 
 impl Channel for Communicator {
@@ -45,10 +33,13 @@ impl Channel for Communicator {
         mode: SendMode,
         completer: Completer,
     ) {
-        if self.send_at_once(buffer, destination, tag, mode) {
+        let Some((route, data)) = self.admit(buffer, destination, mode) else {
+            return self.send_in_general(buffer, destination, tag, mode, completer);
+        };
+        if route.send_whole(buffer, data, tag) {
             completer.sent();
         } else {
-            self.send_slowly(buffer, destination, tag, mode, completer);
+            route.send(buffer, tag, SendMode::STANDARD, completer);
         }
     }
 
@@ -60,23 +51,20 @@ impl Channel for Communicator {
         tag: i32,
         mode: SendMode,
     ) -> Result<()> {
-        if self.send_at_once(buffer, destination, tag, mode) {
+        let Some((route, data)) = self.admit(buffer, destination, mode) else {
+            return self.send_blocking_in_general(buffer, destination, tag, mode);
+        };
+        if route.send_whole(buffer, data, tag) {
             return Ok(());
         }
-        self.send_and_wait(buffer, destination, tag, mode)
+        route.send_and_wait(buffer, tag, SendMode::STANDARD)
     }
 
     #[inline(always)]
     fn receive(&self, buffer: &Buffer<'static>, source: i32, tag: i32, completer: Completer) {
-        let (pattern, receive) = (self.pattern(source, tag), Wanted { buffer: *buffer, completer });
-        if self.pml.queues.has_messages() {
-            return self.match_or_post(pattern, receive);
-        }
-        self.post(pattern, receive);
+        self.pml.receive(self.pattern(source, tag), buffer, completer);
     }
 
-    /// With nothing queued, the next frame from the source is either this receive's message or
-    /// not. If it is, it goes straight from the transport to the buffer.
     #[inline(always)]
     fn receive_blocking(
         &self,
@@ -85,30 +73,10 @@ impl Channel for Communicator {
         tag: i32,
         envelope: &mut Envelope,
     ) -> Result<()> {
-        let Some(route) = self.known_route(source as usize).filter(|_| self.pml.queues.are_empty())
-        else {
-            return self.receive_and_wait(buffer, source, tag, envelope, None);
-        };
-        let mut spins = self.pml.spins;
-        loop {
-            if let Some(frame) = &route.endpoint.receive() {
-                let size = frame.payload.len();
-                if frame.header == (Packet::Whole { key: self.pattern(source, tag) }).header()
-                    && let Some(room) = buffer.contiguous()
-                    && size <= room.len()
-                {
-                    *envelope = Envelope { source, tag, size };
-                    increment(&self.pml.frames_received);
-                    room.copy_short_from(frame.payload);
-                    self.pml.release(&route.peer, size);
-                    return Ok(());
-                }
-                return self.receive_and_wait(buffer, source, tag, envelope, Some(frame));
-            }
-            if spins == 0 {
-                return self.pml.host.receive_and_wait(self, buffer, source, tag, envelope);
-            }
-            spins -= 1;
+        (envelope.source, envelope.tag) = (source, tag);
+        match self.known_route(source as u32 as usize) {
+            Some(route) if self.pml.queues.are_empty() => route.receive_next(buffer, envelope),
+            _ => self.receive_blocking_in_general(buffer, envelope),
         }
     }
 
@@ -130,11 +98,10 @@ impl Channel for Communicator {
     }
 
     fn cancel(&self, completion: &Completion) {
-        if self.pml.cancel_send(completion, |rank| self.pml.peer(self.peers.process(rank))) {
-            return;
-        }
-        let pattern = self.pattern(completion.token() as i32, (completion.token() >> 32) as i32);
-        if let Some(receive) = self.pml.queues.withdraw_receive(pattern, completion) {
+        let peer_of = |rank| self.pml.peer(self.peers.process(rank));
+        if !self.pml.cancel_send(completion, peer_of)
+            && let Some(receive) = self.pml.queues.withdraw_receive(self.context, completion)
+        {
             receive.completer.cancelled();
         }
     }
@@ -145,112 +112,55 @@ impl Communicator {
         Self { pml, context, rank: rank as i32, peers, routes: OnceCell::new() }
     }
 
-    /// Sends a message as one frame if nothing stands in the way.
+    /// The route and the bytes of a message that can go at once, as one frame.
     #[inline(always)]
-    fn send_at_once(&self, buffer: &Buffer<'_>, rank: usize, tag: i32, mode: SendMode) -> bool {
-        if mode != SendMode::SYNCHRONOUS
-            && let Some(route) = self.known_route(rank)
-            && let Some(data) = buffer.contiguous()
-            && data.len() < route.peer.whole_below.get()
-            && route.peer.account.can_send(data.len())
-            && route.endpoint.send(Packet::Whole { key: route.key(tag) }.header(), data)
-        {
-            route.peer.account.spend(data.len());
-            increment(&self.pml.frames_sent);
-            return true;
-        }
-        false
+    fn admit<'a>(
+        &self,
+        buffer: &Buffer<'a>,
+        rank: usize,
+        mode: SendMode,
+    ) -> Option<(&Route, Span<'a>)> {
+        let (route, data) = (self.known_route(rank)?, buffer.contiguous()?);
+        (mode != SendMode::SYNCHRONOUS && route.admits(data)).then_some((route, data))
     }
 
     #[inline(never)]
-    fn send_slowly(
+    fn send_in_general(
         &self,
         buffer: &Buffer<'static>,
-        destination: usize,
+        rank: usize,
         tag: i32,
         mode: SendMode,
         completer: Completer,
     ) {
-        match self.route(destination) {
-            Ok(route) => {
-                let (context, destination) = (self.context, destination as i32);
-                let label = Label { key: route.key(tag), context, destination };
-                self.pml.send(&route.peer, label, buffer, mode, completer);
-            }
+        match self.route(rank) {
+            Ok(route) => route.send(buffer, tag, mode, completer),
             Err(error) => completer.failed(Envelope::EMPTY, error),
         }
     }
 
     #[inline(never)]
-    #[allow(unsafe_code)]
-    fn send_and_wait(
+    fn send_blocking_in_general(
         &self,
         buffer: &Buffer<'_>,
         rank: usize,
         tag: i32,
         mode: SendMode,
     ) -> Result<()> {
-        let completion = Completion::new();
-        // SAFETY: the buffer and the completion outlast the wait.
-        unsafe { self.send_slowly(buffer.detach(), rank, tag, mode, completion.begin()) };
-        self.pml.host.wait_until(|| completion.is_done());
-        completion.take_result()
+        self.route(rank)?.send_and_wait(buffer, tag, mode)
     }
 
-    /// `frame` is one that has just been taken from the source.
     #[inline(never)]
-    #[allow(unsafe_code)]
-    fn receive_and_wait(
+    fn receive_blocking_in_general(
         &self,
         buffer: &Buffer<'_>,
-        source: i32,
-        tag: i32,
         envelope: &mut Envelope,
-        frame: Option<&Frame<'_>>,
     ) -> Result<()> {
-        let completion = Completion::new();
-        // SAFETY: the buffer and the completion outlast the wait.
-        unsafe { self.receive(buffer.detach(), source, tag, completion.begin()) };
-        // A source that cannot be reached may yet reach this process, so that is no error here.
-        if source != ANY_SOURCE
-            && let Ok(route) = self.route(source as usize)
-        {
-            if let Some(frame) = frame {
-                self.pml.on_frame(&route.peer, frame);
-            }
-            self.follow(route, &completion);
+        let Envelope { source, tag, .. } = *envelope;
+        if source == ANY_SOURCE {
+            return self.pml.host.receive_and_wait(self, buffer, source, tag, envelope);
         }
-        self.pml.host.wait_until(|| completion.is_done());
-        *envelope = completion.envelope();
-        completion.take_result()
-    }
-
-    /// Polls one peer for a short while, which sees its frames sooner than a round of progress.
-    #[inline]
-    fn follow(&self, route: &Route, completion: &Completion) {
-        for _ in 0..self.pml.spins {
-            if completion.is_done() {
-                break;
-            }
-            if let Some(frame) = &route.endpoint.receive() {
-                self.pml.on_frame(&route.peer, frame);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn match_or_post(&self, pattern: Key, receive: Wanted) {
-        match self.pml.queues.take_message(pattern) {
-            Some((key, message)) => self.pml.receive_held(key, message, receive),
-            None => self.post(pattern, receive),
-        }
-    }
-
-    #[inline(always)]
-    fn post(&self, pattern: Key, receive: Wanted) {
-        let token = u64::from(pattern.source as u32) | u64::from(pattern.tag as u32) << 32;
-        receive.completer.set_token(token);
-        self.pml.queues.post(pattern, receive);
+        self.route(source as usize)?.receive_and_wait(buffer, envelope, None, self.pml.spins)
     }
 
     #[inline(always)]
@@ -271,27 +181,24 @@ impl Communicator {
     #[cold]
     fn add_route(&self, rank: usize) -> Result<&Route> {
         let peer = self.pml.peer(self.peers.process(rank));
-        let endpoint = self.pml.lane(&peer)?.endpoint.clone();
-        let route = Route { endpoint, peer, context: self.peers.context(rank), source: self.rank };
+        let route = Route {
+            endpoint: self.pml.lane(&peer)?.endpoint.clone(),
+            peer,
+            pml: self.pml.clone(),
+            outbound: Address::new(self.peers.context(rank), self.rank),
+            inbound: Address::new(self.context, rank as i32),
+        };
         let routes =
             self.routes.get_or_init(|| (0..self.peers.count()).map(|_| OnceCell::new()).collect());
         Ok(routes[rank].get_or_init(|| Box::new(route)))
     }
 }
 
-impl Route {
-    #[inline(always)]
-    fn key(&self, tag: i32) -> Key {
-        Key { context: self.context, source: self.source, tag }
-    }
-}
-
 impl Drop for Communicator {
     /// A message that was never received must not match in a later communicator with this id.
     fn drop(&mut self) {
-        while let Some((_, message)) =
-            self.pml.queues.take_message(self.pattern(ANY_SOURCE, ANY_TAG))
-        {
+        let anything = self.pattern(ANY_SOURCE, ANY_TAG);
+        while let Some((_, message)) = self.pml.queues.take_message(anything) {
             self.pml.discard(message);
         }
     }

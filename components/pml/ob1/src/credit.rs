@@ -73,14 +73,18 @@ impl Bank {
 }
 
 impl Account {
+    /// Takes the credit for a message, if there is enough.
     #[inline(always)]
-    pub fn can_send(&self, size: usize) -> bool {
-        self.available.get() >= cost(size)
+    pub fn try_spend(&self, size: usize) -> bool {
+        let left = self.available.get() - cost(size);
+        if left >= 0 {
+            self.available.set(left);
+        }
+        left >= 0
     }
 
-    #[inline(always)]
-    pub fn spend(&self, size: usize) {
-        self.available.update(|available| available - cost(size));
+    pub fn refund(&self, size: usize) {
+        self.deposit(cost(size) as usize);
     }
 
     pub fn deposit(&self, bytes: usize) {
@@ -115,7 +119,7 @@ mod tests {
 
     /// Sends until the credit runs out, and returns the number of messages.
     fn flood(account: &Account, size: usize) -> usize {
-        std::iter::from_fn(|| account.can_send(size).then(|| account.spend(size))).count()
+        std::iter::from_fn(|| account.try_spend(size).then_some(())).count()
     }
 
     fn repay(account: &Account) {

@@ -1,7 +1,7 @@
 //! The default pml: matching and message protocols over any btl.
 //!
 //! It knows frames and endpoints, and not what carries them. [`wire`] describes the protocols,
-//! [`channel`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
+//! [`route`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
 
 mod channel;
 mod credit;
@@ -11,6 +11,7 @@ mod peer;
 mod queues;
 mod receiving;
 mod report;
+mod route;
 mod sending;
 mod wire;
 
@@ -18,7 +19,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use slab::Slab;
-use tessera_sdk::btl::BtlHandle;
+use tessera_sdk::btl::{Arrival, BtlHandle};
 use tessera_sdk::pml::{ChannelHandle, Limits, PeersHandle, Pml, PmlHandle, Traffic, Unfinished};
 use tessera_sdk::{Datatype, HostHandle, Primitive, ProcessId, Result};
 
@@ -55,8 +56,6 @@ fn open(host: &'static HostHandle) -> Result<PmlHandle> {
         accepted: RefCell::default(),
         claimed: RefCell::default(),
         backlogged: RefCell::default(),
-        frames_sent: Cell::new(0),
-        frames_received: Cell::new(0),
     }))
 }
 
@@ -77,8 +76,6 @@ struct Ob1 {
     claimed: RefCell<Slab<Message>>,
     /// Peers that have something in their outbox.
     backlogged: RefCell<Vec<Rc<Peer>>>,
-    frames_sent: Cell<u64>,
-    frames_received: Cell<u64>,
 }
 
 impl Pml for Ob1 {
@@ -108,9 +105,10 @@ impl Pml for Ob1 {
     #[inline]
     fn progress(&self) -> bool {
         let mut is_busy = !self.backlogged.borrow().is_empty() && self.flush();
+        let mut arrival = Arrival::EMPTY;
         for transport in &self.transports {
-            if let Some(arrival) = &transport.receive() {
-                self.drain(transport, arrival);
+            if transport.receive(&mut arrival) {
+                self.drain(transport, &mut arrival);
                 is_busy = true;
             }
         }
@@ -126,7 +124,7 @@ impl Pml for Ob1 {
     }
 
     fn traffic(&self) -> Traffic {
-        Traffic { sent: self.frames_sent.get(), received: self.frames_received.get() }
+        self.directory.traffic()
     }
 }
 

@@ -10,7 +10,7 @@ use tessera_sdk::pml::Completer;
 
 use crate::payload::Cursor;
 use crate::peer::{Lane, Peer};
-use crate::wire::{Offer, Packet};
+use crate::wire::{Address, Offer, Packet};
 use crate::{Ob1, increment};
 
 /// Into how many pieces a message of middling size is cut. The receiver starts after the first.
@@ -48,22 +48,27 @@ pub struct Send {
 pub struct Label {
     /// As the receiver will match it.
     pub key: Key,
-    /// This process's id for the communicator.
-    pub context: u32,
-    pub destination: i32,
+    pub inbound: Address,
+}
+
+impl Label {
+    /// With this process's context, and the destination in place of a source.
+    pub fn as_sent(&self) -> Key {
+        self.inbound.with_tag(self.key.tag)
+    }
 }
 
 impl Ob1 {
     /// Sends a frame that has no payload and no place in the order of messages.
     pub fn answer(&self, peer: &Rc<Peer>, packet: Packet) {
-        if !self.try_send(self.return_lane(peer), packet.header(), Span::EMPTY) {
+        if !peer.try_send(self.return_lane(peer), packet.header(), Span::EMPTY) {
             self.hold_back(peer, |outbox| outbox.answers.push_back(packet.header()));
         }
     }
 
     #[inline]
     pub fn send_in_order(&self, peer: &Rc<Peer>, lane: &Lane, mut entry: Ordered) {
-        if peer.outbox.borrow().in_order.is_empty() && self.advance(lane, &mut entry) {
+        if peer.outbox.borrow().in_order.is_empty() && self.advance(peer, lane, &mut entry) {
             return entry.finish();
         }
         peer.whole_below.set(0);
@@ -78,22 +83,15 @@ impl Ob1 {
     /// Sends what now fits, and says whether anything did.
     #[inline(never)]
     pub fn flush(&self) -> bool {
-        let frames_before = self.frames_sent.get();
+        let mut has_sent = false;
         self.backlogged.borrow_mut().retain(|peer| {
+            let frames_before = peer.frames_sent.get();
             let is_backlogged = self.flush_to(peer).is_none();
+            has_sent |= peer.frames_sent.get() != frames_before;
             peer.outbox.borrow_mut().is_backlogged = is_backlogged;
             is_backlogged
         });
-        self.frames_sent.get() != frames_before
-    }
-
-    #[inline]
-    pub fn try_send(&self, lane: &Lane, header: Header, payload: Span<'_>) -> bool {
-        let is_sent = lane.endpoint.send(header, payload);
-        if is_sent {
-            increment(&self.frames_sent);
-        }
-        is_sent
+        has_sent
     }
 
     fn hold_back(&self, peer: &Rc<Peer>, add: impl FnOnce(&mut Outbox)) {
@@ -108,15 +106,16 @@ impl Ob1 {
     pub fn flush_to(&self, peer: &Peer) -> Option<()> {
         let (lane, outbox) = (self.return_lane(peer), &mut *peer.outbox.borrow_mut());
         while let Some(&header) = outbox.answers.front() {
-            self.try_send(lane, header, Span::EMPTY).then(|| outbox.answers.pop_front())?;
+            peer.try_send(lane, header, Span::EMPTY).then(|| outbox.answers.pop_front())?;
         }
         while let Some(entry) = outbox.in_order.front_mut() {
-            self.advance(lane, entry).then(|| outbox.in_order.pop_front())??.finish();
+            self.advance(peer, lane, entry).then(|| outbox.in_order.pop_front())??.finish();
         }
         peer.whole_below.set(lane.whole_below);
         while let Some((send, receive)) = outbox.accepted.front_mut() {
             let receive = *receive;
-            let is_sent = self.send_pieces(lane, send, |digest| Packet::Data { receive, digest });
+            let is_sent =
+                self.send_pieces(peer, lane, send, |digest| Packet::Data { receive, digest });
             is_sent.then(|| outbox.accepted.pop_front())??.0.completer.sent();
         }
         Some(())
@@ -124,27 +123,27 @@ impl Ob1 {
 
     /// Sends as much as fits, and says whether that was all.
     #[inline]
-    fn advance(&self, lane: &Lane, entry: &mut Ordered) -> bool {
+    fn advance(&self, peer: &Peer, lane: &Lane, entry: &mut Ordered) -> bool {
         match entry {
             Ordered::Envelope(header, offer) => {
-                self.try_send(lane, *header, Span::of(&offer.to_bytes()))
+                peer.try_send(lane, *header, Span::of(&offer.to_bytes()))
             }
             Ordered::Eager(send) => {
-                (send.has_started || self.start(lane, send))
-                    && self.send_pieces(lane, send, |digest| Packet::More { digest })
+                (send.has_started || self.start(peer, lane, send))
+                    && self.send_pieces(peer, lane, send, |digest| Packet::More { digest })
             }
         }
     }
 
     #[inline]
-    fn start(&self, lane: &Lane, send: &mut Send) -> bool {
+    fn start(&self, peer: &Peer, lane: &Lane, send: &mut Send) -> bool {
         let (key, size) = (send.label.key, send.size);
         // A header with a key has no room for a digest.
         let len = if self.checked_bytes.is_some() { 0 } else { piece(&lane.sizes, size).min(size) };
         let packet = if len == size { Packet::Whole { key } } else { Packet::Start { key, size } };
         send.has_started = send.cursor.send(&lane.endpoint, len, |_| packet.header());
         if send.has_started {
-            increment(&self.frames_sent);
+            increment(&peer.frames_sent);
         }
         send.has_started
     }
@@ -152,6 +151,7 @@ impl Ob1 {
     #[inline]
     fn send_pieces(
         &self,
+        peer: &Peer,
         lane: &Lane,
         send: &mut Send,
         packet: impl Fn(Option<u32>) -> Packet,
@@ -162,7 +162,7 @@ impl Ob1 {
             {
                 return false;
             }
-            increment(&self.frames_sent);
+            increment(&peer.frames_sent);
         }
         true
     }
@@ -177,8 +177,9 @@ impl Ordered {
     }
 }
 
-/// The size of the pieces of a message, in whole cache lines where it can be.
+/// The size of the pieces of a message: equal, and in whole cache lines where they can be.
 #[inline]
 fn piece(sizes: &Sizes, size: usize) -> usize {
-    size.div_ceil(PIECES).next_multiple_of(64).max(sizes.min_piece).min(sizes.max_payload)
+    let halvings = (0..PIECES.ilog2()).take_while(|step| size >> (step + 1) >= sizes.min_piece);
+    size.div_ceil(1 << halvings.count()).next_multiple_of(64).clamp(1, sizes.max_payload)
 }

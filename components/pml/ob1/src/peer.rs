@@ -5,15 +5,16 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tessera_sdk::btl::{BtlHandle, EndpointHandle, Reach, Sizes};
+use tessera_sdk::btl::{BtlHandle, EndpointHandle, Header, Reach, Sizes};
+use tessera_sdk::pml::Traffic;
 use tessera_sdk::tracing::info;
-use tessera_sdk::{HostHandle, ProcessId, Result, fail};
+use tessera_sdk::{HostHandle, ProcessId, Result, Span, fail};
 
-use crate::Ob1;
 use crate::credit::Account;
 use crate::outbox::Outbox;
 use crate::receiving::Incoming;
 use crate::wire::MAX_EAGER_SIZE;
+use crate::{Ob1, increment};
 
 /// A process that this one has sent to or heard from.
 pub struct Peer {
@@ -22,6 +23,8 @@ pub struct Peer {
     /// A message of fewer bytes can go as one frame, straight from its buffer. It is zero while
     /// earlier sends wait.
     pub whole_below: Cell<usize>,
+    pub frames_sent: Cell<u64>,
+    pub frames_received: Cell<u64>,
     pub lane: OnceCell<Lane>,
     pub outbox: RefCell<Outbox>,
     /// The eager message of which some pieces have come.
@@ -34,6 +37,17 @@ pub struct Lane {
     pub sizes: Sizes,
     /// The peer's `whole_below` when no send waits.
     pub whole_below: usize,
+}
+
+impl Peer {
+    #[inline]
+    pub fn try_send(&self, lane: &Lane, header: Header, payload: Span<'_>) -> bool {
+        let is_sent = lane.endpoint.send(header, payload);
+        if is_sent {
+            increment(&self.frames_sent);
+        }
+        is_sent
+    }
 }
 
 pub struct Directory {
@@ -50,6 +64,14 @@ impl Directory {
             own_job: RefCell::default(),
             other_jobs: RefCell::default(),
         }
+    }
+
+    /// Frames to and from other jobs are left out, since nothing in this job balances them.
+    pub fn traffic(&self) -> Traffic {
+        self.own_job.borrow().iter().flatten().fold(Traffic::default(), |sum, peer| Traffic {
+            sent: sum.sent + peer.frames_sent.get(),
+            received: sum.received + peer.frames_received.get(),
+        })
     }
 
     /// Forgets a process of another job. Those of this job stay, with their credit.
@@ -77,6 +99,8 @@ impl Ob1 {
                 process,
                 account: self.bank.open(is_same_job),
                 whole_below: Cell::new(0),
+                frames_sent: Cell::new(0),
+                frames_received: Cell::new(0),
                 lane: OnceCell::new(),
                 outbox: RefCell::default(),
                 incoming: RefCell::default(),
@@ -125,7 +149,7 @@ impl Ob1 {
             sizes.eager_limit = sizes.eager_limit.min(MAX_EAGER_SIZE);
             let whole_below = match self.checked_bytes {
                 Some(_) => 0,
-                None => sizes.min_piece.min(sizes.eager_limit) + 1,
+                None => (2 * sizes.min_piece - 1).min(sizes.max_payload).min(sizes.eager_limit) + 1,
             };
             peer.whole_below.set(whole_below);
             return Ok(peer.lane.get_or_init(|| Lane { endpoint, sizes, whole_below }));

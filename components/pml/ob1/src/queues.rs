@@ -66,6 +66,8 @@ impl Queues {
 
     #[inline(always)]
     pub fn post(&self, pattern: Key, receive: Wanted) {
+        let token = u64::from(pattern.source as u32) | u64::from(pattern.tag as u32) << 32;
+        receive.completer.set_token(token);
         self.posted.borrow_mut().push(pattern, receive);
         self.len.update(|len| len + 1);
         POSTED_RECEIVES.raise(1);
@@ -78,7 +80,9 @@ impl Queues {
         Some(receive)
     }
 
-    pub fn withdraw_receive(&self, pattern: Key, completion: &Completion) -> Option<Wanted> {
+    pub fn withdraw_receive(&self, context: u32, completion: &Completion) -> Option<Wanted> {
+        let token = completion.token();
+        let pattern = Key { context, source: token as i32, tag: (token >> 32) as i32 };
         let is_it = |receive: &Wanted| receive.completer.belongs_to(completion);
         let receive = self.posted.borrow_mut().withdraw(pattern, is_it)?;
         self.note_receive_gone();

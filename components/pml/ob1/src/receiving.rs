@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tessera_matching::Key;
 use tessera_sdk::btl::{Arrival, BtlHandle, Frame};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Error, Span, error};
+use tessera_sdk::{Buffer, Error, Span, error};
 
 use crate::payload::Cursor;
 use crate::peer::Peer;
@@ -47,28 +47,47 @@ pub enum Incoming {
 }
 
 impl Ob1 {
+    /// Starts any receive.
+    #[inline(always)]
+    pub fn receive(&self, pattern: Key, buffer: &Buffer<'static>, completer: Completer) {
+        if self.queues.has_messages() {
+            return self.match_or_post(pattern, buffer, completer);
+        }
+        self.queues.post(pattern, Wanted { buffer: *buffer, completer });
+    }
+
+    #[inline(never)]
+    fn match_or_post(&self, pattern: Key, buffer: &Buffer<'static>, completer: Completer) {
+        let receive = Wanted { buffer: *buffer, completer };
+        match self.queues.take_message(pattern) {
+            Some((key, message)) => self.receive_held(key, message, receive),
+            None => self.queues.post(pattern, receive),
+        }
+    }
+
     /// Handles frames until there is none, or until the program has what it asked for. Taking more
     /// then would only copy messages aside whose receives may be about to come.
     #[inline(never)]
-    pub fn drain(&self, transport: &BtlHandle, first: &Arrival<'_>) {
-        let mut peer = self.peer(first.sender);
-        let mut has_finished = self.on_frame(&peer, &first.frame);
-        for _ in 1..FRAMES_PER_ROUND {
-            if has_finished && self.queues.posted.borrow().is_empty() {
+    pub fn drain<'a>(&self, transport: &'a BtlHandle, arrival: &mut Arrival<'a>) {
+        let mut peer = self.peer(arrival.sender);
+        for frames_left in (0..FRAMES_PER_ROUND).rev() {
+            let has_finished = self.on_frame(&peer, &arrival.frame);
+            if frames_left == 0
+                || has_finished && self.queues.posted.borrow().is_empty()
+                || !transport.receive(arrival)
+            {
                 break;
             }
-            let Some(arrival) = &transport.receive() else { break };
             if arrival.sender != peer.process {
                 peer = self.peer(arrival.sender);
             }
-            has_finished = self.on_frame(&peer, &arrival.frame);
         }
     }
 
     /// Handles any frame, and says whether it finished an operation.
     #[inline(always)]
     pub fn on_frame(&self, peer: &Rc<Peer>, frame: &Frame<'_>) -> bool {
-        increment(&self.frames_received);
+        increment(&peer.frames_received);
         let Some(key) = Packet::whole(frame.header) else {
             return self.on_other_frame(peer, frame).unwrap_or_else(|| self.reject(peer, frame));
         };

@@ -4,7 +4,7 @@ use tessera_matching::Key;
 use tessera_sdk::pml::{Unfinished, UnfinishedKind};
 
 use crate::Ob1;
-use crate::outbox::{Label, Ordered, Send};
+use crate::outbox::{Ordered, Send};
 
 pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
     let mut entries = sends(pml, limit);
@@ -13,12 +13,14 @@ pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
     let unmatched = posted.iter().map(|(pattern, receive)| (pattern, receive.buffer.size()));
     let matched = accepted.iter().map(|(_, receive)| (receive.key, receive.size));
     let receives = unmatched.chain(matched).take(limit);
-    entries.extend(receives.map(|(key, size)| inbound(UnfinishedKind::RECEIVE, key, size)));
+    entries.extend(receives.map(|(key, size)| entry(UnfinishedKind::RECEIVE, key, size)));
 
     let unexpected = pml.queues.unexpected.borrow();
-    entries.extend(unexpected.iter().take(limit).map(|(key, message)| {
-        inbound(UnfinishedKind::UNEXPECTED, key, message.envelope(key).size)
-    }));
+    entries.extend(
+        unexpected.iter().take(limit).map(|(key, message)| {
+            entry(UnfinishedKind::UNEXPECTED, key, message.envelope(key).size)
+        }),
+    );
     entries
 }
 
@@ -38,11 +40,9 @@ fn sends(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
 }
 
 fn outbound(send: &Send) -> Unfinished {
-    let Label { key, context, destination } = send.label;
-    let kind = UnfinishedKind::SEND;
-    Unfinished { kind, context, peer: destination, tag: key.tag, size: send.size }
+    entry(UnfinishedKind::SEND, send.label.as_sent(), send.size)
 }
 
-fn inbound(kind: UnfinishedKind, key: Key, size: usize) -> Unfinished {
+fn entry(kind: UnfinishedKind, key: Key, size: usize) -> Unfinished {
     Unfinished { kind, context: key.context, peer: key.source, tag: key.tag, size }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use tessera_sdk::btl::Frame;
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, Span};
 
@@ -30,8 +31,7 @@ impl Ob1 {
         };
         let send = Send { label, cursor, size, has_started: false, completer };
         let may_be_eager = size <= lane.sizes.eager_limit && mode != SendMode::SYNCHRONOUS;
-        if may_be_eager && (peer.account.can_send(size) || self.finds_credit(peer, size)) {
-            peer.account.spend(size);
+        if may_be_eager && (peer.account.try_spend(size) || self.finds_credit(peer, size)) {
             send.completer.set_token(NOT_OFFERED);
             return self.send_in_order(peer, lane, Ordered::Eager(send));
         }
@@ -55,7 +55,7 @@ impl Ob1 {
             _ => return false,
         };
         let (peer, header) =
-            (peer_of(label.destination as usize), Packet::Cancel { key: label.key });
+            (peer_of(label.as_sent().source as usize), Packet::Cancel { key: label.key });
         let offer = Offer { size, send: id as u32, lacked_credit: false };
         self.send_in_order(
             &peer,
@@ -89,7 +89,7 @@ impl Ob1 {
         let bytes = peer.account.owed();
         if bytes != 0
             && let Ok(lane) = self.lane(peer)
-            && self.try_send(lane, Packet::Credit { bytes }.header(), Span::EMPTY)
+            && peer.try_send(lane, Packet::Credit { bytes }.header(), Span::EMPTY)
         {
             peer.account.note_repaid();
         }
@@ -99,9 +99,10 @@ impl Ob1 {
     #[cold]
     fn finds_credit(&self, peer: &Rc<Peer>, size: usize) -> bool {
         let endpoint = &self.return_lane(peer).endpoint;
-        while let Some(frame) = endpoint.receive() {
+        let mut frame = Frame::EMPTY;
+        while endpoint.receive(&mut frame) {
             self.on_frame(peer, &frame);
-            if peer.account.can_send(size) {
+            if peer.account.try_spend(size) {
                 return true;
             }
         }

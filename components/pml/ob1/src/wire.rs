@@ -16,6 +16,21 @@ use tessera_sdk::btl::{Frame, Header};
 /// The largest size that a [`Packet::Start`] can state.
 pub const MAX_EAGER_SIZE: usize = (1 << 24) - 1;
 
+/// A context and a source, as the first word of a header has them.
+#[derive(Clone, Copy)]
+pub struct Address(u64);
+
+impl Address {
+    pub fn new(context: u32, source: i32) -> Self {
+        Self(u64::from(context) | u64::from(source as u32) << 32)
+    }
+
+    #[inline(always)]
+    pub fn with_tag(self, tag: i32) -> Key {
+        Key { context: self.0 as u32, source: (self.0 >> 32) as i32, tag }
+    }
+}
+
 /// What a frame means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packet {
@@ -110,7 +125,7 @@ impl Packet {
 
 #[inline(always)]
 fn key_in(header: Header) -> Key {
-    Key { context: header.0 as u32, source: (header.0 >> 32) as i32, tag: (header.1 >> 32) as i32 }
+    Address(header.0).with_tag((header.1 >> 32) as i32)
 }
 
 /// A message that is still with its sender.

@@ -80,6 +80,10 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
         Some(object) if parameter.optional => {
             bind(format!("call::resolve_optional::<{object}>({value}, {name:?})?")) + ".as_ref()"
         }
+        Some(object) if let Some(borrowed) = &mut steps.borrowed => {
+            borrowed.push(format!("let Some({name}_value) = <{object} as tessera_engine::Object>::table().find_uncounted({value})"));
+            format!("&{name}_value")
+        }
         Some(object) => {
             format!("&{}", bind(format!("call::resolve::<{object}>({value}, {name:?})?")))
         }

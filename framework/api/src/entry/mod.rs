@@ -37,6 +37,8 @@ pub struct Entry<'a> {
 /// The statements of an entry point, by when they run.
 #[derive(Default)]
 struct Steps {
+    /// Conditions that find the objects without counting references, if that form is wanted.
+    borrowed: Option<Vec<String>>,
     /// First, so that new handles are null whatever fails next.
     check_outputs: Vec<String>,
     check_lengths: Vec<String>,
@@ -135,6 +137,7 @@ impl Entry<'_> {
         }
         text + &match (self.procedure.returns, self.is_fortran()) {
             (Some(kind), _) => self.function_value(kind),
+            (None, false) if self.procedure.borrows => self.borrowing_call(),
             (None, false) => self.call(),
             (None, true) if self.procedure.has_ierror() => {
                 format!("let code = {};\nscalars::write_ierror(ierror, code);", self.call())
@@ -164,14 +167,34 @@ impl Entry<'_> {
         let name = procedure.c_name(self.twin);
         let anytime = procedure.anytime || procedure.conversion;
         let needs = if anytime { "Needs::Nothing" } else { "Needs::Instance" };
-        let (blame, work) = (self.blame(), self.work());
+        let (blame, work) = (self.blame(), self.work(&mut Steps::default()));
         if procedure.is_tool() {
             format!("call::tool::<A>(&|| {{\n{work}\n}})")
         } else if procedure.hot {
-            format!("call::inline::<A>({name:?}, {needs}, move || {blame}, move || {{\n{work}\n}})")
+            format!(
+                "call::inline::<A>({name:?}, {needs}, move || {blame}, #[inline(always)] move || {{\n{work}\n}})"
+            )
         } else {
             format!("call::shared::<A>({name:?}, {needs}, {blame}, &|| {{\n{work}\n}})")
         }
+    }
+
+    /// The same, with a shorter way for a call that nothing can disturb. Whatever is unusual jumps
+    /// to the general form, so that the short one saves no registers for it.
+    fn borrowing_call(&self) -> String {
+        let mut steps = Steps { borrowed: Some(Vec::new()), ..Steps::default() };
+        let (name, blame, work) =
+            (self.procedure.c_name(self.twin), self.blame(), self.work(&mut steps));
+        let general =
+            self.function("general", &self.call()).replace("unsafe(no_mangle)", "inline(never)");
+        let conditions = steps.borrowed.unwrap_or_default().join(" && ");
+        let names: Vec<_> = self.raw_parameters().into_iter().map(|(name, _)| name).collect();
+        format!(
+            "{general}if call::is_undisturbed() && {conditions} {{\n\
+             return call::direct::<A>({name:?}, move || {blame}, #[inline(always)] move || {{\n{work}\n}});\n\
+             }}\ngeneral({})",
+            names.join(", ")
+        )
     }
 
     fn blame(&self) -> String {
@@ -194,23 +217,22 @@ impl Entry<'_> {
         { blames }.next().unwrap_or("Blame::NOBODY".into())
     }
 
-    fn work(&self) -> String {
+    fn work(&self, steps: &mut Steps) -> String {
         let procedure = self.procedure;
         if let (true, [from, to]) = (procedure.conversion, procedure.parameters.as_slice()) {
             return format!("statuses::convert::<crate::Interface>({}, {})", from.name, to.name);
         }
-        let mut steps = Steps::default();
-        inputs::check_lengths(self, &mut steps);
+        inputs::check_lengths(self, steps);
         if self.language == Language::Fortran08 {
-            sections::flatten(self, &mut steps);
+            sections::flatten(self, steps);
         }
         for parameter in body::with_role(procedure, Role::Argument) {
-            inputs::pass(self, parameter, &mut steps);
+            inputs::pass(self, parameter, steps);
         }
         if procedure.takes_twin {
             steps.arguments.push(format!("Twin::{:?}", self.twin));
         }
-        outputs::deliver(self, &mut steps);
+        outputs::deliver(self, steps);
 
         let call = format!(
             "let outcome: {} = {}::{}({});",
@@ -221,8 +243,9 @@ impl Entry<'_> {
         );
         let Steps { check_outputs, check_lengths, read_inputs, write_back, write_results, .. } =
             steps;
-        let end = vec!["Ok(())".into()];
-        [check_outputs, check_lengths, read_inputs, vec![call], write_back, write_results, end]
+        let (call, end) = (&mut vec![call], &mut vec!["Ok(())".into()]);
+        [check_outputs, check_lengths, read_inputs, call, write_back, write_results, end]
+            .map(std::mem::take)
             .concat()
             .join("\n")
     }

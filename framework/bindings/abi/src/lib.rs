@@ -20,7 +20,10 @@ impl Abi for Interface {
 
     #[inline(always)]
     fn decode_handle(_: Kind, raw: usize) -> u32 {
-        raw.try_into().unwrap_or(INVALID_HANDLE)
+        raw.try_into().unwrap_or_else(|_| {
+            std::hint::cold_path();
+            INVALID_HANDLE
+        })
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::SUCCESS;
 use tessera_arguments::{INVALID_HANDLE, Id};
+pub use tessera_engine::is_undisturbed;
 use tessera_engine::{Needs, Object, Reporter, enter, report};
 use tessera_sdk::{Error, ErrorClass, Result};
 
@@ -20,13 +21,25 @@ pub fn inline<A: Abi>(
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
     // The error is reported under the lock that the body held, before another thread has a say.
-    let outcome = enter(needs, move || {
-        Ok(match body() {
-            Ok(()) => SUCCESS,
-            Err(error) => failed::<A>(name, error, blame()),
-        })
-    });
+    let outcome = enter(
+        needs,
+        #[inline(always)]
+        move || Ok(direct::<A>(name, blame, body)),
+    );
     outcome.unwrap_or_else(|error| refused::<A>(name, error))
+}
+
+/// Runs a procedure that has entered the library, or need not since it [`is_undisturbed`].
+#[inline(always)]
+pub fn direct<A: Abi>(
+    name: &'static str,
+    blame: impl FnOnce() -> Blame,
+    body: impl FnOnce() -> Result<()>,
+) -> c_int {
+    match body() {
+        Ok(()) => SUCCESS,
+        Err(error) => failed::<A>(name, error, blame()),
+    }
 }
 
 /// Runs any other procedure, through code that they all share.

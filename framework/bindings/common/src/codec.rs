@@ -164,7 +164,11 @@ impl<A: Abi, I: Id, R: RawHandle + 'static> Codec for Handle<A, I, R> {
 
 #[inline(always)]
 fn decode_address<A: Abi>(raw: Pointer, sentinel: Sentinel, meaning: Address) -> Address {
-    if raw == A::sentinel(sentinel) {
+    let is_canonical = A::sentinel(sentinel).addr() == meaning.0.addr()
+        && A::sentinel(Sentinel::Bottom).addr() == Address::BOTTOM.0.addr();
+    if is_canonical {
+        Address(raw.cast())
+    } else if raw == A::sentinel(sentinel) {
         meaning
     } else if raw == A::sentinel(Sentinel::Bottom) {
         Address::BOTTOM

@@ -31,6 +31,13 @@ pub fn enter<R>(needs: Needs, body: impl FnOnce() -> Result<R>) -> Result<R> {
     result
 }
 
+/// Whether a procedure may run without [`enter`], and a wait in it would run nothing but the pml.
+/// Neither another thread nor a user's callback could then free an object during the wait.
+#[inline(always)]
+pub fn is_undisturbed() -> bool {
+    IS_DIRECT.load(Relaxed) && progress::has_only_the_pml()
+}
+
 #[cold]
 #[inline(never)]
 fn lock_and_check(needs: Needs) -> Result<bool> {

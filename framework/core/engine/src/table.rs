@@ -10,6 +10,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use tessera_arguments::{Id, Kind};
@@ -48,6 +49,8 @@ pub struct Table<T>(Global<RefCell<Slots<T>>>);
 struct Slots<T> {
     slots: Vec<Slot<T>>,
     free: VecDeque<u32>,
+    /// The first slots again, at a fixed address and with no handle to compare.
+    predefined: [Option<Rc<T>>; FIRST_INDEX],
 }
 
 struct Slot<T> {
@@ -58,7 +61,10 @@ struct Slot<T> {
 impl<T: Object> Table<T> {
     #[expect(clippy::new_without_default, reason = "tables are statics")]
     pub const fn new() -> Self {
-        Self(Global::new(RefCell::new(Slots { slots: Vec::new(), free: VecDeque::new() })))
+        let slots = Vec::new();
+        let free = VecDeque::new();
+        let predefined = [const { None }; _];
+        Self(Global::new(RefCell::new(Slots { slots, free, predefined })))
     }
 
     #[inline(always)]
@@ -73,6 +79,23 @@ impl<T: Object> Table<T> {
     pub fn find(&self, id: T::Id) -> Option<Rc<T>> {
         let table = self.0.borrow();
         table.slots.get(index_of(id.bits())).filter(|slot| slot.handle == id.bits())?.object.clone()
+    }
+
+    /// The object, with no reference counted for it.
+    ///
+    /// # Safety
+    /// Its handle must not be removed while the result is in use.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub unsafe fn find_uncounted(&self, id: T::Id) -> Option<ManuallyDrop<Rc<T>>> {
+        // SAFETY: no method calls out while it changes the table, so none is doing so now.
+        let (table, handle) = (unsafe { &*self.0.as_ptr() }, id.bits());
+        let object = match table.predefined.get(handle as usize) {
+            Some(object) => object,
+            None => &table.slots.get(index_of(handle)).filter(|slot| slot.handle == handle)?.object,
+        };
+        // SAFETY: the copy is never dropped, and the caller vouches that the original outlives it.
+        object.as_ref().map(|object| ManuallyDrop::new(unsafe { std::ptr::read(object) }))
     }
 
     #[cold]
@@ -94,7 +117,7 @@ impl<T: Object> Table<T> {
 
     /// Makes a handle that is invalid until it is filled.
     pub fn reserve(&self) -> Result<T::Id> {
-        let Slots { slots, free } = &mut *self.0.borrow_mut();
+        let Slots { slots, free, .. } = &mut *self.0.borrow_mut();
         let index = slots.len().max(FIRST_INDEX);
         let is_full = index > INDEX_MASK as usize;
         if (is_full || free.len() > RESTING_SLOTS)
@@ -114,7 +137,11 @@ impl<T: Object> Table<T> {
 
     /// Makes a reserved or predefined handle name `object`.
     pub fn fill(&self, id: T::Id, object: Rc<T>) {
-        let (slots, index) = (&mut self.0.borrow_mut().slots, index_of(id.bits()));
+        let Slots { slots, predefined, .. } = &mut *self.0.borrow_mut();
+        let index = index_of(id.bits());
+        if let Some(place) = predefined.get_mut(index) {
+            *place = Some(object.clone());
+        }
         if slots.len() <= index {
             slots.resize_with(index + 1, Slot::empty);
         }
@@ -123,9 +150,11 @@ impl<T: Object> Table<T> {
 
     /// Ends a handle. Its object lives on while anything else holds it.
     pub fn remove(&self, id: T::Id) -> Option<Rc<T>> {
-        let (Slots { slots, free }, handle) = (&mut *self.0.borrow_mut(), id.bits());
+        let (Slots { slots, free, predefined }, handle) = (&mut *self.0.borrow_mut(), id.bits());
         let slot = slots.get_mut(index_of(handle)).filter(|slot| slot.handle == handle)?;
-        if index_of(handle) >= FIRST_INDEX {
+        if let Some(place) = predefined.get_mut(index_of(handle)) {
+            *place = None;
+        } else {
             free.push_back(
                 handle & !GENERATION_MASK | handle.wrapping_add(1 << INDEX_BITS) & GENERATION_MASK,
             );

@@ -20,6 +20,9 @@ impl<'a> Span<'a> {
     pub const EMPTY: Self =
         Self { address: std::ptr::dangling_mut(), len: 0, borrows: PhantomData };
 
+    /// No bytes, as zeroed memory has it.
+    pub(crate) const NULL: Self = Self { address: std::ptr::null_mut(), ..Self::EMPTY };
+
     /// The most that [`copy_short_from`](Span::copy_short_from) copies with no call.
     pub const SHORT: usize = 64;
 
@@ -101,7 +104,7 @@ impl<'a> Span<'a> {
     pub fn write(&self, bytes: &[u8]) {
         assert!(bytes.len() <= self.len, "bytes outside the span");
         // SAFETY: both sides have that many valid bytes.
-        unsafe { self.address.copy_from(bytes.as_ptr(), bytes.len()) }
+        unsafe { copy(bytes.as_ptr(), self.address, bytes.len()) }
     }
 
     /// Copies `source`, which may overlap it, to the start of the span.
@@ -112,7 +115,7 @@ impl<'a> Span<'a> {
     pub fn copy_from(&self, source: Span<'_>) {
         assert!(source.len <= self.len, "bytes outside the span");
         // SAFETY: both sides have that many valid bytes.
-        unsafe { self.address.copy_from(source.address, source.len) }
+        unsafe { copy(source.address, self.address, source.len) }
     }
 
     /// As [`copy_from`](Span::copy_from), with no call. It suits the few bytes of a small message.
@@ -140,7 +143,7 @@ impl<'a> Span<'a> {
             if (8..=16).contains(&len) {
                 ends::<u64>(from, to, len);
             } else if len > Self::SHORT {
-                to.copy_from(from, len);
+                copy(from, to, len);
             } else if len > 32 {
                 ends::<[u128; 2]>(from, to, len);
             } else if len > 16 {
@@ -159,5 +162,46 @@ impl<'a> Span<'a> {
     #[inline(always)]
     fn non_null(&self) -> *mut u8 {
         if self.address.is_null() { std::ptr::dangling_mut() } else { self.address }
+    }
+}
+
+/// Up to this length the C library copies with vectors, and past it perhaps with `rep movsb`.
+const VECTOR_COPY: usize = 1024;
+
+/// Copies `len` valid bytes, which may overlap.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller vouches for the bytes.
+    unsafe {
+        if len > 2 * VECTOR_COPY { copy_long(from, to, len) } else { to.copy_from(from, len) }
+    }
+}
+
+/// On AMD's Zen 3, `rep movsb` is 15 times slower if the destination lies a few bytes further into
+/// its page than the source. A large `malloc` lies just so against shared memory.
+#[inline(never)]
+unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    let ahead = to.addr().wrapping_sub(from.addr());
+    let piece = if (1..64).contains(&(ahead % 4096)) && ahead >= len { VECTOR_COPY } else { len };
+    for start in (0..len).step_by(piece) {
+        // SAFETY: the caller vouches for the bytes, and no piece overwrites a later one's source.
+        unsafe { to.add(start).copy_from(from.add(start), piece.min(len - start)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_copy_is_right_at_any_distance() {
+        let original: Vec<_> = (0..20_000u32).map(|index| (index % 251) as u8).collect();
+        for (from, to) in [(0, 16), (16, 0), (0, 8192 + 16), (4096 - 16, 0), (3, 9000)] {
+            let (mut memory, mut expected) = (original.clone(), original.clone());
+            expected.copy_within(from..from + 5001, to);
+            let all = Span::of_mut(&mut memory);
+            all.slice(to..to + 5001).copy_from(all.slice(from..from + 5001));
+            assert_eq!(memory, expected, "from {from} to {to}");
+        }
     }
 }

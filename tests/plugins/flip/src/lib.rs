@@ -77,13 +77,15 @@ impl Btl for Port {
         })))
     }
 
-    fn receive(&self) -> Option<Arrival<'_>> {
-        let len = self.socket.recv(&mut *self.incoming.borrow_mut()).ok()?;
+    fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
+        let Ok(len) = self.socket.recv(&mut *self.incoming.borrow_mut()) else { return false };
         let [first, second, rank] =
             [0, 1, 2].map(|word| u64::from_ne_bytes(self.incoming.borrow().as_chunks().0[word]));
         let frame =
             Frame { header: Header(first, second), payload: payload(&self.incoming, len - PREFIX) };
-        Some(Arrival { frame, sender: ProcessId { rank: rank as u32, ..self.host.process() } })
+        *arrival =
+            Arrival { frame, sender: ProcessId { rank: rank as u32, ..self.host.process() } };
+        true
     }
 
     fn is_quiet(&self) -> bool {
@@ -144,7 +146,7 @@ impl Endpoint for Link {
         self.port.poll();
     }
 
-    fn receive(&self) -> Option<Frame<'_>> {
-        None
+    fn receive<'a>(&'a self, _: &mut Frame<'a>) -> bool {
+        false
     }
 }

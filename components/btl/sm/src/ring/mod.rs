@@ -10,6 +10,8 @@
 //! only when it runs out of the room that it already knows of.
 #![allow(unsafe_code)]
 
+mod baton;
+mod consumer;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -19,6 +21,8 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+pub use baton::Baton;
+pub use consumer::{Consumer, Taken};
 use sync::{AtomicU32, AtomicU64, UnsafeCell};
 use tessera_sdk::Span;
 use tessera_sdk::btl::{Frame, Header};
@@ -36,14 +40,15 @@ pub const MIN_BULK: usize = 4096;
 /// The shared part, apart from the bulk area. All zeros is an empty ring.
 #[repr(C)]
 pub struct Ring {
-    report: Report,
+    /// The slots (low half) and bulk bytes (high half) that the consumer has finished with.
+    report: Alone<AtomicU64>,
+    baton: Alone<Slot>,
     slots: [Slot; SLOTS as usize],
 }
 
-/// The slots (low half) and bulk bytes (high half) that the consumer has finished with. It has two
-/// lines to itself, since processors fetch lines in pairs.
+/// Has two lines to itself, since processors fetch lines in pairs.
 #[repr(C, align(128))]
-struct Report(AtomicU64);
+struct Alone<T>(T);
 
 #[repr(C, align(64))]
 struct Slot {
@@ -63,6 +68,38 @@ struct Body {
 union Payload {
     inline: [MaybeUninit<u8>; INLINE],
     bulk_position: u32,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn inline_room(&self) -> Span<'_> {
+        // SAFETY: the bytes are part of the slot.
+        self.body.with_mut(|body| unsafe { Span::new((&raw mut (*body).payload).cast(), INLINE) })
+    }
+
+    /// # Safety
+    /// Its reader has finished with it.
+    #[inline(always)]
+    unsafe fn fill(&self, header: Header, payload: Span<'_>, stamp: u32) {
+        self.inline_room().copy_short_from(payload);
+        // SAFETY: the reader leaves it alone until it sees the new stamp.
+        unsafe {
+            self.body.with_mut(|body| (*body).header = header);
+            self.len.with_mut(|len| *len = payload.len() as u32);
+        }
+        self.stamp.store(stamp, Release);
+    }
+
+    /// # Safety
+    /// Its writer has finished with it, and `inline_len` is at most [`INLINE`].
+    #[inline(always)]
+    unsafe fn frame(&self, inline_len: usize) -> Frame<'_> {
+        // SAFETY: the caller vouches for it.
+        self.body.with(|body| unsafe {
+            let payload = Span::new((&raw const (*body).payload).cast_mut().cast(), inline_len);
+            Frame { header: (*body).header, payload }
+        })
+    }
 }
 
 /// Where a ring and its bulk area are mapped.
@@ -105,6 +142,13 @@ impl Memory {
         unsafe { Span::new(self.bulk, self.bulk_size as usize) }.slice(offset..offset + len)
     }
 
+    /// A payload is never split, so it skips what is left of the area if that is too little.
+    #[inline(always)]
+    fn bulk_start(&self, position: u32, len: usize) -> u32 {
+        let left = self.bulk_size - (position & (self.bulk_size - 1));
+        if len <= left as usize { position } else { position.wrapping_add(left) }
+    }
+
     fn read_report(&self) -> (u32, u32) {
         let report = self.ring().report.0.load(Acquire);
         (report as u32, (report >> 32) as u32)
@@ -133,30 +177,33 @@ impl Producer {
         }
     }
 
-    /// Room for a payload of [`INLINE`] bytes, if the next slot is already known to be free.
+    /// Sends a payload of [`INLINE`] bytes at most, if the next slot is already known to be free.
     #[inline(always)]
-    pub fn reserve_inline(&self) -> Option<Span<'_>> {
+    pub fn send_inline(&self, header: Header, payload: Span<'_>) -> bool {
         let position = self.position.get();
-        (position != self.limit.get()).then(|| {
-            // SAFETY: the consumer has reported that it is done with this slot.
-            self.memory
-                .slot(position)
-                .body
-                .with_mut(|body| unsafe { Span::new((&raw mut (*body).payload).cast(), INLINE) })
-        })
+        if position == self.limit.get() {
+            return false;
+        }
+        self.position.set(position.wrapping_add(1));
+        // SAFETY: the consumer has reported that it is done with this slot.
+        unsafe { self.memory.slot(position).fill(header, payload, position.wrapping_add(1)) };
+        true
     }
 
     /// Room for a payload of `len` bytes.
     #[inline]
     pub fn reserve(&self, len: usize) -> Option<Span<'_>> {
-        if self.position.get() == self.limit.get() {
+        let is_full = || self.position.get() == self.limit.get();
+        if is_full() {
             self.learn_of_room();
         }
-        let inline = self.reserve_inline()?;
-        if len <= INLINE {
-            return Some(inline.slice(0..len));
+        if is_full() {
+            return None;
         }
-        let start = self.bulk_start(len);
+        if len <= INLINE {
+            return Some(self.memory.slot(self.position.get()).inline_room().slice(0..len));
+        }
+        let start = self.memory.bulk_start(self.bulk_position.get(), len);
         let needed = bulk_end(start, len).wrapping_sub(self.bulk_position.get());
         let fits = || needed <= self.bulk_limit.get().wrapping_sub(self.bulk_position.get());
         if !fits() {
@@ -174,7 +221,7 @@ impl Producer {
         // SAFETY: the consumer is done with this slot, and reads it again only after the new stamp.
         unsafe {
             if len > INLINE {
-                let start = self.bulk_start(len);
+                let start = self.memory.bulk_start(self.bulk_position.get(), len);
                 self.bulk_position.set(bulk_end(start, len));
                 slot.body.with_mut(|body| (*body).payload.bulk_position = start);
             }
@@ -185,119 +232,12 @@ impl Producer {
         self.position.set(position.wrapping_add(1));
     }
 
-    /// A payload is never split, so it skips what is left of the area if that is too little.
-    #[inline(always)]
-    fn bulk_start(&self, len: usize) -> u32 {
-        let (position, size) = (self.bulk_position.get(), self.memory.bulk_size);
-        let left = size - (position & (size - 1));
-        if len <= left as usize { position } else { position.wrapping_add(left) }
-    }
-
     #[inline(never)]
     fn learn_of_room(&self) {
         let (slots, bulk) = self.memory.read_report();
         self.limit.set(slots.wrapping_add(SLOTS));
         self.bulk_limit.set(bulk.wrapping_add(self.memory.bulk_size));
     }
-}
-
-/// The reading end. It has finished with a frame when it takes the next.
-pub struct Consumer {
-    memory: Memory,
-    position: Cell<u32>,
-    bulk_position: Cell<u32>,
-    reported_bulk: Cell<u32>,
-}
-
-impl Consumer {
-    pub fn new(memory: Memory) -> Self {
-        let (position, bulk_position) = memory.read_report();
-        Self {
-            memory,
-            position: position.into(),
-            bulk_position: bulk_position.into(),
-            reported_bulk: bulk_position.into(),
-        }
-    }
-
-    /// The number of frames taken, which wraps.
-    pub fn position(&self) -> u32 {
-        self.position.get()
-    }
-
-    #[inline(always)]
-    pub fn has_frame(&self) -> bool {
-        let position = self.position.get();
-        self.memory.slot(position).stamp.load(Acquire) == position.wrapping_add(1)
-    }
-
-    /// The next frame, if there is one and it needs neither the bulk area nor a report.
-    #[inline(always)]
-    pub fn take_quickly(&self) -> Taken<'_> {
-        let position = self.position.get();
-        if !self.has_frame() {
-            return Taken::Nothing;
-        }
-        // SAFETY: the stamp shows that the producer has finished with the slot.
-        let len = self.memory.slot(position).len.with(|len| unsafe { *len }) as usize;
-        if len > INLINE || position.is_multiple_of(SLOTS_PER_REPORT) {
-            return Taken::NotQuickly;
-        }
-        // SAFETY: as above.
-        Taken::Frame(unsafe { self.advance(position, len) })
-    }
-
-    /// The next frame. It calls `on_room` if it has told the producer of new room.
-    #[inline]
-    pub fn take(&self, on_room: impl FnOnce()) -> Option<Frame<'_>> {
-        if !self.has_frame() {
-            return None;
-        }
-        let position = self.position.get();
-        let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
-        if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8 {
-            self.report();
-            on_room();
-        }
-        let slot = self.memory.slot(position);
-        // SAFETY: the stamp shows that the producer has finished with the slot.
-        unsafe {
-            let len = slot.len.with(|len| *len) as usize;
-            let mut frame = self.advance(position, len.min(INLINE));
-            if len > INLINE {
-                let start = slot.body.with(|body| (*body).payload.bulk_position);
-                self.bulk_position.set(bulk_end(start, len));
-                frame.payload = self.memory.bulk(start, len);
-            }
-            Some(frame)
-        }
-    }
-
-    /// Hands back every frame that has been taken. A later producer starts from the last report.
-    pub fn report(&self) {
-        let (slots, bulk) = (self.position.get(), self.bulk_position.get());
-        self.memory.ring().report.0.store(u64::from(slots) | u64::from(bulk) << 32, Release);
-        self.reported_bulk.set(bulk);
-    }
-
-    /// # Safety
-    /// The slot holds the next frame, and `inline_len` is at most [`INLINE`].
-    #[inline(always)]
-    unsafe fn advance(&self, position: u32, inline_len: usize) -> Frame<'_> {
-        self.position.set(position.wrapping_add(1));
-        // SAFETY: the producer leaves the slot alone until a report goes past it.
-        self.memory.slot(position).body.with(|body| unsafe {
-            let payload = Span::new((&raw const (*body).payload).cast_mut().cast(), inline_len);
-            Frame { header: (*body).header, payload }
-        })
-    }
-}
-
-pub enum Taken<'a> {
-    Nothing,
-    Frame(Frame<'a>),
-    /// There is a frame for [`Consumer::take`].
-    NotQuickly,
 }
 
 #[inline(always)]

@@ -1,7 +1,5 @@
 //! The ring under `loom`, which tries the orders in which its atomic operations can be seen.
 
-use std::rc::Rc;
-
 use loom::thread;
 
 use super::*;
@@ -23,6 +21,23 @@ fn long_frames_wait_for_room_and_skip_the_end() {
 #[test]
 fn positions_wrap() {
     model(|| exchange(u32::MAX - 2, &[8, 128, 8, 128, 128]));
+}
+
+/// Each side sends by baton when it holds it, and by ring when it does not.
+#[test]
+fn a_baton_keeps_its_place_among_the_frames_of_both_rings() {
+    model(|| {
+        let (there, back) = (Storage::new(0), Storage::new(0));
+        let ends = |out: &Storage, from: &Storage, holds_baton| {
+            let consumer = Consumer::new(from.0);
+            consumer.baton.attach(there.0, holds_baton);
+            (Producer::new(out.0), consumer)
+        };
+        let (first, second) = (ends(&there, &back, true), ends(&back, &there, false));
+        let other = thread::spawn(move || converse(second, "srsrsr"));
+        converse(first, "ssrrsr");
+        other.join().unwrap();
+    });
 }
 
 /// A producer that a drained ring refused would wait for ever.
@@ -65,7 +80,7 @@ fn model(test: fn()) {
 }
 
 fn exchange(first_position: u32, lens: &'static [usize]) {
-    let storage = Rc::new(Storage::new(first_position));
+    let storage = Storage::new(first_position);
     let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
     let sender = thread::spawn(move || {
         for (number, &len) in lens.iter().enumerate() {
@@ -75,15 +90,38 @@ fn exchange(first_position: u32, lens: &'static [usize]) {
         }
     });
     for (number, &len) in lens.iter().enumerate() {
-        loop {
-            match try_receive(&consumer) {
-                Some(frame) => break assert_frame(frame, number, len),
-                None => thread::yield_now(),
-            }
-        }
+        assert_frame(receive(&consumer), number, len);
     }
     sender.join().unwrap();
     assert!(!consumer.has_frame());
+}
+
+/// Sends for each `s` of the script, and receives for each `r`.
+fn converse((producer, consumer): (Producer, Consumer), script: &str) {
+    let (mut sent, mut received) = (0, 0);
+    for step in script.chars() {
+        if step == 'r' {
+            assert_frame(receive(&consumer), received, 8);
+            received += 1;
+            continue;
+        }
+        let (header, payload) = (Header(sent, !0), [sent as u8 + 1; 8]);
+        if consumer.baton.is_held() {
+            consumer.baton.pass(&producer, header, Span::of(&payload));
+        } else {
+            assert!(producer.send_inline(header, Span::of(&payload)));
+        }
+        sent += 1;
+    }
+}
+
+fn receive(consumer: &Consumer) -> Frame<'_> {
+    loop {
+        match try_receive(consumer) {
+            Some(frame) => return frame,
+            None => thread::yield_now(),
+        }
+    }
 }
 
 fn try_send(producer: &Producer, number: usize, len: usize) -> bool {
@@ -113,21 +151,22 @@ impl Storage {
     fn new(position: u32) -> Self {
         let slots = std::array::from_fn(|index| {
             let next_frame = position.wrapping_add((index as u32).wrapping_sub(position) % SLOTS);
-            let body = Body { header: Header(0, 0), payload: Payload { bulk_position: 0 } };
-            Slot {
-                stamp: AtomicU32::new(next_frame.wrapping_sub(SLOTS - 1)),
-                len: UnsafeCell::new(0),
-                body: UnsafeCell::new(body),
-            }
+            slot(next_frame.wrapping_sub(SLOTS - 1))
         });
         let bulk_position = position.wrapping_mul(LINE as u32);
-        let report = Report(AtomicU64::new(u64::from(position) | u64::from(bulk_position) << 32));
-        let ring = NonNull::from(Box::leak(Box::new(Ring { report, slots })));
+        let report = Alone(AtomicU64::new(u64::from(position) | u64::from(bulk_position) << 32));
+        let ring =
+            NonNull::from(Box::leak(Box::new(Ring { report, baton: Alone(slot(0)), slots })));
         // SAFETY: both are freed only when the storage is dropped, after the test's ends.
         Self(unsafe {
             Memory::new(ring, Box::into_raw(Box::new([0u8; BULK_SIZE])).cast(), BULK_SIZE)
         })
     }
+}
+
+fn slot(stamp: u32) -> Slot {
+    let body = Body { header: Header(0, 0), payload: Payload { bulk_position: 0 } };
+    Slot { stamp: AtomicU32::new(stamp), len: UnsafeCell::new(0), body: UnsafeCell::new(body) }
 }
 
 impl Drop for Storage {

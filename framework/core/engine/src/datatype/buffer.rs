@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use tessera_arguments::Address;
-use tessera_sdk::{Buffer, Error, Result, error, fail};
+use tessera_sdk::{Buffer, Error, Result, error};
 
 use super::Datatype;
 
@@ -44,7 +44,10 @@ impl Datatype {
     pub fn buffer(&self, address: Address, count: i64) -> Result<Buffer<'_>> {
         let count = self.checked_count(count)?;
         if address.0.addr() < FIRST_PAGE {
-            self.check_low_address(address, count)?;
+            std::hint::cold_path();
+            if !self.allows_low_address(address, count) {
+                return Err(bad_address(address, count));
+            }
         }
         // SAFETY: MPI makes the user vouch for the memory, and the count limit keeps its size in range.
         Ok(unsafe { Buffer::new(address.0, count, &self.shared) })
@@ -60,17 +63,21 @@ impl Datatype {
     }
 
     /// A null address is `MPI_BOTTOM` if the type holds absolute addresses, and harmless with no data.
-    #[cold]
-    fn check_low_address(&self, address: Address, count: usize) -> Result<()> {
-        if count == 0 || self.size() == 0 {
-            return Ok(());
-        }
-        if address.is_in_place() {
-            fail!(BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
-        }
-        if address.offset(self.typemap().true_lower_bound()).0.addr() < FIRST_PAGE {
-            fail!(BUFFER, "the buffer is a null pointer, but count is {count}");
-        }
-        Ok(())
+    #[inline(always)]
+    fn allows_low_address(&self, address: Address, count: usize) -> bool {
+        let first_byte = address.0.wrapping_offset(self.shared.layout.true_lower_bound);
+        count == 0
+            || self.shared.layout.size == 0
+            || !address.is_in_place() && first_byte.addr() >= FIRST_PAGE
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn bad_address(address: Address, count: usize) -> Error {
+    if address.is_in_place() {
+        error!(BUFFER, "MPI_IN_PLACE is not allowed for this buffer")
+    } else {
+        error!(BUFFER, "the buffer is a null pointer, but count is {count}")
     }
 }

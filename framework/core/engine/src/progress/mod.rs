@@ -49,6 +49,11 @@ pub fn progress() -> bool {
     ENGINE.noted.take() | moved
 }
 
+#[inline(always)]
+pub(crate) fn has_only_the_pml() -> bool {
+    !ENGINE.has_sources_or_tasks.get()
+}
+
 fn poll_sources_and_tasks() {
     let sources = sources();
     for source in sources.iter().flat_map(|sources| sources.iter()) {

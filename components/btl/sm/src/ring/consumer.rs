@@ -1,0 +1,137 @@
+//! The reading end of a ring.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use tessera_sdk::btl::Frame;
+
+use super::{Baton, INLINE, Memory, SLOTS_PER_REPORT, bulk_end};
+
+/// The longest payload that is fetched while its stamp is awaited. Fetching more takes so many
+/// lines from the producer as it writes that it gains nothing.
+const MAX_PREFETCH: usize = 1024;
+
+/// It has finished with a frame when it takes the next.
+pub struct Consumer {
+    memory: Memory,
+    position: Cell<u32>,
+    bulk_position: Cell<u32>,
+    reported_bulk: Cell<u32>,
+    /// The length of the last payload in the bulk area, and the position after its frame.
+    last_bulk: Cell<(u32, u32)>,
+    pub baton: Baton,
+}
+
+pub enum Taken<'a> {
+    Nothing,
+    Frame(Frame<'a>),
+    /// There is a frame for [`Consumer::take`].
+    NotQuickly,
+}
+
+impl Consumer {
+    pub fn new(memory: Memory) -> Self {
+        let (position, bulk_position) = memory.read_report();
+        Self {
+            memory,
+            position: position.into(),
+            bulk_position: bulk_position.into(),
+            reported_bulk: bulk_position.into(),
+            last_bulk: Cell::default(),
+            baton: Baton::default(),
+        }
+    }
+
+    /// The number of frames taken from the ring, which wraps.
+    pub fn position(&self) -> u32 {
+        self.position.get()
+    }
+
+    pub fn has_frame(&self) -> bool {
+        self.has_frame_in_ring() || self.baton.has_frame(self.position.get())
+    }
+
+    #[inline(always)]
+    pub fn has_frame_in_ring(&self) -> bool {
+        let position = self.position.get();
+        self.memory.slot(position).stamp.load(Acquire) == position.wrapping_add(1)
+    }
+
+    /// The next frame, if there is one and it needs neither the bulk area nor a report.
+    #[inline(always)]
+    pub fn take_quickly(&self) -> Taken<'_> {
+        let position = self.position.get();
+        let slot = self.memory.slot(position);
+        // The ring is read first: a frame seen there makes an earlier one in the baton visible.
+        let stamp = slot.stamp.load(Acquire);
+        if let Some(frame) = self.baton.take(position) {
+            return Taken::Frame(frame);
+        }
+        if stamp != position.wrapping_add(1) {
+            return Taken::Nothing;
+        }
+        // SAFETY: the stamp shows that the producer has finished with the slot.
+        let len = slot.len.with(|len| unsafe { *len }) as usize;
+        if len > INLINE || position.is_multiple_of(SLOTS_PER_REPORT) {
+            return Taken::NotQuickly;
+        }
+        self.position.set(stamp);
+        // SAFETY: as above, and the producer leaves it alone until a report goes past it.
+        Taken::Frame(unsafe { slot.frame(len) })
+    }
+
+    /// The frame that could not be taken quickly. It calls `on_room` if it has told the producer
+    /// of new room.
+    #[inline]
+    pub fn take(&self, on_room: impl FnOnce()) -> Option<Frame<'_>> {
+        if !self.has_frame_in_ring() {
+            return None;
+        }
+        let position = self.position.get();
+        let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
+        if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8 {
+            self.report();
+            on_room();
+        }
+        self.position.set(position.wrapping_add(1));
+        let slot = self.memory.slot(position);
+        // SAFETY: the stamp shows that the producer has finished with the slot.
+        unsafe {
+            let len = slot.len.with(|len| *len) as usize;
+            let mut frame = slot.frame(len.min(INLINE));
+            if len > INLINE {
+                let start = slot.body.with(|body| (*body).payload.bulk_position);
+                self.bulk_position.set(bulk_end(start, len));
+                self.last_bulk.set((len as u32, self.position.get()));
+                frame.payload = self.memory.bulk(start, len);
+            }
+            Some(frame)
+        }
+    }
+
+    /// Fetches where the next payload will lie if it is like the last, so that it can travel
+    /// together with its stamp and not after it.
+    #[inline(always)]
+    pub fn anticipate(&self) {
+        let (len, position) = self.last_bulk.get();
+        if position == self.position.get() && (1..=MAX_PREFETCH).contains(&(len as usize)) {
+            let start = self.memory.bulk_start(self.bulk_position.get(), len as usize);
+            self.memory.bulk(start, len as usize).prefetch();
+            std::hint::spin_loop();
+            std::hint::spin_loop();
+        }
+    }
+
+    /// Stops anticipating a payload, after a frame that had none in the bulk area.
+    #[inline(always)]
+    pub fn expect_short_frames(&self) {
+        self.last_bulk.take();
+    }
+
+    /// Hands back every frame that has been taken. A later producer starts from the last report.
+    pub fn report(&self) {
+        let (slots, bulk) = (self.position.get(), self.bulk_position.get());
+        self.memory.ring().report.0.store(u64::from(slots) | u64::from(bulk) << 32, Release);
+        self.reported_bulk.set(bulk);
+    }
+}
