@@ -53,7 +53,8 @@ impl Collective {
     /// Performs it, and returns when it has finished.
     #[inline(always)]
     pub fn run(&self, comm: &Rc<Communicator>) -> Result<()> {
-        let (handle, neighbours, tag) = (comm.to_handle(), self.neighbours(), comm.next_tag());
+        let (handle, neighbours, tag) =
+            (comm.to_handle(), self.neighbours(), comm.next_blocking_tag(self.kind));
         let stack = comm.begin_collective(self.kind, self.root, tag)?;
         self.call(&handle, neighbours.as_ref(), stack, tag, true).run()
     }

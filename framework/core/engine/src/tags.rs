@@ -11,6 +11,8 @@ pub const MAX_TAG: i32 = (1 << BITS) - 1;
 pub enum Lane {
     /// Collective operations, numbered in order.
     Collective,
+    /// The user's blocking collectives, by number and kind, so that different calls never match.
+    BlockingCollective,
     /// The making of communicators, numbered in order.
     Creation,
     /// The making of a communicator by a part of another, under the user's tag.
@@ -24,24 +26,9 @@ pub enum Lane {
 }
 
 impl Lane {
-    const ALL: [Self; 6] = [
-        Self::Collective,
-        Self::Creation,
-        Self::GroupCreation,
-        Self::Leaders,
-        Self::PartitionSetup,
-        Self::Partition,
-    ];
-
     /// The tag for `number`, which wraps round.
     #[inline]
     pub const fn tag(self, number: u32) -> i32 {
         i32::MIN | (self as i32) << BITS | number as i32 & MAX_TAG
-    }
-
-    /// The lane and number of one of the library's tags.
-    pub fn of(tag: i32) -> Option<(Self, u32)> {
-        let number = (tag & MAX_TAG) as u32;
-        Self::ALL.into_iter().find(|lane| lane.tag(number) == tag).map(|lane| (lane, number))
     }
 }

@@ -31,13 +31,6 @@ pub struct Started {
     pub tag: i32,
 }
 
-impl Started {
-    /// Its place among the communicator's collectives.
-    pub fn number(&self) -> u32 {
-        Lane::of(self.tag).map_or(0, |(_, number)| number)
-    }
-}
-
 impl Stack {
     pub fn last_started(&self) -> Option<Started> {
         self.last_started.get()
@@ -45,6 +38,14 @@ impl Stack {
 }
 
 impl Communicator {
+    /// A tag for a blocking collective. Ranks that call different ones wait, and a report on the
+    /// hang names both calls, where they would otherwise take each other's messages.
+    #[inline(always)]
+    pub fn next_blocking_tag(&self, kind: Kind) -> i32 {
+        const KIND_BITS: u32 = 5;
+        Lane::BlockingCollective.tag((self.next_tag() as u32) << KIND_BITS | kind.0 as u32)
+    }
+
     /// Notes a collective of the user's, and returns the modules that it goes to.
     #[inline(always)]
     pub fn begin_collective(self: &Rc<Self>, kind: Kind, root: Root, tag: i32) -> Result<&[Layer]> {
