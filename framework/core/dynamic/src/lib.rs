@@ -6,6 +6,7 @@
 mod connection;
 mod link;
 mod names;
+mod network;
 mod ports;
 mod spawn;
 

@@ -2,6 +2,7 @@
 //!
 //! A published name is an abstract Unix socket, so the kernel keeps it unique, and it goes with
 //! its publisher and leaves no file. A thread answers on it, since the publisher may be computing.
+//! A job across hosts keeps its own names with `mpirun` instead, where all its ranks find them.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -9,7 +10,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::rc::Rc;
 use std::time::Duration;
 
-use tessera_engine::{Info, unlocked};
+use tessera_engine::{Info, instance, unlocked};
+use tessera_runtime::protocol::NameRequest;
 use tessera_runtime::{host_name, local, stable_hash};
 use tessera_sdk::{Result, error, fail};
 
@@ -31,6 +33,15 @@ pub fn publish_name(service: &str, _hints: Option<&Rc<Info>>, port: &str) -> Res
             port.len()
         );
     }
+    let taken = || error!(SERVICE, "the name {service:?} is published already");
+    if ask(service, &[LOOK_UP]).is_some() {
+        return Err(taken());
+    }
+    if let Some(before) =
+        ask_launcher(NameRequest::Publish { service: service.into(), port: port.into() })?
+    {
+        return before.map_or(Ok(()), |_| Err(taken()));
+    }
     let port = port.to_owned();
     let thread = std::thread::Builder::new().name("tessera-names".into());
     let publish = || {
@@ -39,13 +50,14 @@ pub fn publish_name(service: &str, _hints: Option<&Rc<Info>>, port: &str) -> Res
         thread.spawn(move || serve(listener, &port))
     };
     publish().map(drop).map_err(|cause| match cause.kind() {
-        io::ErrorKind::AddrInUse => error!(SERVICE, "the name {service:?} is published already"),
+        io::ErrorKind::AddrInUse => taken(),
         _ => error!(OTHER, "cannot publish the name {service:?}: {cause}"),
     })
 }
 
 pub fn lookup_name(service: &str, _hints: Option<&Rc<Info>>) -> Result<String> {
-    ask(service, &[LOOK_UP]).ok_or_else(|| {
+    let port = ask_launcher(NameRequest::LookUp { service: service.into() })?.flatten();
+    port.or_else(|| ask(service, &[LOOK_UP])).ok_or_else(|| {
         error!(
             NAME,
             "no process of this user on {} has published the name {service:?}",
@@ -55,13 +67,21 @@ pub fn lookup_name(service: &str, _hints: Option<&Rc<Info>>) -> Result<String> {
 }
 
 pub fn unpublish_name(service: &str, _hints: Option<&Rc<Info>>, port: &str) -> Result<()> {
-    match ask(service, &[&[WITHDRAW], port.as_bytes()].concat()) {
+    let published =
+        ask_launcher(NameRequest::Withdraw { service: service.into(), port: port.into() })?
+            .flatten();
+    match published.or_else(|| ask(service, &[&[WITHDRAW], port.as_bytes()].concat())) {
         Some(published) if published == port => Ok(()),
         Some(published) => {
             fail!(SERVICE, "the name {service:?} stands for {published}, and not for {port}")
         }
         None => fail!(SERVICE, "the name {service:?} is not published"),
     }
+}
+
+/// `None` unless the job spans hosts.
+fn ask_launcher(request: NameRequest) -> Result<Option<Option<String>>> {
+    instance::library()?.job.ask_name_service(request).transpose().map_err(instance::runtime_error)
 }
 
 fn ask(service: &str, request: &[u8]) -> Option<String> {

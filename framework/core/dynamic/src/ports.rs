@@ -1,20 +1,23 @@
 //! Ports: where one group's leader waits for another's.
 //!
 //! A port is an abstract Unix socket. The kernel queues clients, the server greets the one whose
-//! turn it is, and that one answers unless it has given up meanwhile.
+//! turn it is, and that one answers unless it has given up meanwhile. A job that may span hosts
+//! also listens on the [`network`](crate::network), and its ports' names go on to say where.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tessera_engine::{Global, Info, progress};
+use tessera_engine::{Global, Info, instance, progress, unlocked};
 use tessera_runtime::{host_name, local, random_id};
 use tessera_sdk::{Result, error, fail};
 
 use crate::link::{Link, Watched};
+use crate::network::{self, Gate};
 
 const PREFIX: &str = "tessera-port-";
 const HANDSHAKE: [u8; 1] = *b"!";
@@ -38,14 +41,22 @@ pub fn close_port(name: &str) -> Result<()> {
 pub(crate) struct Port {
     pub name: String,
     listener: UnixListener,
+    gate: Option<Gate>,
 }
 
 impl Port {
     pub fn open() -> Result<Self> {
-        let name = format!("{PREFIX}{:016x}", random_id());
-        let listener =
-            local::listen(&name).map_err(|cause| error!(OTHER, "cannot open a port: {cause}"))?;
-        Ok(Self { name, listener })
+        let failed = |cause| error!(OTHER, "cannot open a port: {cause}");
+        let mut name = format!("{PREFIX}{:016x}", random_id());
+        let listener = local::listen(&name).map_err(failed)?;
+        let gate = instance::library()?
+            .job
+            .may_span_hosts()
+            .then(Gate::open)
+            .transpose()
+            .map_err(failed)?;
+        name.extend(gate.iter().flat_map(|gate| ["/", &gate.address]));
+        Ok(Self { name, listener, gate })
     }
 
     /// One that the user has opened.
@@ -57,9 +68,16 @@ impl Port {
     /// Waits for a client, unless `check` fails first.
     pub fn accept(&self, mut check: impl FnMut() -> Result<()>) -> Result<Link> {
         let failed = |cause| error!(OTHER, "cannot accept a connection: {cause}");
+        let next_client = || match (local::accept(&self.listener)?, &self.gate) {
+            (None, Some(gate)) => gate.admit(),
+            (client, _) => Ok(client.map(OwnedFd::from)),
+        };
         loop {
-            let watched = Watched::new(self.listener.try_clone().map_err(failed)?);
-            let client = progress::wait_for(|| match local::accept(&self.listener) {
+            let watched = (
+                Watched::new(self.listener.try_clone().map_err(failed)?),
+                self.gate.as_ref().map(Gate::watch).transpose().map_err(failed)?,
+            );
+            let client = progress::wait_for(|| match next_client() {
                 Ok(None) => check().err().map(Err),
                 outcome => outcome.map_err(failed).transpose(),
             });
@@ -74,11 +92,21 @@ impl Port {
 
 /// Waits for the port's owner to accept, for `patience` at most.
 pub(crate) fn connect(name: &str, patience: Option<Duration>) -> Result<Link> {
-    if name.strip_prefix(PREFIX).is_none_or(|number| number.len() != 16) {
+    let (local_name, address) =
+        name.split_once('/').map_or((name, None), |(name, address)| (name, Some(address)));
+    if local_name.strip_prefix(PREFIX).is_none_or(|number| number.len() != 16) {
         fail!(PORT, "{name:?} is not the name of a port; MPI_Open_port makes those");
     }
-    let socket = tessera_engine::unlocked(|| local::connect(name))
-        .map_err(|_| error!(PORT, "this user has no port {name} open on {}", host_name()))?;
+    let socket: OwnedFd = match (unlocked(|| local::connect(local_name)), address) {
+        (Ok(socket), _) => socket.into(),
+        (Err(_), None) => fail!(PORT, "this user has no port {name} open on {}", host_name()),
+        (Err(_), Some(address)) => {
+            let socket = unlocked(|| network::connect(address));
+            socket
+                .map_err(|cause| error!(PORT, "cannot reach the port {local_name}: {cause}"))?
+                .into()
+        }
+    };
     let link = Link::new(socket);
     let started = Instant::now();
     let check = || match patience {
@@ -92,9 +120,11 @@ pub(crate) fn connect(name: &str, patience: Option<Duration>) -> Result<Link> {
             let seconds = patience.unwrap_or_default().as_secs_f64();
             fail!(
                 PORT,
-                "nobody accepted on {name} within {seconds} s; the hint \"timeout\" sets that limit"
+                "nobody accepted on {local_name} within {seconds} s; the hint \"timeout\" sets that limit"
             )
         }
-        Err(_) => fail!(PORT, "the port {name} was closed before the connection was accepted"),
+        Err(_) => {
+            fail!(PORT, "the port {local_name} was closed before the connection was accepted")
+        }
     }
 }
