@@ -1,5 +1,6 @@
 //! Tests that run real jobs, one module for each area of `tests/programs`.
 mod abi;
+mod cluster;
 mod coll;
 mod coll_reproducible;
 mod coll_sm;
@@ -14,6 +15,7 @@ mod launch;
 mod messaging;
 mod other_abis;
 mod parameters;
+mod projects;
 mod rma;
 mod selection;
 mod tool;

@@ -1,0 +1,79 @@
+//! Launching across hosts made of namespaces, by ssh and under a private Slurm.
+
+use std::process::Command;
+
+use tessera_tests::{Installation, Outcome, Run, optional, repository, tool};
+
+/// Runs `script` on a cluster that one of the `with-` scripts makes. `$0` is `mpirun`, and `$1` onwards are `programs`.
+fn on_cluster(maker: &[&str], needs: &str, script: &str, programs: &[&str]) -> Option<Outcome> {
+    optional("root", rustix::process::geteuid().is_root().then_some(()))?;
+    tool(needs)?;
+    let installation = Installation::shared();
+    let mut command = Command::new(repository().join("tests/programs/launch").join(maker[0]));
+    command.args(&maker[1..]).arg(script).arg(installation.prefix().join("bin/mpirun"));
+    Some(command.args(programs.iter().map(|name| installation.program(name))).run_within(120))
+}
+
+fn with_hosts(script: &str, programs: &[&str]) -> Option<Outcome> {
+    on_cluster(&["with-hosts", "2"], "sshd", script, programs)
+}
+
+#[test]
+fn arguments_variables_and_streams_reach_other_hosts_unchanged() {
+    let script = r#"
+        cd /usr
+        export A="it's \$a"
+        $0 -H node1:2,front,node2 -l sh -c 'echo $(hostname) $MPI_LOCALRANKID $PWD "$A" "$0"' '"$b"  `c`'
+        seq 300000 | $0 -H node1,node2 --stdin 1 -l wc -l
+        $0 -H node1,node2 seq 500000 | (sleep 1; wc -l)"#;
+    let Some(outcome) = with_hosts(script, &[]) else { return };
+    for rank in ["[0] node1 0", "[1] node1 1", "[2] front 0", "[3] node2 0"] {
+        outcome.prints(&format!("{rank} /usr it's $a \"$b\"  `c`\n"));
+    }
+    outcome.succeeds().prints("[1] 300000\n").prints("\n1000000\n");
+}
+
+#[test]
+fn a_failure_anywhere_ends_the_job_everywhere() {
+    let script = r#"
+        all_gone() { while grep -qsx 'tail\|mpirun' /proc/[0-9]*/comm; do sleep 0.1; done; }
+        two_running() { until [ $(grep -sx tail /proc/[0-9]*/comm | wc -l) = 2 ]; do sleep 0.1; done; }
+        $0 -H node1,node9 tail -f /dev/null
+        $0 -H node1 tail -f /dev/null : -H node2 sh -c 'exit 5'
+        echo status $?
+        all_gone
+        $0 -H node1,node2 tail -f /dev/null &
+        two_running; kill -9 $!; all_gone
+        $0 --host-timeout 4 -H node1,node2 tail -f /dev/null &
+        two_running; ip link set to-node2 down; all_gone"#;
+    let Some(outcome) = with_hosts(script, &[]) else { return };
+    outcome
+        .prints("status 5")
+        .reports("cannot reach node9: the connection was closed\n  ssh: ")
+        .reports("rank 1 on node2 exited with status 5")
+        .reports("cannot reach node2: no word from it for 4 s");
+}
+
+#[test]
+fn ports_names_and_reports_work_away_from_the_launcher() {
+    let script = r#"
+        printf 'node1:2\nnode2\n' >/run/hostfile
+        $0 -f /run/hostfile -n 2 $1 && echo connected
+        $0 -H node2:2 $2 ring"#;
+    let Some(outcome) = with_hosts(script, &["dynamic/remote-port", "hang/stall"]) else { return };
+    outcome.prints("connected").reports("cycle: rank 0 -> rank 1 -> rank 0");
+}
+
+#[test]
+fn slurm_starts_ranks_or_agents() {
+    let script = r#"
+        srun --mpi=pmi2 -N1 -n2 $1 | sed 's/^/pmi2: /'
+        srun --mpi=pmix -N1 -n2 $1 | sed 's/^/pmix: /'
+        srun --mpi=none -N1 -n2 $1
+        salloc -N2 -n3 $0 -l printenv SLURMD_NODENAME"#;
+    let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &["launch/ring"]) else {
+        return;
+    };
+    outcome.prints("pmi2: rank 1 of 2").prints("pmix: rank 1 of 2").never_says("rank 0 of 1");
+    outcome.reports("SLURM_STEP_NUM_TASKS=2").prints("[1] node1").prints("[2] node2");
+}

@@ -1,0 +1,79 @@
+//! Reports on hangs, and their absence from correct jobs.
+
+use rustix::process::Signal;
+use tessera_tests::{Installation, Job, repository, tool};
+
+fn stall(way: &str) -> Job<'static> {
+    Job::new("hang/stall").arg(way)
+}
+
+/// These jobs mostly sleep, so they all run at once.
+#[test]
+fn deadlocks_are_explained_and_ended() {
+    let cases: [(Job, &[&str]); 6] = [
+        (
+            stall("ring").ranks(12),
+            &[
+                "ranks 0-11: waiting in MPI_Recv",
+                "rank 0, for one: receiving from rank 1 with tag 5 on MPI_COMM_WORLD",
+                "cycle: rank 0 -> rank 1 -> rank 2",
+            ],
+        ),
+        (
+            stall("tag"),
+            &["from rank 1 with tag 6 on MPI_COMM_WORLD; only its tag keeps it from matching"],
+        ),
+        (stall("roots"), &["MPI_Bcast with root 1", "rank 0 and rank 1 name different roots"]),
+        (stall("collectives"), &["MPI_Barrier", "are in different collectives on MPI_COMM_WORLD"]),
+        (stall("finalised"), &["rank 0 waits for rank 1, which has called MPI_Finalize"]),
+        (stall("all-threads"), &["with tag 5", "with tag 6"]),
+    ];
+    for (running, findings) in cases.map(|(job, findings)| (job.start(), findings)) {
+        let outcome = running.wait();
+        outcome.exits_with(1).reports_once("mpirun: deadlock");
+        for finding in findings {
+            outcome.reports(finding);
+        }
+    }
+}
+
+#[test]
+fn a_report_gives_the_line_of_the_call() {
+    let Some(_) = tool("addr2line") else { return };
+    let (installation, source) =
+        (Installation::shared(), repository().join("tests/programs/hang/stall.c"));
+    let text = std::fs::read_to_string(&source).unwrap();
+    let line = 1 + text.lines().position(|line| line.contains("MPI_Recv(")).unwrap();
+    let program = installation.compile(&source, "stall-with-lines", &["-g", "-O0"]);
+    Job::executable(installation, program).arg("ring").run().reports(&format!("stall.c:{line}\n"));
+}
+
+#[test]
+fn correct_jobs_are_never_ended() {
+    let [slow, stopped, late] = ["slow", "stopped", "late-thread"].map(|way| stall(way).start());
+    slow.wait().succeeds().never_says("mpirun");
+    stopped.wait().succeeds().is_quiet();
+    late.wait()
+        .succeeds()
+        .reports_once("possible deadlock")
+        .reports("other threads that may call MPI");
+}
+
+#[test]
+fn any_job_can_be_asked_what_it_is_doing() {
+    let mut signalled = stall("slow").start();
+    let timed = stall("ring").options(["--no-deadlock-check", "--timeout", "6"]).start();
+    let unwatched = stall("slow").mca("mpi_wait_report_seconds", 1).start();
+    signalled.wait_for("halfway");
+    signalled.signal(Signal::USR1);
+    signalled.wait().succeeds().reports("rank 0: waiting in MPI_Recv").reports("rank 1: running");
+    timed
+        .wait()
+        .exits_with(124)
+        .reports("time limit of 6 s")
+        .reports("cycle: rank 0 -> rank 1 -> rank 0");
+    unwatched
+        .wait()
+        .succeeds()
+        .reports_once("has waited 1 s in MPI_Recv\n    receiving from rank 1");
+}
