@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tessera_mca::{Installation, Registry};
 // Any of these may declare parameters, which are found only in crates that are named.
 use {
@@ -22,6 +22,7 @@ use crate::options::Options;
 use crate::report::Report;
 
 fn main() -> ExitCode {
+    tessera_manual::generate_if_asked(Options::command);
     match run(&Options::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has seen enough.

@@ -77,7 +77,10 @@ pub fn parsable(report: &Report, output: &mut impl Write) -> Result<()> {
 
 pub fn markdown(report: &Report, output: &mut impl Write) -> Result<()> {
     let cell = |text: &str| text.replace('|', "\\|");
-    writeln!(output, "# Parameter reference\n\n`tessera_info --all --markdown` writes this page.")?;
+    writeln!(
+        output,
+        "# Parameter reference\n\n`cargo xtask reference` writes this page from the declarations."
+    )?;
     for parameters in report.parameters.chunk_by(|a, b| a.group.framework == b.group.framework) {
         writeln!(output, "\n## {}\n", parameters[0].group.framework)?;
         writeln!(output, "| Parameter | Default | Level | Meaning |\n|---|---|---|---|")?;

@@ -21,6 +21,7 @@ use std::process::ExitCode;
 use options::CommandLine;
 
 fn main() -> ExitCode {
+    tessera_manual::generate_if_asked(options::grammar);
     let mut arguments = std::env::args_os().skip(1).peekable();
     let status = match arguments.next_if_eq(remote::AGENT_FLAG) {
         Some(_) => remote::serve_head(),

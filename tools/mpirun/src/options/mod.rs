@@ -150,7 +150,7 @@ fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=i64::from(MAX_RANKS))
 }
 
-fn grammar() -> Command {
+pub fn grammar() -> Command {
     let command = Command::new("mpirun")
         .display_name("mpirun (Tessera MPI)")
         .version(env!("CARGO_PKG_VERSION"))
