@@ -10,7 +10,7 @@ use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
 
-use tessera_sdk::{Doorbell, HostHandle, Result, SegmentHandle, Span};
+use tessera_sdk::{Courier, Doorbell, HostHandle, Result, SegmentHandle, Span};
 
 use crate::mapping::Permit;
 use crate::pair::{Pair, PairLine};
@@ -35,6 +35,7 @@ pub struct Board {
     /// Used only if there are two ranks.
     pair: Pair<'static>,
     areas: Span<'static>,
+    pub courier: Courier,
     geometry: Geometry,
     doorbells: Vec<Doorbell>,
     host: &'static HostHandle,
@@ -88,6 +89,7 @@ impl Board {
             protocol,
             pair,
             areas,
+            courier: Courier::default(),
             geometry,
             doorbells,
             host,

@@ -27,7 +27,7 @@ const MAX_RANKS: usize = 256;
 
 tessera_sdk::export_component! {
     /// Barrier, bcast, reduce, allreduce, allgather and alltoall in shared memory.
-    framework: coll, name: "sm", priority: 5, open: open,
+    framework: coll, name: "sm", priority: 40, open: open,
 }
 
 tessera_sdk::parameter! {

@@ -36,7 +36,7 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
         let each = bcast_piece(board, size);
         for piece in pieces(size, each) {
             let round = board.begin(each).await;
-            data.put(piece, round.only_lane(root, each));
+            data.put(piece, round.only_lane(root, each), &board.courier);
             round.post(signature);
         }
         return Ok(());
@@ -80,7 +80,7 @@ pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
     let mut copied = Ok(());
     for piece in pieces(size, each) {
         let round = board.begin(each).await;
-        source.put(piece.clone(), round.lane(board.rank(), each));
+        source.put(piece.clone(), round.lane(board.rank(), each), &board.courier);
         let all_posted = round.exchange(signature);
         if piece.start == 0 && !call.is_in_place {
             copied = own.copy_from(&send);
@@ -105,7 +105,7 @@ pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
     for piece in pieces(size, each) {
         let round = board.begin(each * board.size()).await;
         for peer in board.peers() {
-            source.put(within(&piece, peer, size), round.cell(rank, peer, each));
+            source.put(within(&piece, peer, size), round.cell(rank, peer, each), &board.courier);
         }
         let all_posted = round.exchange(signature);
         if piece.start == 0 && !call.is_in_place {

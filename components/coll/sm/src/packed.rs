@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use tessera_sdk::{Access, Buffer, Result, Span};
+use tessera_sdk::{Access, Buffer, Courier, Result, Span};
 
 pub struct Packed<'a>(Access<'a>);
 
@@ -15,9 +15,12 @@ impl<'a> Packed<'a> {
 
     /// Copies some of the bytes to the start of `shared`, which is this rank's to write.
     #[inline(always)]
-    pub fn put(&self, bytes: Range<usize>, shared: Span<'_>) {
+    pub fn put(&self, bytes: Range<usize>, shared: Span<'_>, courier: &Courier) {
         match &self.0 {
-            Access::Contiguous(span) => shared.copy_short_from(span.slice(bytes)),
+            Access::Contiguous(span) if bytes.len() <= Span::SHORT => {
+                shared.copy_short_from(span.slice(bytes))
+            }
+            Access::Contiguous(span) => courier.copy(shared, span.slice(bytes)),
             Access::Gapped(convertor) => {
                 convertor.seek(bytes.start);
                 // SAFETY: no other rank looks at these bytes until this one has posted.

@@ -51,7 +51,11 @@ pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
 async fn by_swap(board: &Board, call: &Call<'_>) -> Result<()> {
     let (send, mut word) = (call.send.whole(), 0);
     let reducer = Reducer::new(call, send.count())?;
-    Packed::new(send)?.put(0..send.size(), Span::of_mut(bytemuck::bytes_of_mut(&mut word)));
+    Packed::new(send)?.put(
+        0..send.size(),
+        Span::of_mut(bytemuck::bytes_of_mut(&mut word)),
+        &board.courier,
+    );
     let word = board.swap(word, Signature::of(call, send.size())).await?;
     let theirs = reducer.view(Span::of(bytemuck::bytes_of(&word)), send.count());
     reducer.fold(2, |from| if from == board.rank() { send } else { theirs }, call.receive.whole())
@@ -73,7 +77,7 @@ async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
     for piece in pieces(send.count(), each) {
         let round = board.begin(room).await;
         if !is_root || reads_own_lane {
-            source.put(bytes(&piece, element), round.lane(rank, room));
+            source.put(bytes(&piece, element), round.lane(rank, room), &board.courier);
         }
         if is_for_all {
             round.exchange(signature).await?;
@@ -129,7 +133,11 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
         }
         collect(rank);
         for peer in board.peers() {
-            source.put(bytes(&slice(piece, peer), element), round.cell(rank, peer, room));
+            source.put(
+                bytes(&slice(piece, peer), element),
+                round.cell(rank, peer, room),
+                &board.courier,
+            );
         }
         round.exchange(signature).await?;
         board.peers().for_each(collect);
