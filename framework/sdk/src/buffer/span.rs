@@ -140,9 +140,12 @@ impl<'a> Span<'a> {
         let (from, to, len) = (source.address, self.address, source.len);
         // SAFETY: both sides have `len` valid bytes, and each arm stays within them.
         unsafe {
-            if (8..=16).contains(&len) {
-                ends::<u64>(from, to, len);
-            } else if len > Self::SHORT {
+            if len.wrapping_sub(8) <= 8 {
+                return ends::<u64>(from, to, len);
+            }
+            // Only for the layout of the code: one or two numbers fall through.
+            std::hint::cold_path();
+            if len > Self::SHORT {
                 copy(from, to, len);
             } else if len > 32 {
                 ends::<[u128; 2]>(from, to, len);
