@@ -18,7 +18,8 @@ impl Packed for Access<'_> {
     fn read(&self, position: usize, bytes: &mut [u8]) -> Result<()> {
         match self {
             Self::Contiguous(span) => {
-                bytes.copy_from_slice(span.slice(position..position + bytes.len()).as_slice());
+                let source = span.slice(position..position + bytes.len());
+                Span::of_mut(bytes).copy_from(source);
             }
             Self::Gapped(convertor) => {
                 convertor.seek(position);

@@ -48,6 +48,10 @@ impl Frame {
     }
 
     pub fn add_packed(&mut self, data: &Access<'_>, range: Range<usize>) -> Result<()> {
+        if let Some(span) = data.span() {
+            self.add_bytes(span.slice(range).as_slice());
+            return Ok(());
+        }
         let start = self.requests.len();
         self.requests.resize(start + range.len(), 0);
         data.read(range.start, &mut self.requests[start..])

@@ -82,8 +82,9 @@ fn load<T: bytemuck::Pod>(span: Span<'_>) -> T {
 
 #[inline(always)]
 fn store<T: bytemuck::Pod>(result: Span<'_>, value: T) -> bool {
-    if !result.is_empty() {
-        result.write(bytemuck::bytes_of(&value));
+    if result.len() == size_of::<T>() {
+        // SAFETY: the span has that many bytes.
+        unsafe { result.address().cast::<T>().write_unaligned(value) }
     }
     true
 }

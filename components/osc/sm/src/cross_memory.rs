@@ -6,6 +6,8 @@ use std::io;
 use tessera_osc_common::Packed;
 use tessera_sdk::{Access, Buffer, Result, Span, error};
 
+use crate::desk::{self, PeerDesk};
+
 /// The most runs on either side of one system call: the kernel's `UIO_MAXIOV`.
 pub const MOST_RUNS: usize = 1024;
 /// The most bytes in one call, which is within the kernel's `MAX_RW_COUNT`.
@@ -19,10 +21,11 @@ tessera_sdk::metric! {
 }
 
 /// Another rank of the window.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Process {
     pub id: libc::pid_t,
     pub rank: u32,
+    pub desk: Option<&'static PeerDesk>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +35,12 @@ pub enum Direction {
 }
 
 impl Process {
-    /// Copies between two lists of runs with the same total size, in one system call.
+    /// Copies between two lists of runs with the same total size, in one system call at most.
     pub fn copy(self, direction: Direction, local: &[Span<'_>], remote: &[Span<'_>]) -> Result<()> {
+        let len = local.iter().map(Span::len).sum();
+        if self.desk.is_some_and(|desk| desk.order(direction, local, remote, len)) {
+            return Ok(());
+        }
         let call = match direction {
             Direction::Read => libc::process_vm_readv,
             Direction::Write => libc::process_vm_writev,
@@ -45,7 +52,7 @@ impl Process {
             call(self.id, ours, local.len() as _, theirs, remote.len() as _, 0)
         };
         let cause = match usize::try_from(copied) {
-            Ok(copied) if copied == local.iter().map(Span::len).sum() => return Ok(()),
+            Ok(copied) if copied == len => return Ok(()),
             Ok(_) => io::Error::from_raw_os_error(libc::EFAULT),
             Err(_) => io::Error::last_os_error(),
         };
@@ -101,7 +108,7 @@ impl<'a> Remote<'a> {
                 Access::Gapped(convertor) => {
                     gapped_runs.resize(MOST_RUNS.min(limit), Span::EMPTY);
                     convertor.seek(start);
-                    let filled = convertor.spans(&mut gapped_runs, limit);
+                    let filled = convertor.spans(&mut gapped_runs, limit.min(desk::CAPACITY));
                     assert!(filled > 0, "a copy past the last element");
                     &gapped_runs[..filled]
                 }

@@ -27,7 +27,7 @@ impl Deferred {
         origin: Span<'_>,
         target: Span<'_>,
     ) -> Result<()> {
-        if self.owner != Some(owner) || self.is_full() {
+        if self.owner.is_none_or(|current| current.id != owner.id) || self.is_full() {
             self.perform()?;
             self.owner = Some(owner);
         }

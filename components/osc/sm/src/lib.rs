@@ -7,6 +7,7 @@ mod atomics;
 mod control;
 mod cross_memory;
 mod deferred;
+mod desk;
 mod directory;
 mod lock;
 mod peer;
@@ -62,13 +63,15 @@ impl SharedMemory {
         is_dynamic: bool,
         parts: &[Part],
     ) -> Result<Option<WindowHandle>> {
-        let mut owners = vec![None; parts.len()];
-        if is_dynamic || parts.iter().any(|part| part.size > 0 && !part.is_shared) {
+        let (mut owners, mut attendance) = (vec![None; parts.len()], None);
+        if parts.len() > 1
+            && (is_dynamic || parts.iter().any(|part| part.size > 0 && !part.is_shared))
+        {
             let Some(reached) = self.probe.reach_all(self.host, communicator).await? else {
                 info!("declining a window, as some rank may not use cross-memory attach");
                 return Ok(None);
             };
-            owners = reached;
+            (owners, attendance) = (reached, self.probe.attend());
         }
 
         let mut atomics = [u8::from(control::allow_atomics())];
@@ -77,6 +80,7 @@ impl SharedMemory {
             .map(|(part, owner)| Peer::new(part, owner, is_dynamic, atomics == [1]))
             .collect();
         let control = Control::new(self.host, communicator).await?;
-        Ok(Some(WindowHandle::new(SharedWindow::new(self.host, control, peers, is_dynamic))))
+        let window = SharedWindow::new(self.host, control, peers, is_dynamic, attendance);
+        Ok(Some(WindowHandle::new(window)))
     }
 }

@@ -13,71 +13,107 @@ use rustix::process::{PTracer, getppid, set_ptracer};
 use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, ProcessId, Result, Span};
 
 use crate::cross_memory::{Direction, Process, foreign};
+use crate::desk::{Attendance, OwnDesk};
 
 tessera_sdk::parameter! {
     /// Whether to reach memory that is not shared by cross-memory attach. If not, such windows go to another component.
     static CROSS_MEMORY: Flag = true, level 4;
 }
 
+/// A bound on the length of the name of a desk's segment.
+const LONGEST_NAME: usize = 256;
+
 #[derive(Default)]
 pub struct Probe {
-    token: OnceCell<Box<Cell<u64>>>,
-    verdicts: RefCell<BTreeMap<ProcessId, bool>>,
+    own: OnceCell<Box<Own>>,
+    /// Every process that has been tried, and how it was reached if it was.
+    verdicts: RefCell<BTreeMap<ProcessId, Option<Process>>>,
+}
+
+/// What others read from this process.
+struct Own {
+    token: Cell<usize>,
+    desk: Option<&'static OwnDesk>,
 }
 
 /// What a rank tells the others about itself.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Invitation {
-    process: u64,
-    address: u64,
-    token: u64,
+    process: usize,
+    token: usize,
+    token_address: usize,
+    desk_name_address: usize,
+    desk_name_len: usize,
 }
 
 impl Probe {
     /// The process of each other rank, if every rank can reach every other.
     pub async fn reach_all(
         &self,
-        host: &HostHandle,
+        host: &'static HostHandle,
         communicator: &CommunicatorHandle,
     ) -> Result<Option<Vec<Option<Process>>>> {
-        let invitations = communicator.allgather(&[self.invitation()]).await?;
-        let mut reaches_all = [1_u8];
-        let mut owners = vec![None; invitations.len()];
-        for (rank, invitation) in invitations.iter().enumerate() {
-            if rank != communicator.rank() {
-                let owner = Process { id: invitation.process as _, rank: rank as u32 };
-                let mut verdicts = self.verdicts.borrow_mut();
-                let verdict = verdicts.entry(communicator.process(rank));
-                reaches_all[0] &= u8::from(*verdict.or_insert_with(|| reaches(owner, invitation)));
-                owners[rank] = Some(owner);
+        let own = self.own.get_or_init(|| Own::new(host));
+        let invitations = communicator.allgather(&[own.invitation()]).await?;
+        let reach = |(rank, invitation)| {
+            if rank == communicator.rank() {
+                return Some(None);
             }
-        }
-        communicator.allreduce(host, &mut reaches_all, OperationKind::MIN).await?;
-        Ok((reaches_all == [1]).then_some(owners))
+            let (process, mut verdicts) = (communicator.process(rank), self.verdicts.borrow_mut());
+            let verdict = verdicts.entry(process).or_insert_with(|| own.reach(process, invitation));
+            Some(Some(Process { rank: rank as u32, ..(*verdict)? }))
+        };
+        let owners: Option<Vec<_>> = invitations.iter().enumerate().map(reach).collect();
+        let mut all_reach = [u8::from(owners.is_some())];
+        communicator.allreduce(host, &mut all_reach, OperationKind::MIN).await?;
+        Ok(owners.filter(|_| all_reach == [1]))
     }
 
-    fn invitation(&self) -> Invitation {
-        let token = self.token.get_or_init(|| {
-            // Under Yama this admits the launcher's descendants. Without Yama it fails, and is not needed.
-            if let Some(parent) = getppid().filter(|_| CROSS_MEMORY.get()) {
-                let _ = set_ptracer(PTracer::ProcessID(parent));
-            }
-            Box::new(Cell::new(RandomState::new().hash_one(())))
-        });
-        Invitation {
-            process: std::process::id().into(),
-            address: token.as_ptr().expose_provenance() as u64,
-            token: token.get(),
-        }
+    /// Serves this process's desk, if it has one, for as long as the result lives.
+    pub fn attend(&self) -> Option<Attendance> {
+        Some(self.own.get()?.desk?.attend())
     }
 }
 
-fn reaches(owner: Process, invitation: &Invitation) -> bool {
-    let mut token = [0; size_of::<u64>()];
-    let remote = [foreign(invitation.address as usize, token.len())];
-    CROSS_MEMORY.get()
-        && owner.copy(Direction::Read, &[Span::of_mut(&mut token)], &remote).is_ok()
-        && token == invitation.token.to_ne_bytes()
-        && owner.copy(Direction::Write, &[Span::of(&token)], &remote).is_ok()
+impl Own {
+    fn new(host: &'static HostHandle) -> Box<Self> {
+        // Under Yama this admits the launcher's descendants. Without Yama it fails, and is not needed.
+        if let Some(parent) = getppid().filter(|_| CROSS_MEMORY.get()) {
+            let _ = set_ptracer(PTracer::ProcessID(parent));
+        }
+        let token = Cell::new(RandomState::new().hash_one(()) as usize);
+        Box::new(Self { token, desk: OwnDesk::create(host).ok() })
+    }
+
+    fn invitation(&self) -> Invitation {
+        let desk_name = self.desk.map_or("", |desk| &desk.name);
+        Invitation {
+            process: std::process::id() as usize,
+            token: self.token.get(),
+            token_address: self.token.as_ptr().expose_provenance(),
+            desk_name_address: desk_name.as_ptr().expose_provenance(),
+            desk_name_len: desk_name.len(),
+        }
+    }
+
+    fn reach(&self, process: ProcessId, invitation: &Invitation) -> Option<Process> {
+        let owner = Process { id: invitation.process as _, rank: process.rank, desk: None };
+        let copy = |direction, local: Span<'_>, address| {
+            owner.copy(direction, &[local], &[foreign(address, local.len())]).is_ok()
+        };
+        let mut token = [0; size_of::<usize>()];
+        let is_reached = CROSS_MEMORY.get()
+            && copy(Direction::Read, Span::of_mut(&mut token), invitation.token_address)
+            && token == invitation.token.to_ne_bytes()
+            && copy(Direction::Write, Span::of(&token), invitation.token_address);
+
+        let open_desk = || {
+            let mut name = vec![0; invitation.desk_name_len.min(LONGEST_NAME)];
+            copy(Direction::Read, Span::of_mut(&mut name), invitation.desk_name_address)
+                .then_some(())?;
+            self.desk?.open_peer(process, str::from_utf8(&name).ok()?).ok()
+        };
+        is_reached.then(|| Process { desk: open_desk(), ..owner })
+    }
 }

@@ -12,6 +12,7 @@ use crate::atomics;
 use crate::control::Control;
 use crate::cross_memory::{Direction, Remote};
 use crate::deferred::{self, Deferred};
+use crate::desk::Attendance;
 use crate::directory::Directory;
 use crate::peer::Peer;
 
@@ -23,6 +24,7 @@ pub struct SharedWindow {
     /// Only a dynamic window has one.
     directory: Option<Directory>,
     host: &'static HostHandle,
+    _attendance: Option<Attendance>,
 }
 
 /// What the next flush has to do, as bits.
@@ -87,7 +89,19 @@ impl Window for SharedWindow {
         result: Span<'_>,
         operand: Span<'_>,
     ) -> Result<()> {
-        self.update_one(rank, self.peers[rank].bytes(offset, result.len()), update, result, operand)
+        let peer = &self.peers[rank];
+        // The commonest width gets a path with no other tests of length.
+        if result.len() == 8 && operand.len() == 8 && peer.takes_atomics {
+            let element = peer.bytes(offset, 8);
+            if self.control.without_lock(
+                rank,
+                #[inline(always)]
+                || atomics::update(element, update, result, operand),
+            ) {
+                return Ok(());
+            }
+        }
+        self.update_one(rank, peer.bytes(offset, result.len()), update, result, operand)
     }
 
     fn compare_and_swap(
@@ -99,7 +113,11 @@ impl Window for SharedWindow {
         new: Span<'_>,
     ) -> Result<()> {
         let element = self.peers[rank].bytes(offset, result.len());
-        if self.atomically(rank, || atomics::compare_and_swap(element, result, expected, new)) {
+        if self.atomically(
+            rank,
+            #[inline(always)]
+            || atomics::compare_and_swap(element, result, expected, new),
+        ) {
             return Ok(());
         }
         self.with_lock(rank, &element.into(), |element| {
@@ -188,9 +206,18 @@ impl SharedWindow {
         control: Control,
         peers: Vec<Peer>,
         is_dynamic: bool,
+        attendance: Option<Attendance>,
     ) -> Self {
         let directory = is_dynamic.then(Directory::default);
-        Self { peers, owed: Cell::new(0), control, deferred: RefCell::default(), directory, host }
+        Self {
+            peers,
+            owed: Cell::new(0),
+            control,
+            deferred: RefCell::default(),
+            directory,
+            host,
+            _attendance: attendance,
+        }
     }
 
     #[inline(never)]
@@ -230,7 +257,7 @@ impl SharedWindow {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn update_one(
         &self,
         rank: usize,
@@ -239,22 +266,13 @@ impl SharedWindow {
         result: Span<'_>,
         operand: Span<'_>,
     ) -> Result<()> {
-        if self.atomically(rank, || atomics::update(element, update, result, operand)) {
+        if self.atomically(
+            rank,
+            #[inline(always)]
+            || atomics::update(element, update, result, operand),
+        ) {
             return Ok(());
         }
-        self.update_one_slowly(rank, element, update, result, operand)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn update_one_slowly(
-        &self,
-        rank: usize,
-        element: Span<'_>,
-        update: Update,
-        result: Span<'_>,
-        operand: Span<'_>,
-    ) -> Result<()> {
         let updater = Updater::new(self.host, update)?;
         if self.atomically(rank, || atomics::update_by(element, &updater, result, operand)) {
             return Ok(());
