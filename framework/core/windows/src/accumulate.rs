@@ -134,6 +134,7 @@ pub fn fetch_and_op(
     update(operand, Some(result), target_rank, target_disp, 1, datatype, op, win)
 }
 
+#[inline(always)]
 pub fn compare_and_swap(
     origin_addr: Address,
     compare_addr: Address,
@@ -170,12 +171,12 @@ fn update(
     op: &Op,
     win: &Window,
 ) -> Result<()> {
-    let update = checked_update(op, datatype)?;
     let target = win.target(rank, displacement, count, datatype)?;
     if win.rank(rank)?.is_some() {
         check_fit("origin", operands.size(), "target", target.map_or(0, |target| target.size()))?;
     }
     let Some(target) = target else { return Ok(()) };
+    let update = checked_update(op, datatype)?;
     check_elements("origin", &operands, &target)?;
     let Some(results) = results else {
         let accumulate = Accumulate { update, operands, results: Buffer::EMPTY, target };

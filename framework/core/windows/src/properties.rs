@@ -28,8 +28,8 @@ pub fn win_get_group(win: &Window) -> Result<GroupId> {
     win.communicator.group().register()
 }
 
-pub fn win_get_name(win: &Window) -> Result<String> {
-    Ok(win.name.get())
+pub fn win_get_name(win: Option<&Rc<Window>>) -> Result<String> {
+    Ok(win.map_or_else(|| "MPI_WIN_NULL".into(), |win| win.name.get()))
 }
 
 pub fn win_set_name(win: &Window, win_name: &str) -> Result<()> {
