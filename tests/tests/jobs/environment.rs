@@ -27,6 +27,11 @@ fn errors_of_no_object_can_be_kept_from_the_world_handler() {
 }
 
 #[test]
+fn a_fatal_handler_that_was_chosen_is_inherited_as_fatal() {
+    Job::new("environment/errors").arg("chosen").run().fails().reports("MPI_Send: dest is 9");
+}
+
+#[test]
 fn the_fatal_handler_names_the_call_the_argument_and_the_cause() {
     let outcome = Job::new("environment/errors").arg("tag").run();
     outcome

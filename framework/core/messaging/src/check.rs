@@ -33,6 +33,10 @@ pub(crate) fn named_peer(
 
 #[inline(always)]
 pub(crate) fn source(comm: &Communicator, source: i32, tag: i32) -> Result<Option<i32>> {
+    if is_tag(comm, tag) && is_peer(comm, source) {
+        return Ok(Some(source));
+    }
+    std::hint::cold_path();
     if !is_tag(comm, tag) && tag != ANY_TAG {
         return Err(bad_tag(comm, tag));
     }

@@ -233,7 +233,7 @@ fn conclude_some(
     outcomes.into_result()
 }
 
-/// The statuses of several requests. Their error fields are written only if one fails.
+/// The statuses of several requests. Each gets its error field even if none fails, since programs read it.
 struct Outcomes<'a> {
     statuses: &'a mut [Status],
     count: usize,
@@ -249,8 +249,9 @@ impl<'a> Outcomes<'a> {
     #[inline(always)]
     fn add(&mut self, conclude: impl FnOnce(&mut Status) -> Result<()>) {
         let mut status = Status::BLANK;
-        if let Err(error) = conclude(&mut status) {
-            status.error = Some(error.class().0);
+        let result = conclude(&mut status);
+        status.error = Some(result.as_ref().map_or_else(|error| error.class().0, |()| SUCCESS));
+        if let Err(error) = result {
             self.first_error.get_or_insert(error);
         }
         if let Some(place) = self.statuses.get_mut(self.count) {
@@ -261,11 +262,7 @@ impl<'a> Outcomes<'a> {
 
     #[inline(always)]
     fn into_result(self) -> Result<()> {
-        let Some(error) = self.first_error else { return Ok(()) };
-        for status in self.statuses.iter_mut().take(self.count) {
-            status.error.get_or_insert(SUCCESS);
-        }
-        Err(error!(IN_STATUS, "a request failed: {error}"))
+        self.first_error.map_or(Ok(()), |error| Err(error!(IN_STATUS, "a request failed: {error}")))
     }
 }
 

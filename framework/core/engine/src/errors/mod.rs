@@ -8,16 +8,10 @@ use std::rc::Rc;
 
 pub use handler::{Errhandler, HandlerSlot};
 use tessera_arguments::Kind;
-use tessera_arguments::constants::{COMM_SELF, COMM_WORLD};
+use tessera_arguments::constants::COMM_SELF;
 use tessera_sdk::Error;
 
 use crate::{Communicator, Object};
-
-tessera_sdk::parameter! {
-    /// Whether errors that belong to no object go to the handler of MPI_COMM_WORLD, as before MPI 4, in a
-    /// program that has set that handler and not MPI_COMM_SELF's.
-    static MPI_ERRORS_FALL_BACK_TO_WORLD: Flag = true, level 3;
-}
 
 thread_local! {
     /// Where the failing call of this thread wants its error to go.
@@ -51,16 +45,9 @@ pub fn report(call: &'static str, error: Error, reporter: Option<Rc<dyn Reporter
 
 /// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while that does not exist.
 pub fn process_reporter() -> Rc<dyn Reporter> {
-    match [COMM_SELF, COMM_WORLD].map(|id| Communicator::table().find(id)) {
-        [Some(own), Some(world)]
-            if MPI_ERRORS_FALL_BACK_TO_WORLD.get()
-                && !own.errhandler.was_set()
-                && world.errhandler.was_set() =>
-        {
-            world
-        }
-        [Some(own), _] => own,
-        [None, _] => Rc::new(Unattached { errhandler: Errhandler::fatal(), kind: Kind::Comm }),
+    match Communicator::table().find(COMM_SELF) {
+        Some(comm) => comm,
+        None => Rc::new(Unattached { errhandler: Errhandler::fatal(), kind: Kind::Comm }),
     }
 }
 
