@@ -22,6 +22,15 @@ impl Constants {
         Self::parse(include_str!("../table/constants.txt"))
     }
 
+    /// The constants as the core has them: `tessera_arguments` negates one.
+    pub(crate) fn of_core() -> Result<Self> {
+        let mut constants = Self::standard()?;
+        for constant in constants.0.iter_mut().filter(|constant| constant.section == "darg") {
+            constant.value = -constant.value;
+        }
+        Ok(constants)
+    }
+
     /// Reads `[section]` lines, each followed by `NAME value [symbol]` lines.
     pub fn parse(table: &str) -> Result<Self> {
         let mut constants = Vec::new();

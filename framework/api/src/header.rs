@@ -80,6 +80,9 @@ fn declaration(parameter: &Parameter, twin: Twin) -> String {
         (MainArgc, _) => format!("int *{name}"),
         (MainArgv, _) => format!("char ***{name}"),
         (Range, _) => format!("int {name}[][3]"),
+        // gcc takes a sentinel that is passed as an array for an empty one, and warns.
+        (Weight, _) => format!("{constant}int *{name}"),
+        (Status, true) => format!("MPI_Status *{name}"),
         (Words, true) => format!("char **{name}[]"),
         (Words, false) | (Word | Arguments, true) => format!("char *{name}[]"),
         (_, true) => format!("{constant}{element} {name}[]"),

@@ -72,7 +72,7 @@ impl Library {
 
     /// Writes `translation.rs` to the build directory, for constants that are not the standard's.
     pub fn build_translation(&self) -> Result<()> {
-        let code = translation::generate(&self.constants, &Constants::standard()?);
+        let code = translation::generate(&self.constants, &Constants::of_core()?);
         write("translation.rs", &code).map(drop)
     }
 

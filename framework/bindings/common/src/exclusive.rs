@@ -4,7 +4,7 @@
 //! one would be handed the first one's handles.
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 
 const SONAMES: [&CStr; 3] = [c"libmpi_abi.so.1", c"libmpi.so.12", c"libmpi.so.40"];
 
@@ -25,6 +25,10 @@ macro_rules! exclusive {
 }
 
 pub fn refuse_others(own: &CStr) {
+    // Asking for a library that is not loaded searches the whole library path.
+    if libraries_named_like_mpi() < 2 {
+        return;
+    }
     if let Some(other) = SONAMES.into_iter().find(|&soname| soname != own && is_loaded(soname)) {
         eprintln!(
             "Tessera MPI: this process loads both {} and {}, but can use only one binary interface. \
@@ -35,6 +39,25 @@ pub fn refuse_others(own: &CStr) {
         // SAFETY: it takes no pointer. `exit` would run the destructors of half-loaded libraries.
         unsafe { libc::_exit(1) };
     }
+}
+
+fn libraries_named_like_mpi() -> usize {
+    unsafe extern "C" fn visit(
+        library: *mut libc::dl_phdr_info,
+        _: usize,
+        count: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes one library, and passes our counter on.
+        let (path, count) =
+            unsafe { (CStr::from_ptr((*library).dlpi_name), &mut *count.cast::<usize>()) };
+        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        *count += usize::from(file.starts_with(b"libmpi"));
+        0
+    }
+    let mut count = 0_usize;
+    // SAFETY: `visit` takes its last argument for this counter.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut count).cast()) };
+    count
 }
 
 fn is_loaded(soname: &CStr) -> bool {
