@@ -30,6 +30,14 @@ const LANGUAGES: &[Language] = &[
         options: &["-cxx=", "-CC="],
         libraries: &["mpi_abi"],
     },
+    Language {
+        name: "Fortran",
+        wrappers: &["mpifort", "mpif90", "mpif77"],
+        default_compiler: "gfortran",
+        variables: &["TESSERA_FC", "OMPI_FC", "MPICH_FC"],
+        options: &["-fc=", "-f90=", "-f77="],
+        libraries: &["tessera_fortran", "mpi_abi"],
+    },
 ];
 
 impl Language {
