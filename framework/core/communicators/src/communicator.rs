@@ -1,5 +1,7 @@
 //! What a communicator says about itself, and its end.
 
+use std::rc::Rc;
+
 use tessera_arguments::constants::{COMM_NULL, CONGRUENT, IDENT};
 use tessera_arguments::{CommId, GroupId};
 use tessera_engine::{Communicator, Object};
@@ -30,8 +32,8 @@ pub fn comm_compare(first: &Communicator, second: &Communicator) -> Result<i32> 
     Ok(local.max(group_compare(first.peer_group(), second.peer_group())?).max(CONGRUENT))
 }
 
-pub fn comm_get_name(comm: &Communicator) -> Result<String> {
-    Ok(comm.name.get())
+pub fn comm_get_name(comm: Option<&Rc<Communicator>>) -> Result<String> {
+    Ok(comm.map_or_else(|| "MPI_COMM_NULL".into(), |comm| comm.name.get()))
 }
 
 pub fn comm_set_name(comm: &Communicator, name: &str) -> Result<()> {

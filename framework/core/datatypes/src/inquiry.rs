@@ -1,5 +1,7 @@
 //! Sizes, bounds, names and addresses.
 
+use std::rc::Rc;
+
 use tessera_arguments::Address;
 use tessera_engine::Datatype;
 use tessera_sdk::Result;
@@ -28,8 +30,8 @@ pub fn type_ub(datatype: &Datatype) -> Result<i64> {
     Ok(datatype.typemap().lower_bound() + datatype.extent())
 }
 
-pub fn type_get_name(datatype: &Datatype) -> Result<String> {
-    Ok(datatype.name.get())
+pub fn type_get_name(datatype: Option<&Rc<Datatype>>) -> Result<String> {
+    Ok(datatype.map_or_else(|| "MPI_DATATYPE_NULL".into(), |datatype| datatype.name.get()))
 }
 
 pub fn type_set_name(datatype: &Datatype, name: &str) -> Result<()> {
