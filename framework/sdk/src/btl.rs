@@ -69,6 +69,12 @@ pub trait Endpoint {
     /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find, and
     /// the pml calls it in a loop while it waits for that process alone.
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool;
+
+    /// Whether the frames that it has accepted go on with no more progress by this process. A long
+    /// send completes only then, or its end would wait for the sender's next call.
+    fn is_flushed(&self) -> bool {
+        true
+    }
 }
 
 /// What decides between transports that reach the same process.

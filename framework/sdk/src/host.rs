@@ -79,6 +79,10 @@ pub trait Host {
 
     /// Ends the job, for a fault that no MPI call can return. It does not return.
     fn end_job(&self, cause: &str);
+
+    /// How far a network btl that is being opened has to reach: to other hosts, within this one
+    /// since no better btl does, or nowhere. It should listen no more widely than that.
+    fn unreached(&self) -> Option<crate::btl::Reach>;
 }
 
 impl HostHandle {

@@ -49,12 +49,8 @@ impl Port {
         let failed = |cause| error!(OTHER, "cannot open a port: {cause}");
         let mut name = format!("{PREFIX}{:016x}", random_id());
         let listener = local::listen(&name).map_err(failed)?;
-        let gate = instance::library()?
-            .job
-            .may_span_hosts()
-            .then(Gate::open)
-            .transpose()
-            .map_err(failed)?;
+        let gate =
+            instance::library()?.may_span_hosts().then(Gate::open).transpose().map_err(failed)?;
         name.extend(gate.iter().flat_map(|gate| ["/", &gate.address]));
         Ok(Self { name, listener, gate })
     }

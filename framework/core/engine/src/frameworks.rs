@@ -68,8 +68,14 @@ pub fn open_best<F: Framework>(host: &'static F::Host) -> Result<(String, F::Mod
 
 /// Opens every component that does not decline, highest priority first.
 pub fn open_all<F: Framework>(host: &'static F::Host) -> Result<Vec<Opened<F>>> {
-    let components = load::<F>()?;
-    Ok(components.iter().filter_map(|component| open(component, host).ok()).collect())
+    Ok(open_in_turn(host)?.collect())
+}
+
+/// The same, but each is opened only when the iterator comes to it.
+pub(crate) fn open_in_turn<F: Framework>(
+    host: &'static F::Host,
+) -> Result<impl Iterator<Item = Opened<F>>> {
+    Ok(load::<F>()?.into_iter().filter_map(move |component| open(&component, host).ok()))
 }
 
 fn open<F: Framework>(component: &Loaded<F>, host: &'static F::Host) -> Result<Opened<F>> {

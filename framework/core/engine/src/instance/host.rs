@@ -1,15 +1,19 @@
 //! The host's services, as components call them.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
-use tessera_sdk::btl::{self, BtlHandle};
+use tessera_sdk::btl::{self, BtlHandle, Reach};
 use tessera_sdk::{
     Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind, Primitive,
     ProcessId, ProgressHandle, Result, SegmentHandle, Task,
 };
 
 use super::{Card, Library, abort, host, library, runtime_error};
-use crate::{datatype, frameworks, op, progress};
+use crate::{Global, datatype, frameworks, op, progress};
+
+/// Whether a btl for the processes of this host is open.
+static HOST_IS_REACHED: Global<Cell<bool>> = Global::new(Cell::new(false));
 
 pub(super) struct Services;
 
@@ -73,8 +77,19 @@ impl Host for Services {
     }
 
     fn transports(&self) -> Result<Vec<BtlHandle>> {
-        let opened = frameworks::open_all::<btl::Framework>(host()?)?;
-        Ok(opened.into_iter().map(|opened| opened.module).collect())
+        let transports =
+            frameworks::open_in_turn::<btl::Framework>(host()?)?.map(|opened| opened.module);
+        let note_reach =
+            |btl: &BtlHandle| HOST_IS_REACHED.update(|it| it || btl.merit().reach == Reach::HOST);
+        Ok(transports.inspect(note_reach).collect())
+    }
+
+    fn unreached(&self) -> Option<Reach> {
+        if joined().may_span_hosts() {
+            Some(Reach::NETWORK)
+        } else {
+            (!HOST_IS_REACHED.get()).then_some(Reach::HOST)
+        }
     }
 
     fn add_progress(&self, source: ProgressHandle) {

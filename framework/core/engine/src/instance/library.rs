@@ -15,6 +15,8 @@ use crate::{Communicator, Global, datatype, frameworks, progress, tags};
 tessera_sdk::parameter! {
     /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix` started.
     static PMIX_LIBRARY: Text = "libpmix.so.2", level 3;
+    /// Whether a job on one host opens network ports all the same, to connect with a job on another.
+    static MPI_OPEN_TO_NETWORK: Flag = false, level 3;
 }
 
 /// What the process keeps from its first initialisation until it exits.
@@ -90,6 +92,11 @@ impl Library {
             Some(started) => started.as_ref().map_err(Clone::clone),
             None => fail!(INTERN, "no pml has been chosen yet"),
         }
+    }
+
+    /// Whether there is reason to open a network port.
+    pub fn may_span_hosts(&self) -> bool {
+        self.job.may_span_hosts() || MPI_OPEN_TO_NETWORK.get()
     }
 
     pub fn pml(&self) -> Result<&PmlHandle> {
