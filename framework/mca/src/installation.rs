@@ -2,11 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, slice};
 
 use tessera_sdk::{Result, fail};
 
@@ -23,10 +22,7 @@ impl Installation {
             Ok(file) => file,
             Err(error) => fail!(OTHER, "cannot find Tessera's own files: {error}"),
         };
-        // An interface that must keep off the linker's path lies in a folder below `lib/`.
-        let above = || file.ancestors().skip(2);
-        let prefix = above().take(3).find(|prefix| prefix.join("lib/tessera").is_dir());
-        Ok(Self::at(prefix.or(above().next()).unwrap_or(Path::new("/"))))
+        Ok(Self::at(file.ancestors().nth(2).unwrap_or(Path::new("/"))))
     }
 
     pub fn at(prefix: impl Into<PathBuf>) -> Self {
@@ -46,21 +42,33 @@ impl Installation {
     }
 }
 
-/// None in a program, for which the loader knows only `argv[0]`.
+/// None in a program, which the loader lists with no name. `dladdr` would say the same, but only
+/// after a search of every exported symbol.
 fn own_library() -> Option<PathBuf> {
-    let own = object_at(own_library as *const c_void)?;
-    // SAFETY: `getauxval` has no preconditions.
-    let program = object_at(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void);
-    if program.is_some_and(|program| program.dli_fbase == own.dli_fbase) {
-        return None;
+    unsafe extern "C" fn visit(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        found: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a loaded object, and `found` is the variable below.
+        unsafe {
+            let object = &*object;
+            let offset = (visit as *const () as u64).wrapping_sub(object.dlpi_addr);
+            let is_own = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into())
+                .iter()
+                .any(|segment| {
+                    segment.p_type == libc::PT_LOAD
+                        && offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz
+                });
+            if is_own {
+                *found.cast::<PathBuf>() =
+                    OsStr::from_bytes(CStr::from_ptr(object.dlpi_name).to_bytes()).into();
+            }
+            is_own.into()
+        }
     }
-    // SAFETY: the loader keeps the name of a loaded object, as a C string.
-    let name = unsafe { CStr::from_ptr(own.dli_fname) };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
-}
-
-fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
-    let mut object = MaybeUninit::uninit();
-    // SAFETY: `dladdr` only compares the address, and fills `object` when it returns non-zero.
-    unsafe { (libc::dladdr(address, object.as_mut_ptr()) != 0).then(|| object.assume_init()) }
+    let mut found = PathBuf::new();
+    // SAFETY: `visit` is called only meanwhile, and takes its last argument for a `PathBuf`.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+    Some(found).filter(|name| !name.as_os_str().is_empty())
 }

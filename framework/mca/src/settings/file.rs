@@ -26,7 +26,8 @@ pub struct Mistake {
 }
 
 pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // Room for a usual file in one read.
+    let mut bytes = Vec::with_capacity(4096);
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(io::Error::other("it is larger than the limit of 1 MiB"));
