@@ -1,8 +1,9 @@
 //! The tasks that build an installation and then try it: the demo, the tests and the outside suites.
 
+use std::fs;
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::command::Run;
 use crate::install::install;
@@ -59,6 +60,18 @@ pub fn conformance(workspace: &Workspace, slice: bool) -> Result<()> {
     let mut over_messages = mpich(&["rma"]);
     over_messages.env("TESSERA_MCA_osc", "pt2pt");
     run_all([mpich(&[]), over_messages, mpi4py("1", &[]), mpi4py("2", &[]), mpi4py("3", &[])])
+}
+
+pub fn reference(workspace: &Workspace, only_check: bool) -> Result<()> {
+    let mut info = Command::new(stage(workspace)?.path("bin/tessera_info"));
+    // A developer's own settings could add or exclude components.
+    let fresh = info.env_clear().args(["--all", "--markdown"]).read()?;
+    let page = workspace.source("docs/parameter-reference.md");
+    if !only_check {
+        return Ok(fs::write(page, fresh)?);
+    }
+    ensure!(fs::read(&page)? == fresh, "{} is stale; run `cargo xtask reference`", page.display());
+    Ok(())
 }
 
 fn stage(workspace: &Workspace) -> Result<Prefix> {

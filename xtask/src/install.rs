@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::command::Run;
+use crate::interfaces;
 use crate::prefix::{Mode, Prefix};
 use crate::workspace::Workspace;
 
@@ -16,7 +17,7 @@ const PROGRAMS: &[(&str, &[&str])] =
 /// The names by which build systems ask pkg-config for an MPI.
 const PKG_CONFIG_ALIASES: &[&str] = &["mpi", "mpi-c", "mpi-cxx"];
 
-const PKG_CONFIG: &str = concat!(
+pub const PKG_CONFIG: &str = concat!(
     "prefix=${pcfiledir}/../..\n",
     "includedir=${prefix}/include\n",
     "libdir=${prefix}/lib\n\n",
@@ -33,8 +34,11 @@ pub fn install(workspace: &Workspace, root: &Path) -> Result<Prefix> {
     workspace.build()?;
     programs(workspace, &prefix)?;
     c_interface(workspace, &prefix)?;
+    interfaces::other_binary_interfaces(workspace, &prefix)?;
+    interfaces::fortran(workspace, &prefix)?;
     components(workspace, &prefix)?;
     documents(workspace, &prefix)?;
+    manuals(&prefix)?;
     Ok(prefix)
 }
 
@@ -81,4 +85,20 @@ fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+fn manuals(prefix: &Prefix) -> Result<()> {
+    for tool in ["mpirun", "tessera_info"] {
+        for (form, name) in [
+            ("man", format!("share/man/man1/{tool}.1")),
+            ("bash", format!("share/bash-completion/completions/{tool}")),
+            ("zsh", format!("share/zsh/site-functions/_{tool}")),
+            ("fish", format!("share/fish/vendor_completions.d/{tool}.fish")),
+        ] {
+            let text =
+                Command::new(prefix.path("bin").join(tool)).args(["--generate", form]).read()?;
+            prefix.write(&name, &text, Mode::Data)?;
+        }
+    }
+    prefix.link("share/man/man1/mpiexec.1", "mpirun.1")
 }

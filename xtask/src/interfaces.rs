@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::command::Run;
+use crate::install::PKG_CONFIG;
 use crate::prefix::{Mode, Prefix};
 use crate::workspace::Workspace;
 
@@ -32,15 +33,15 @@ pub fn other_binary_interfaces(workspace: &Workspace, prefix: &Prefix) -> Result
     prefix.copy(&workspace.built("libtessera_audit.so"), "lib/tessera/audit.so", Mode::Executable)
 }
 
-/// Says whether there was a compiler for the modules. The procedures are in the C library anyway.
-pub fn fortran(workspace: &Workspace, prefix: &Prefix) -> Result<bool> {
+/// The procedures are in the C library. Only the modules need a compiler.
+pub fn fortran(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     let compiler = env::var_os("TESSERA_FC").unwrap_or("gfortran".into());
     if Command::new(&compiler).arg("--version").output().is_err() {
         println!(
             "Fortran is not installed: there is no {} to compile its modules.",
             compiler.display()
         );
-        return Ok(false);
+        return Ok(());
     }
     let generate = |what| Command::new(workspace.built("tessera-api")).arg(what).read();
     let folder = workspace.built("fortran");
@@ -64,5 +65,6 @@ pub fn fortran(workspace: &Workspace, prefix: &Prefix) -> Result<bool> {
     for wrapper in ["mpifort", "mpif90", "mpif77"] {
         prefix.link(&format!("bin/{wrapper}"), "mpicc")?;
     }
-    Ok(true)
+    let options = PKG_CONFIG.replace("-lmpi_abi", "-ltessera_fortran -lmpi_abi");
+    prefix.write("lib/pkgconfig/mpi-fort.pc", options.as_bytes(), Mode::Data)
 }

@@ -2,7 +2,9 @@
 
 mod checks;
 mod command;
+mod dist;
 mod install;
+mod interfaces;
 mod prefix;
 mod workspace;
 
@@ -34,6 +36,21 @@ enum Task {
     Install {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
+    },
+    /// Make a Python wheel and a tarball
+    Dist {
+        /// Package this installation, and build nothing
+        #[arg(long, value_name = "DIR")]
+        from: Option<PathBuf>,
+        /// Where they go [default: target/dist]
+        #[arg(long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
+    /// Write docs/parameter-reference.md from the declarations
+    Reference {
+        /// Only fail if it is stale
+        #[arg(long)]
+        check: bool,
     },
     /// Run every test
     Test {
@@ -67,6 +84,8 @@ fn perform(options: Options) -> Result<()> {
             println!("Installed. Put {} on PATH.", prefix.path("bin").display());
             Ok(())
         }
+        Task::Dist { from, output } => dist::dist(&workspace, from, output),
+        Task::Reference { check } => checks::reference(&workspace, check),
         Task::Test { filter } => checks::test(&workspace, filter.as_deref()),
         Task::Conformance { slice } => checks::conformance(&workspace, slice),
     }

@@ -1,7 +1,7 @@
 //! What cargo knows of the source tree, and where it puts what it builds.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -95,9 +95,6 @@ impl Workspace {
     }
 }
 
-/// Cargo, at the root of the source tree.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
-    cargo
+    Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
 }

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.16)
+project(sum C CXX Fortran)
+find_package(MPI 5.0 REQUIRED)
+
+add_executable(sum_c sum.c)
+target_link_libraries(sum_c MPI::MPI_C)
+add_executable(sum_cpp sum.cpp)
+target_link_libraries(sum_cpp MPI::MPI_CXX)
+add_executable(sum_fortran sum.f90)
+target_link_libraries(sum_fortran MPI::MPI_Fortran)
