@@ -164,7 +164,7 @@ impl Ob1 {
             }
             increment(&peer.frames_sent);
         }
-        true
+        lane.endpoint.is_flushed()
     }
 }
 
