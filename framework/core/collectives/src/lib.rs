@@ -2,7 +2,6 @@
 //!
 //! Each family checks its arguments once, into a `Collective`. The blocking procedure runs that,
 //! the nonblocking one starts it, and the persistent one prepares it.
-#![expect(clippy::too_many_arguments, reason = "MPI fixes the procedures' parameters")]
 
 mod allgather;
 mod alltoall;

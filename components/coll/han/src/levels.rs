@@ -1,0 +1,217 @@
+//! The two levels, and each collective as steps on them.
+
+use tessera_coll_algorithms::{Reduction, Team};
+use tessera_sdk::coll::{Blocks, Call, Kind, Root};
+use tessera_sdk::{Buffer, CommunicatorHandle, Result, Scratch};
+
+use crate::placement::Placement;
+use crate::staging::Staging;
+
+const LEADER: Root = Root(0);
+
+pub struct Levels {
+    /// The ranks of this host.
+    within: CommunicatorHandle,
+    /// The leaders, if this rank is one.
+    between: Option<CommunicatorHandle>,
+}
+
+impl Levels {
+    pub async fn new(call: &Call<'_>, placement: &Placement) -> Result<Self> {
+        let (communicator, rank) = (call.communicator, call.communicator.rank());
+        let within =
+            communicator.subset(placement.ranks(placement.host_of(rank)), call.tag).await?;
+        if within.rank() != LEADER.rank() {
+            return Ok(Self { within, between: None });
+        }
+        let leaders: Vec<_> =
+            (0..placement.host_count()).map(|host| placement.leader(host)).collect();
+        Ok(Self { within, between: Some(communicator.subset(&leaders, call.tag).await?) })
+    }
+}
+
+/// One rank's way through one call.
+pub struct Steps<'a> {
+    call: &'a Call<'a>,
+    team: Team<'a>,
+    placement: &'a Placement,
+    within: &'a CommunicatorHandle,
+    between: Option<&'a CommunicatorHandle>,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(call: &'a Call<'a>, placement: &'a Placement, levels: &'a Levels) -> Self {
+        let (within, between) = (&levels.within, levels.between.as_ref());
+        Self { call, team: Team::new(call), placement, within, between }
+    }
+
+    pub fn outcome(&self, returned: Result<()>) -> Result<()> {
+        self.team.outcome(returned)
+    }
+
+    pub async fn barrier(&self) -> Result<()> {
+        self.perform(Call::barrier(self.within)).await;
+        if let Some(between) = self.between {
+            self.perform(Call::barrier(between)).await;
+        }
+        self.perform(Call::barrier(self.within)).await;
+        Ok(())
+    }
+
+    pub async fn bcast(&self) -> Result<()> {
+        let (buffer, root) = (self.call.receive.whole(), self.call.root.rank());
+        // The root's host need not wait for the network, but its leader may first need the data.
+        let goes_first = self.placement.host_of(self.team.rank) == self.root_host().rank()
+            && root != self.root_leader();
+        if goes_first {
+            self.perform(Call::bcast(
+                self.within,
+                buffer,
+                Root(self.placement.rank_within(root) as i32),
+            ))
+            .await;
+        }
+        if let Some(between) = self.between {
+            self.perform(Call::bcast(between, buffer, self.root_host())).await;
+        }
+        if !goes_first {
+            self.perform(Call::bcast(self.within, buffer, LEADER)).await;
+        }
+        Ok(())
+    }
+
+    pub async fn reduce(&self) -> Result<()> {
+        let reduction = Reduction::of(self.call);
+        let needs_room = self.between.is_some() && !self.is_root();
+        let room = reduction.scratch(if needs_room { reduction.input.count() } else { 0 })?;
+        let partial = if self.is_root() { reduction.output } else { room.buffer() };
+        self.reduce_within(partial).await;
+        if let Some(between) = self.between {
+            let input = (self.team.rank != self.root_leader()).then_some(partial);
+            let output = if input.is_none() { partial } else { Buffer::EMPTY };
+            let reduce = Call::reduction(Kind::REDUCE, between, input, output, reduction.operation);
+            self.perform(reduce.rooted(self.root_host())).await;
+        }
+        self.hand_over(self.root_leader(), self.call.root.rank(), partial).await;
+        Ok(())
+    }
+
+    pub async fn allreduce(&self) -> Result<()> {
+        let Reduction { output, operation, .. } = Reduction::of(self.call);
+        self.reduce_within(output).await;
+        if let Some(between) = self.between {
+            self.perform(Call::reduction(Kind::ALLREDUCE, between, None, output, operation)).await;
+        }
+        self.perform(Call::bcast(self.within, output, LEADER)).await;
+        Ok(())
+    }
+
+    pub async fn gather(&self) -> Result<()> {
+        let send = self.call.send.whole();
+        let staging = self.staging(send.size(), self.handles_every_block(), self.call.receive)?;
+        self.gather_within(&staging).await;
+        if let Some(between) = self.between {
+            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let mut gather = Call::new(Kind::GATHERV, between, own, Blocks::listed(&hosts));
+            gather.is_in_place = !hosts.is_empty();
+            self.perform(gather.rooted(self.root_host())).await;
+        }
+        self.hand_over(self.root_leader(), self.call.root.rank(), staging.blocks().whole()).await;
+        if self.is_root() {
+            staging.copies().for_each(|(staged, block)| self.team.copy(staged, block));
+        }
+        Ok(())
+    }
+
+    pub async fn scatter(&self) -> Result<()> {
+        let receive = self.call.receive.whole();
+        let staging = self.staging(receive.size(), self.handles_every_block(), self.call.send)?;
+        if self.is_root() {
+            staging.copies().for_each(|(staged, block)| self.team.copy(block, staged));
+        }
+        self.hand_over(self.call.root.rank(), self.root_leader(), staging.blocks().whole()).await;
+        if let Some(between) = self.between {
+            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let mut scatter = Call::new(Kind::SCATTERV, between, Blocks::listed(&hosts), own);
+            scatter.is_in_place = !hosts.is_empty();
+            self.perform(scatter.rooted(self.root_host())).await;
+        }
+        // A root that is in place must not have its send buffer written.
+        let unwanted = Scratch::bytes(if self.call.is_in_place { receive.size() } else { 0 })?;
+        let own = Blocks::one(if self.call.is_in_place { unwanted.buffer() } else { receive });
+        self.perform(
+            Call::new(Kind::SCATTER, self.within, staging.own_blocks(), own).rooted(LEADER),
+        )
+        .await;
+        Ok(())
+    }
+
+    pub async fn allgather(&self) -> Result<()> {
+        let staging = self.staging(self.call.send.whole().size(), true, self.call.receive)?;
+        self.gather_within(&staging).await;
+        if let Some(between) = self.between {
+            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let mut allgather = Call::new(Kind::ALLGATHERV, between, own, Blocks::listed(&hosts));
+            allgather.is_in_place = true;
+            self.perform(allgather).await;
+        }
+        self.perform(Call::bcast(self.within, staging.blocks().whole(), LEADER)).await;
+        staging.copies().for_each(|(staged, block)| self.team.copy(staged, block));
+        Ok(())
+    }
+
+    async fn reduce_within(&self, output: Buffer<'_>) {
+        let Reduction { input, operation, .. } = Reduction::of(self.call);
+        let (input, output) = match self.between {
+            Some(_) => ((!self.call.is_in_place).then_some(input), output),
+            None => (Some(input), Buffer::EMPTY),
+        };
+        self.perform(
+            Call::reduction(Kind::REDUCE, self.within, input, output, operation).rooted(LEADER),
+        )
+        .await;
+    }
+
+    async fn gather_within(&self, staging: &Staging<'_>) {
+        let mut gather = Call::new(Kind::GATHER, self.within, self.call.send, staging.own_blocks());
+        gather.is_in_place =
+            self.call.is_in_place && self.between.is_some() && staging.is_users_buffer();
+        self.perform(gather.rooted(LEADER)).await;
+    }
+
+    /// Sends between a root and its leader, unless they are one rank.
+    async fn hand_over(&self, from: usize, to: usize, buffer: Buffer<'_>) {
+        match (self.team.rank == from, self.team.rank == to) {
+            (true, false) => self.team.send(buffer, to).await,
+            (false, true) => self.team.receive(buffer, from).await,
+            _ => {}
+        }
+    }
+
+    async fn perform(&self, step: Call<'_>) {
+        self.team.note(async { step.in_order()?.start().await }.await);
+    }
+
+    fn is_root(&self) -> bool {
+        self.team.rank == self.call.root.rank()
+    }
+
+    /// The root's host, as a rank among the leaders.
+    fn root_host(&self) -> Root {
+        Root(self.placement.host_of(self.call.root.rank()) as i32)
+    }
+
+    fn root_leader(&self) -> usize {
+        self.placement.leader(self.root_host().rank())
+    }
+
+    fn handles_every_block(&self) -> bool {
+        self.is_root() || self.team.rank == self.root_leader()
+    }
+
+    /// `users` are the user's blocks of all ranks, where this rank has them.
+    fn staging(&self, each: usize, holds_all: bool, users: Blocks<'a>) -> Result<Staging<'a>> {
+        let has_users = self.call.kind == Kind::ALLGATHER || self.is_root();
+        Staging::new(self.placement, self.team.rank, each, holds_all, has_users.then_some(users))
+    }
+}
