@@ -63,8 +63,9 @@ impl Courier {
         let len = from.len();
         if self.bytes_until_trial.get() <= 0 {
             let half = len.min(TRIAL_LEN) / 2 / LINE * LINE;
-            let cached = timed(|| to.copy_from(from.slice(0..half)));
-            let streamed = timed(|| stream(to.slice(half..2 * half), from.slice(half..2 * half)));
+            // Ordinary stores go second, since they make the processor fetch the lines after theirs.
+            let streamed = timed(|| stream(to.slice(0..half), from.slice(0..half)));
+            let cached = timed(|| to.slice(half..len).copy_from(from.slice(half..2 * half)));
             // The reader pays for streaming too, so it must win clearly.
             let vote = if streamed * 5 < cached * 4 { 1 } else { -1 };
             self.verdict.update(|verdict| (verdict + vote).clamp(1 - CONFIDENCE, CONFIDENCE));

@@ -2,14 +2,13 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
-use std::sync::atomic::{Ordering, compiler_fence};
 
 use tessera_sdk::btl::{Endpoint, EndpointHandle, Frame, Header, Sizes};
 use tessera_sdk::{Courier, Doorbell, ErrorClass, ProcessId, Result, Span, fail};
 
 use crate::SharedMemory;
 use crate::inbox::{Berth, Inbox};
-use crate::inlets::{Inlet, has_baton};
+use crate::inlets::Inlet;
 use crate::patience::Patience;
 use crate::ring::{self, Producer};
 
@@ -17,7 +16,7 @@ tessera_sdk::parameter! {
     /// The largest message that is sent before its receive is known to be posted.
     static EAGER_LIMIT: Size = 128 << 10, level 4, range 0..=8 << 20;
     /// The smallest piece into which a message is cut, so that both processes copy at once.
-    static MIN_PIECE: Size = 4 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
+    static MIN_PIECE: Size = 8 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
     /// The largest piece into which a message is cut. A quarter of the ring is the most that is used.
     static MAX_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
 }
@@ -98,9 +97,9 @@ impl Endpoint for Link {
         if let Some(inlet) = self.source.inlet.get()
             && inlet.consumer.baton.is_held()
         {
-            inlet.consumer.baton.pass(&self.producer, header, payload);
-            self.patience.start();
-        } else if !self.producer.send_inline(header, payload) {
+            return self.pass_baton(header, payload, inlet);
+        }
+        if !self.producer.send_inline(header, payload) {
             return self.send_slowly(header, payload);
         }
         self.announce(payload.len())
@@ -135,6 +134,14 @@ impl Endpoint for Link {
 
 impl Link {
     #[inline(never)]
+    fn pass_baton(&self, header: Header, payload: Span<'_>, inlet: &Inlet) -> bool {
+        inlet.consumer.baton.pass(&self.producer, header, payload);
+        self.patience.start();
+        self.announce(payload.len())
+    }
+
+    #[cold]
+    #[inline(never)]
     fn send_slowly(&self, header: Header, payload: Span<'_>) -> bool {
         let Some(room) = self.producer.reserve(payload.len()) else { return false };
         self.courier.copy(room, payload);
@@ -142,13 +149,13 @@ impl Link {
         self.announce(payload.len())
     }
 
-    /// Makes sure that a new frame is seen. It returns true, so that a send can end with it.
+    /// Makes sure that a new frame is seen. It returns true, so that a send can end with it. The
+    /// doorbell is read first, for its compiler fence.
     #[inline(always)]
     fn announce(&self, len: usize) -> bool {
         MESSAGES_SENT.increment();
         BYTES_SENT.add(len as u64);
-        compiler_fence(Ordering::SeqCst);
-        if self.berth.is_polled() && !self.doorbell.is_needed() { true } else { self.rouse() }
+        if self.doorbell.is_needed() | !self.berth.is_polled() { self.rouse() } else { true }
     }
 
     #[cold]
@@ -166,13 +173,15 @@ impl Link {
     #[inline(never)]
     fn receive_first<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         let Some(inlet) = self.source.find() else { return false };
-        if has_baton(self.source.transport.host.process(), self.source.process) {
-            // The pml keeps an endpoint within its job for ever, and so the berth stays mapped.
-            inlet.consumer.baton.attach(self.berth.memory(), true);
+        let (this, other) = (self.source.transport.host.process(), self.source.process);
+        // Only within a job do both rings last as long as the processes.
+        if this.job == other.job && this.rank < other.rank {
+            inlet.consumer.baton.adopt(&self.producer);
         }
         inlet.receive(frame)
     }
 
+    #[cold]
     #[inline(never)]
     fn receive_answer<'a>(&self, frame: &mut Frame<'a>, inlet: &'a Inlet) -> bool {
         if self.patience.skips() && !inlet.consumer.has_frame_in_ring() {

@@ -56,7 +56,8 @@ struct Head {
 struct Door {
     job: AtomicU64,
     rank: AtomicU32,
-    is_polled: AtomicBool,
+    /// A whole word, like a doorbell, so that one branch tests both.
+    is_ignored: AtomicU32,
     sender_has_left: AtomicBool,
 }
 
@@ -106,6 +107,7 @@ impl Inbox {
         let berth = self.berth(index);
         berth.door().job.store(sender.job, Relaxed);
         berth.door().rank.store(sender.rank, Relaxed);
+        berth.set_polled(false);
         Some(berth)
     }
 
@@ -174,11 +176,11 @@ impl Berth {
 
     #[inline(always)]
     pub fn is_polled(&self) -> bool {
-        self.door().is_polled.load(Relaxed)
+        self.door().is_ignored.load(Relaxed) == 0
     }
 
     pub fn set_polled(&self, is_polled: bool) {
-        self.door().is_polled.store(is_polled, SeqCst);
+        self.door().is_ignored.store(u32::from(!is_polled), SeqCst);
     }
 
     pub fn knock(&self) {
@@ -201,7 +203,6 @@ impl Berth {
     pub fn vacate(&self) {
         let tenancy = &self.inbox.tenancies()[self.index];
         self.door().sender_has_left.store(false, Relaxed);
-        self.door().is_polled.store(false, Relaxed);
         tenancy.has_knocked.store(false, Relaxed);
         tenancy.is_claimed.store(false, Release);
     }

@@ -35,7 +35,8 @@ pub struct Inlets {
     berth_by_sender: RefCell<FxHashMap<ProcessId, usize>>,
 }
 
-/// The ring from one sender.
+/// The ring from one sender. Its consumer comes first, so that the two have one address.
+#[repr(C)]
 pub struct Inlet {
     pub consumer: Consumer,
     berth: Berth,
@@ -174,9 +175,6 @@ impl Inlets {
 impl Inlet {
     fn new(host: &'static HostHandle, berth: Berth) -> Self {
         let consumer = Consumer::new(berth.memory());
-        if has_baton(berth.sender(), host.process()) {
-            consumer.baton.attach(berth.memory(), false);
-        }
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
@@ -206,6 +204,7 @@ impl Inlet {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn receive_slowly<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         // The first report of a ring frees nothing, and a single message should not cost a doorbell.
@@ -228,12 +227,6 @@ impl Inlet {
             doorbell.ring();
         }
     }
-}
-
-/// Whether the ring between these processes has the baton of the pair. Only those of one job have
-/// one, since their rings last as long as they do.
-pub fn has_baton(producer: ProcessId, consumer: ProcessId) -> bool {
-    producer.job == consumer.job && producer.rank < consumer.rank
 }
 
 #[inline(always)]

@@ -10,8 +10,8 @@ use std::cell::Cell;
 tessera_sdk::parameter! {
     /// The most polls by which a blocking receive puts off its first look for an answer.
     static MAX_PATIENCE: Size = 96, level 7, range 0..=10_000;
-    /// x
-    static GROWTH: Size = 8, level 7;
+    /// The polls that are added to that pause when a first look finds no answer.
+    static PATIENCE_STEP: Size = 8, level 7, range 0..=10_000;
 }
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl Patience {
         self.countdown.set(0);
         self.pause.update(|pause| match found_answer {
             true => pause.saturating_sub(1),
-            false => (pause + GROWTH.get() as u32).min(MAX_PATIENCE.get() as u32),
+            false => (pause + PATIENCE_STEP.get() as u32).min(MAX_PATIENCE.get() as u32),
         });
     }
 }

@@ -1,9 +1,9 @@
 //! A communicator's entry points.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use tessera_matching::Key;
+use tessera_sdk::btl::Frame;
 use tessera_sdk::pml::{
     ANY_SOURCE, ANY_TAG, Channel, Claimed, Completer, Completion, Envelope, PeersHandle, SendMode,
 };
@@ -11,7 +11,7 @@ use tessera_sdk::{Buffer, Result, Span};
 
 use crate::Ob1;
 use crate::queues::Wanted;
-use crate::route::Route;
+use crate::route::{Route, Routes};
 use crate::wire::Address;
 
 pub struct Communicator {
@@ -19,8 +19,7 @@ pub struct Communicator {
     context: u32,
     rank: i32,
     peers: PeersHandle,
-    /// By rank. Both levels are filled on first use.
-    routes: OnceCell<Box<[OnceCell<Box<Route>>]>>,
+    routes: Routes,
 }
 
 impl Channel for Communicator {
@@ -74,7 +73,7 @@ impl Channel for Communicator {
         envelope: &mut Envelope,
     ) -> Result<()> {
         (envelope.source, envelope.tag) = (source, tag);
-        match self.known_route(source as u32 as usize) {
+        match self.routes.get(source as u32 as usize) {
             Some(route) if self.pml.queues.are_empty() => route.receive_next(buffer, envelope),
             _ => self.receive_blocking_in_general(buffer, envelope),
         }
@@ -109,7 +108,7 @@ impl Channel for Communicator {
 
 impl Communicator {
     pub fn new(pml: Rc<Ob1>, context: u32, rank: usize, peers: PeersHandle) -> Self {
-        Self { pml, context, rank: rank as i32, peers, routes: OnceCell::new() }
+        Self { pml, context, rank: rank as i32, peers, routes: Routes::new() }
     }
 
     /// The route and the bytes of a message that can go at once, as one frame.
@@ -120,7 +119,7 @@ impl Communicator {
         rank: usize,
         mode: SendMode,
     ) -> Option<(&Route, Span<'a>)> {
-        let (route, data) = (self.known_route(rank)?, buffer.contiguous()?);
+        let (route, data) = (self.routes.get(rank)?, buffer.contiguous()?);
         (mode != SendMode::SYNCHRONOUS && route.admits(data)).then_some((route, data))
     }
 
@@ -150,6 +149,7 @@ impl Communicator {
         self.route(rank)?.send_and_wait(buffer, tag, mode)
     }
 
+    #[cold]
     #[inline(never)]
     fn receive_blocking_in_general(
         &self,
@@ -160,7 +160,7 @@ impl Communicator {
         if source == ANY_SOURCE {
             return self.pml.host.receive_and_wait(self, buffer, source, tag, envelope);
         }
-        self.route(source as usize)?.receive_and_wait(buffer, envelope, None, self.pml.spins)
+        self.route(source as usize)?.receive_and_wait(buffer, envelope, false, self.pml.spins)
     }
 
     #[inline(always)]
@@ -168,14 +168,9 @@ impl Communicator {
         Key { context: self.context, source, tag }
     }
 
-    #[inline(always)]
-    fn known_route(&self, rank: usize) -> Option<&Route> {
-        self.routes.get()?.get(rank)?.get().map(Box::as_ref)
-    }
-
     #[inline]
     fn route(&self, rank: usize) -> Result<&Route> {
-        self.known_route(rank).map_or_else(|| self.add_route(rank), Ok)
+        self.routes.get(rank).map_or_else(|| self.add_route(rank), Ok)
     }
 
     #[cold]
@@ -187,10 +182,9 @@ impl Communicator {
             pml: self.pml.clone(),
             outbound: Address::new(self.peers.context(rank), self.rank),
             inbound: Address::new(self.context, rank as i32),
+            tray: Frame::EMPTY.into(),
         };
-        let routes =
-            self.routes.get_or_init(|| (0..self.peers.count()).map(|_| OnceCell::new()).collect());
-        Ok(routes[rank].get_or_init(|| Box::new(route)))
+        Ok(self.routes.add(rank, self.peers.count(), route))
     }
 }
 

@@ -46,7 +46,10 @@ pub enum Body {
     Offered(Offer),
 }
 
-pub type Bytes = SmallVec<[u8; 32]>;
+/// The longest message that is held with no allocation.
+pub const SHORT_MESSAGE: usize = 32;
+
+pub type Bytes = SmallVec<[u8; SHORT_MESSAGE]>;
 
 impl Message {
     pub fn envelope(&self, key: Key) -> Envelope {

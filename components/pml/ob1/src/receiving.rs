@@ -9,7 +9,7 @@ use tessera_sdk::{Buffer, Error, Span, error};
 
 use crate::payload::Cursor;
 use crate::peer::Peer;
-use crate::queues::{Body, Bytes, Message, Wanted};
+use crate::queues::{Body, Bytes, Message, SHORT_MESSAGE, Wanted};
 use crate::wire::{Offer, Packet};
 use crate::{Ob1, increment};
 
@@ -199,8 +199,15 @@ impl Ob1 {
 
     #[inline(never)]
     fn hold_whole(&self, peer: &Rc<Peer>, key: Key, payload: Span<'_>) {
-        let mut bytes = self.room_to_hold(payload.len());
-        bytes.extend_from_slice(payload.as_slice());
+        let mut short = [0; SHORT_MESSAGE];
+        let bytes = if payload.len() <= SHORT_MESSAGE {
+            Span::of_mut(&mut short).copy_short_from(payload);
+            Bytes::from_buf_and_len(short, payload.len())
+        } else {
+            let mut bytes = self.room_to_hold(payload.len());
+            bytes.extend_from_slice(payload.as_slice());
+            bytes
+        };
         self.queues
             .hold(key, Message { sender: peer.clone(), body: Body::Eager { bytes, digest: None } });
     }

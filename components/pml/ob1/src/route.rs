@@ -1,5 +1,9 @@
 //! One rank of one communicator. A small contiguous message gets no further than this file.
+#![allow(unsafe_code)]
 
+use std::cell::{Cell, OnceCell};
+use std::hint::cold_path;
+use std::ptr::NonNull;
 use std::rc::Rc;
 
 use tessera_sdk::btl::{EndpointHandle, Frame, Header};
@@ -8,7 +12,7 @@ use tessera_sdk::{Buffer, Result, Span};
 
 use crate::outbox::Label;
 use crate::peer::Peer;
-use crate::wire::{Address, Packet};
+use crate::wire::Address;
 use crate::{Ob1, increment};
 
 /// All that a message needs, so that little else has to stay in registers across a call.
@@ -20,20 +24,26 @@ pub struct Route {
     pub outbound: Address,
     /// This rank's context, and the other rank.
     pub inbound: Address,
+    /// Where a blocking receive has its frame put, which saves it setting up such a place.
+    pub tray: Cell<Frame<'static>>,
 }
 
 impl Route {
-    /// Takes the credit for a message that may go as one frame.
+    /// Whether a message may go as one frame. If so it is counted and paid for.
     #[inline(always)]
     pub fn admits(&self, data: Span<'_>) -> bool {
-        data.len() < self.peer.whole_below.get() && self.peer.account.try_spend(data.len())
+        let peer = &*self.peer;
+        let is_admitted = data.len() < peer.whole_below.get() && peer.account.try_spend(data.len());
+        if is_admitted {
+            increment(&peer.frames_sent);
+        }
+        is_admitted
     }
 
     /// Sends a message that was admitted, unless the transport is full.
     #[inline(always)]
     pub fn send_whole(&self, buffer: &Buffer<'_>, data: Span<'_>, tag: i32) -> bool {
-        increment(&self.peer.frames_sent);
-        let is_sent = self.endpoint.send(whole(self.outbound, tag), data);
+        let is_sent = self.endpoint.send(self.outbound.whole(tag), data);
         if !is_sent {
             self.take_back(buffer);
         }
@@ -54,7 +64,6 @@ impl Route {
     }
 
     #[inline(never)]
-    #[allow(unsafe_code)]
     pub fn send_and_wait(&self, buffer: &Buffer<'_>, tag: i32, mode: SendMode) -> Result<()> {
         let completion = Completion::new();
         // SAFETY: the buffer and the completion outlast the wait.
@@ -67,31 +76,35 @@ impl Route {
     /// rank is then either the message, and goes straight to the buffer, or it is not.
     #[inline(always)]
     pub fn receive_next(&self, buffer: &Buffer<'_>, envelope: &mut Envelope) -> Result<()> {
-        let mut frame = Frame::EMPTY;
-        if !self.endpoint.receive(&mut frame) {
+        if !self.poll() {
+            cold_path();
             return self.linger(buffer, envelope);
         }
-        self.receive_frame(buffer, envelope, &frame)
+        self.receive_frame(buffer, envelope)
+    }
+
+    /// Puts the next frame from this rank on the tray, if there is one.
+    #[inline(always)]
+    fn poll(&self) -> bool {
+        // SAFETY: a btl never calls the pml, so nothing else touches the tray meanwhile. The frame
+        // is used before the next call to the btl.
+        self.endpoint.receive(unsafe { &mut *self.tray.as_ptr().cast::<Frame<'_>>() })
     }
 
     #[inline(never)]
     fn linger(&self, buffer: &Buffer<'_>, envelope: &mut Envelope) -> Result<()> {
-        let mut frame = Frame::EMPTY;
-        if (0..self.pml.spins).any(|_| self.endpoint.receive(&mut frame)) {
-            return self.receive_frame(buffer, envelope, &frame);
+        if (0..self.pml.spins).any(|_| self.poll()) {
+            return self.receive_frame(buffer, envelope);
         }
-        self.receive_and_wait(buffer, envelope, None, 0)
+        self.receive_and_wait(buffer, envelope, false, 0)
     }
 
     #[inline(always)]
-    fn receive_frame(
-        &self,
-        buffer: &Buffer<'_>,
-        envelope: &mut Envelope,
-        frame: &Frame<'_>,
-    ) -> Result<()> {
+    fn receive_frame(&self, buffer: &Buffer<'_>, envelope: &mut Envelope) -> Result<()> {
+        let frame = self.tray.get();
         let size = frame.payload.len();
-        if frame.header == whole(self.inbound, envelope.tag)
+        let Header(first, second) = self.inbound.whole(envelope.tag);
+        if (frame.header.0 ^ first) | (frame.header.1 ^ second) == 0
             && let Some(room) = buffer.contiguous()
             && size <= room.len()
         {
@@ -103,7 +116,8 @@ impl Route {
             }
             return Ok(());
         }
-        self.receive_and_wait(buffer, envelope, Some(frame), self.pml.spins)
+        cold_path();
+        self.receive_and_wait(buffer, envelope, true, self.pml.spins)
     }
 
     #[cold]
@@ -112,22 +126,21 @@ impl Route {
         self.pml.repay(&self.peer);
     }
 
-    /// Posts a receive with the tag in `envelope`, and handles a `frame` that was just taken. Then
+    /// Posts a receive with the tag in `envelope`, and handles the frame on the tray if it `has_frame`. Then
     /// it polls this rank alone for a while, which sees frames sooner than a round of progress.
     #[inline(never)]
-    #[allow(unsafe_code)]
     pub fn receive_and_wait(
         &self,
         buffer: &Buffer<'_>,
         envelope: &mut Envelope,
-        frame: Option<&Frame<'_>>,
+        has_frame: bool,
         spins: usize,
     ) -> Result<()> {
         let (pattern, completion) = (self.inbound.with_tag(envelope.tag), Completion::new());
         // SAFETY: the buffer and the completion outlast the wait.
         unsafe { self.pml.receive(pattern, buffer.detach(), completion.begin()) };
-        if let Some(frame) = frame {
-            self.pml.on_frame(&self.peer, frame);
+        if has_frame {
+            self.pml.on_frame(&self.peer, &self.tray.get());
         }
         let mut frame = Frame::EMPTY;
         for _ in (0..spins).take_while(|_| !completion.is_done()) {
@@ -141,7 +154,37 @@ impl Route {
     }
 }
 
-#[inline(always)]
-fn whole(address: Address, tag: i32) -> Header {
-    Packet::Whole { key: address.with_tag(tag) }.header()
+/// A communicator's routes, by rank. It takes no memory until the first is added.
+pub struct Routes(Cell<NonNull<[OnceCell<Box<Route>>]>>);
+
+impl Routes {
+    pub fn new() -> Self {
+        Self(Cell::new(NonNull::from(Box::leak(Box::<[_]>::default()))))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, rank: usize) -> Option<&Route> {
+        self.places().get(rank)?.get().map(Box::as_ref)
+    }
+
+    pub fn add(&self, rank: usize, ranks: usize, route: Route) -> &Route {
+        if self.places().is_empty() {
+            let places: Box<[_]> = (0..ranks).map(|_| OnceCell::new()).collect();
+            self.0.set(NonNull::from(Box::leak(places)));
+        }
+        self.places()[rank].get_or_init(|| Box::new(route))
+    }
+
+    #[inline(always)]
+    fn places(&self) -> &[OnceCell<Box<Route>>] {
+        // SAFETY: only an empty slice is ever replaced.
+        unsafe { self.0.get().as_ref() }
+    }
+}
+
+impl Drop for Routes {
+    fn drop(&mut self) {
+        // SAFETY: it is a leaked box, and nothing borrows from it any more.
+        drop(unsafe { Box::from_raw(self.0.get().as_ptr()) });
+    }
 }

@@ -25,6 +25,12 @@ impl Address {
         Self(u64::from(context) | u64::from(source as u32) << 32)
     }
 
+    /// The header of a [`Packet::Whole`].
+    #[inline(always)]
+    pub fn whole(self, tag: i32) -> Header {
+        Header(self.0, u64::from(kind::WHOLE) | u64::from(tag as u32) << 32)
+    }
+
     #[inline(always)]
     pub fn with_tag(self, tag: i32) -> Key {
         Key { context: self.0 as u32, source: (self.0 >> 32) as i32, tag }
@@ -175,6 +181,8 @@ mod tests {
         ] {
             assert_eq!(Packet::parse(packet.header()), Some(packet));
         }
+        let whole = Address::new(key.context, key.source).whole(key.tag);
+        assert_eq!(whole, Packet::Whole { key }.header());
         let offer = Offer { size: 5 << 40, send: u32::MAX, lacked_credit: true };
         let bytes = offer.to_bytes();
         let frame = Frame { header: Header::default(), payload: Span::of(&bytes) };

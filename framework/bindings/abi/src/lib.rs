@@ -9,9 +9,12 @@ include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 
 tessera_bindings::exclusive!(c"libmpi_abi.so.1");
 
+const PREDEFINED_HANDLES: usize = 0x400;
+
 struct Interface;
 
 impl Abi for Interface {
+    const IS_STANDARD: bool = true;
     const DISPLACEMENT_CURRENT: i64 = constants::DISPLACEMENT_CURRENT;
 
     type Handle = usize;
@@ -20,10 +23,12 @@ impl Abi for Interface {
 
     #[inline(always)]
     fn decode_handle(_: Kind, raw: usize) -> u32 {
-        raw.try_into().unwrap_or_else(|_| {
-            std::hint::cold_path();
-            INVALID_HANDLE
-        })
+        // The same test starts a look-up, so the compiler makes one of the two.
+        if raw < PREDEFINED_HANDLES {
+            return raw as u32;
+        }
+        std::hint::cold_path();
+        raw.try_into().unwrap_or(INVALID_HANDLE)
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use crate::{instance, lock, progress};
 
 /// Whether MPI is running for one thread at a time, so that a call needs no lock and no check.
 static IS_DIRECT: AtomicBool = AtomicBool::new(false);
+static IS_UNDISTURBED: AtomicBool = AtomicBool::new(false);
 static ALWAYS_LOCKS: AtomicBool = AtomicBool::new(false);
 
 /// When a procedure may be called.
@@ -35,7 +36,11 @@ pub fn enter<R>(needs: Needs, body: impl FnOnce() -> Result<R>) -> Result<R> {
 /// Neither another thread nor a user's callback could then free an object during the wait.
 #[inline(always)]
 pub fn is_undisturbed() -> bool {
-    IS_DIRECT.load(Relaxed) && progress::has_only_the_pml()
+    IS_UNDISTURBED.load(Relaxed)
+}
+
+pub(crate) fn update_undisturbed() {
+    IS_UNDISTURBED.store(IS_DIRECT.load(Relaxed) && progress::has_only_the_pml(), Relaxed);
 }
 
 #[cold]
@@ -64,6 +69,7 @@ fn leave() {
 
 pub(crate) fn set_direct(is_direct: bool) {
     IS_DIRECT.store(is_direct && !ALWAYS_LOCKS.load(Relaxed), Relaxed);
+    update_undisturbed();
 }
 
 /// Makes every later call take the lock, for a tool that uses threads in a program that may not.

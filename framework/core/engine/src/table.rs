@@ -90,12 +90,13 @@ impl<T: Object> Table<T> {
     pub unsafe fn find_uncounted(&self, id: T::Id) -> Option<ManuallyDrop<Rc<T>>> {
         // SAFETY: no method calls out while it changes the table, so none is doing so now.
         let (table, handle) = (unsafe { &*self.0.as_ptr() }, id.bits());
-        let object = match table.predefined.get(handle as usize) {
-            Some(object) => object,
-            None => &table.slots.get(index_of(handle)).filter(|slot| slot.handle == handle)?.object,
-        };
         // SAFETY: the copy is never dropped, and the caller vouches that the original outlives it.
-        object.as_ref().map(|object| ManuallyDrop::new(unsafe { std::ptr::read(object) }))
+        let copy = |object: &Rc<T>| ManuallyDrop::new(unsafe { std::ptr::read(object) });
+        if let Some(object) = table.predefined.get(handle as usize) {
+            return Some(copy(object.as_ref()?));
+        }
+        let slot = table.slots.get(index_of(handle)).filter(|slot| slot.handle == handle)?;
+        Some(copy(slot.object.as_ref()?))
     }
 
     #[cold]

@@ -92,7 +92,11 @@ impl<'a> Buffer<'a> {
     #[inline(always)]
     pub fn contiguous(&self) -> Option<Span<'a>> {
         let (start, len) = match self.datatype.map(|datatype| &datatype.layout) {
-            None => (self.address, self.count),
+            None => {
+                // Only for the layout of the code: a user's buffer, which has a type, falls through.
+                std::hint::cold_path();
+                (self.address, self.count)
+            }
             Some(layout) if layout.is_dense => {
                 (self.address.wrapping_offset(layout.true_lower_bound), self.count * layout.size)
             }
@@ -152,8 +156,8 @@ impl<'a> Buffer<'a> {
         match (source.access()?, self.access()?) {
             (Access::Contiguous(from), Access::Contiguous(to)) => to.copy_from(from),
             (Access::Contiguous(from), Access::Gapped(to)) => _ = to.unpack(from.as_slice()),
-            // SAFETY: nothing else uses the destination during the copy.
             (Access::Gapped(from), Access::Contiguous(to)) => {
+                // SAFETY: nothing else uses the destination during the copy.
                 _ = from.pack(unsafe { to.as_mut_slice() })
             }
             (Access::Gapped(from), Access::Gapped(to)) => {

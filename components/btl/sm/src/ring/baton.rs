@@ -14,76 +14,73 @@ use tessera_sdk::btl::{Frame, Header};
 
 use super::{INLINE, Memory, Producer, Slot};
 
-/// One process's view of a baton. Until it is attached, it is neither held nor away.
+/// One process's view of a baton.
 pub struct Baton {
     slot: Cell<NonNull<Slot>>,
-    state: Cell<State>,
-    /// The low bits of the stamps that the other process writes.
+    /// The low bits of the stamp that would bring it back: the other side's, if it is away.
+    awaited: Cell<u32>,
     other_side: Cell<u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Away,
-    Held,
-    Unattached,
 }
 
 const PRODUCER_SIDE: u32 = 1;
 const CONSUMER_SIDE: u32 = 2;
-
-impl Default for Baton {
-    fn default() -> Self {
-        let (slot, state) = (NonNull::dangling().into(), State::Unattached.into());
-        Self { slot, state, other_side: Cell::new(0) }
-    }
-}
+/// No stamp ends in these bits.
+const HELD: u32 = 3;
 
 impl Baton {
-    /// Starts to use the baton of a ring, whose producer holds it first. Each ring's baton serves
-    /// one pair only.
-    pub fn attach(&self, memory: Memory, is_producer: bool) {
-        self.slot.set(NonNull::from(&memory.ring().baton.0));
-        self.state.set(if is_producer { State::Held } else { State::Away });
-        self.other_side.set(if is_producer { CONSUMER_SIDE } else { PRODUCER_SIDE });
+    /// That of a ring, as its consumer sees it. It never comes unless the producer adopts it.
+    pub(super) fn of(memory: Memory) -> Self {
+        let slot = NonNull::from(&memory.ring().baton.0).into();
+        Self { slot, awaited: PRODUCER_SIDE.into(), other_side: PRODUCER_SIDE.into() }
+    }
+
+    /// Holds the baton of the ring that goes the other way instead. Only one process of a pair
+    /// may do so, once in the life of that ring, and the ring must outlive this value.
+    pub fn adopt(&self, producer: &Producer) {
+        self.slot.set(NonNull::from(&producer.memory.ring().baton.0));
+        self.awaited.set(HELD);
+        self.other_side.set(CONSUMER_SIDE);
     }
 
     #[inline(always)]
     pub fn is_held(&self) -> bool {
-        self.state.get() == State::Held
+        self.awaited.get() == HELD
     }
 
     /// Sends a frame, in order with those of `producer`.
     #[inline(always)]
     pub fn pass(&self, producer: &Producer, header: Header, payload: Span<'_>) {
         assert!(self.is_held(), "only the holder passes a baton");
-        self.state.set(State::Away);
-        let side = self.other_side.get() ^ PRODUCER_SIDE ^ CONSUMER_SIDE;
-        // SAFETY: it is attached, and the other process has finished with it.
-        unsafe {
-            self.slot.get().as_ref().fill(header, payload, stamp(producer.position.get(), side))
-        }
+        self.awaited.set(self.other_side.get());
+        let own_side = self.other_side.get() ^ PRODUCER_SIDE ^ CONSUMER_SIDE;
+        // SAFETY: the other process has finished with it.
+        unsafe { self.slot().fill(header, payload, stamp(producer.position.get(), own_side)) }
     }
 
     /// Whether it holds the frame that comes before `position` of the other process's ring.
     #[inline(always)]
     pub(super) fn has_frame(&self, position: u32) -> bool {
-        // SAFETY: a baton that is away is attached.
-        let found = || unsafe { self.slot.get().as_ref() }.stamp.load(Acquire);
-        self.state.get() == State::Away && found() == stamp(position, self.other_side.get())
+        self.slot().stamp.load(Acquire) == stamp(position, self.awaited.get())
     }
 
     /// That frame, which stays valid until the baton is passed.
     #[inline(always)]
     pub(super) fn take(&self, position: u32) -> Option<Frame<'_>> {
-        self.has_frame(position).then(|| {
-            self.state.set(State::Held);
-            // SAFETY: the stamp shows that the other process has finished with the slot.
-            unsafe {
-                let slot = self.slot.get().as_ref();
-                slot.frame(slot.len.with(|len| *len as usize).min(INLINE))
-            }
-        })
+        if !self.has_frame(position) {
+            return None;
+        }
+        // Only for the layout of the code: a frame from the ring falls through.
+        std::hint::cold_path();
+        self.awaited.set(HELD);
+        let slot = self.slot();
+        // SAFETY: the stamp shows that the other process has finished with the slot.
+        Some(unsafe { slot.frame(slot.len.with(|len| *len as usize).min(INLINE)) })
+    }
+
+    #[inline(always)]
+    fn slot(&self) -> &Slot {
+        // SAFETY: its ring outlives this value.
+        unsafe { self.slot.get().as_ref() }
     }
 }
 

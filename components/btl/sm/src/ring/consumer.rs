@@ -38,7 +38,7 @@ impl Consumer {
             bulk_position: bulk_position.into(),
             reported_bulk: bulk_position.into(),
             last_bulk: Cell::default(),
-            baton: Baton::default(),
+            baton: Baton::of(memory),
         }
     }
 

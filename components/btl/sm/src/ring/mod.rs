@@ -12,6 +12,7 @@
 
 mod baton;
 mod consumer;
+mod cpu;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,9 @@ use tessera_sdk::btl::{Frame, Header};
 const SLOTS: u32 = if cfg!(test) { 4 } else { 256 };
 const SLOTS_PER_REPORT: u32 = if cfg!(test) { 2 } else { 64 };
 const LINE: usize = 64;
+/// How far ahead the producer claims lines. Stores leave a core in order, so without this each
+/// frame of a burst would wait for its own line to come back from the consumer.
+const LOOKAHEAD: usize = 8 * LINE;
 
 /// The longest payload that shares its header's line.
 pub const INLINE: usize = 40;
@@ -40,10 +44,12 @@ pub const MIN_BULK: usize = 4096;
 /// The shared part, apart from the bulk area. All zeros is an empty ring.
 #[repr(C)]
 pub struct Ring {
+    slots: [Slot; SLOTS as usize],
+    /// Takes the prefetches that run past the last slot.
+    _margin: [MaybeUninit<u8>; LOOKAHEAD],
     /// The slots (low half) and bulk bytes (high half) that the consumer has finished with.
     report: Alone<AtomicU64>,
     baton: Alone<Slot>,
-    slots: [Slot; SLOTS as usize],
 }
 
 /// Has two lines to itself, since processors fetch lines in pairs.
@@ -81,12 +87,12 @@ impl Slot {
     /// Its reader has finished with it.
     #[inline(always)]
     unsafe fn fill(&self, header: Header, payload: Span<'_>, stamp: u32) {
-        self.inline_room().copy_short_from(payload);
         // SAFETY: the reader leaves it alone until it sees the new stamp.
         unsafe {
             self.body.with_mut(|body| (*body).header = header);
             self.len.with_mut(|len| *len = payload.len() as u32);
         }
+        self.inline_room().copy_short_from(payload);
         self.stamp.store(stamp, Release);
     }
 
@@ -185,8 +191,10 @@ impl Producer {
             return false;
         }
         self.position.set(position.wrapping_add(1));
+        let slot = self.memory.slot(position);
+        cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(slot).cast());
         // SAFETY: the consumer has reported that it is done with this slot.
-        unsafe { self.memory.slot(position).fill(header, payload, position.wrapping_add(1)) };
+        unsafe { slot.fill(header, payload, position.wrapping_add(1)) };
         true
     }
 

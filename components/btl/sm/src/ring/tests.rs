@@ -29,9 +29,11 @@ fn a_baton_keeps_its_place_among_the_frames_of_both_rings() {
     model(|| {
         let (there, back) = (Storage::new(0), Storage::new(0));
         let ends = |out: &Storage, from: &Storage, holds_baton| {
-            let consumer = Consumer::new(from.0);
-            consumer.baton.attach(there.0, holds_baton);
-            (Producer::new(out.0), consumer)
+            let (producer, consumer) = (Producer::new(out.0), Consumer::new(from.0));
+            if holds_baton {
+                consumer.baton.adopt(&producer);
+            }
+            (producer, consumer)
         };
         let (first, second) = (ends(&there, &back, true), ends(&back, &there, false));
         let other = thread::spawn(move || converse(second, "srsrsr"));
@@ -155,8 +157,12 @@ impl Storage {
         });
         let bulk_position = position.wrapping_mul(LINE as u32);
         let report = Alone(AtomicU64::new(u64::from(position) | u64::from(bulk_position) << 32));
-        let ring =
-            NonNull::from(Box::leak(Box::new(Ring { report, baton: Alone(slot(0)), slots })));
+        let ring = NonNull::from(Box::leak(Box::new(Ring {
+            slots,
+            _margin: [MaybeUninit::uninit(); _],
+            report,
+            baton: Alone(slot(0)),
+        })));
         // SAFETY: both are freed only when the storage is dropped, after the test's ends.
         Self(unsafe {
             Memory::new(ring, Box::into_raw(Box::new([0u8; BULK_SIZE])).cast(), BULK_SIZE)

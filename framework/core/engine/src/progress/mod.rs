@@ -54,6 +54,12 @@ pub(crate) fn has_only_the_pml() -> bool {
     !ENGINE.has_sources_or_tasks.get()
 }
 
+fn set_has_sources_or_tasks(has_any: bool) {
+    if ENGINE.has_sources_or_tasks.replace(has_any) != has_any {
+        crate::entry::update_undisturbed();
+    }
+}
+
 fn poll_sources_and_tasks() {
     let sources = sources();
     for source in sources.iter().flat_map(|sources| sources.iter()) {
@@ -69,9 +75,9 @@ fn poll_sources_and_tasks() {
             note_progress();
         }
     }
-    ENGINE
-        .has_sources_or_tasks
-        .set(ENGINE.sources.borrow().is_some() || !ENGINE.tasks.borrow().is_empty());
+    set_has_sources_or_tasks(
+        ENGINE.sources.borrow().is_some() || !ENGINE.tasks.borrow().is_empty(),
+    );
 }
 
 /// Polls `task` now, and then in every round until it finishes. An error ends the job.
@@ -86,7 +92,7 @@ fn poll_or_queue(mut task: Task<'static>) -> bool {
         Some(Err(error)) => instance::abort(error.class().0, &error.to_string()),
         None => {
             ENGINE.tasks.borrow_mut().push_back(task);
-            ENGINE.has_sources_or_tasks.set(true);
+            set_has_sources_or_tasks(true);
             true
         }
     }
@@ -110,7 +116,7 @@ fn change_sources(change: impl FnOnce(&mut Vec<ProgressHandle>)) {
     let mut list = sources().as_deref().unwrap_or_default().to_vec();
     change(&mut list);
     ENGINE.sources.replace((!list.is_empty()).then(|| list.into()));
-    ENGINE.has_sources_or_tasks.set(true);
+    set_has_sources_or_tasks(true);
 }
 
 fn sources() -> Option<Rc<[ProgressHandle]>> {
