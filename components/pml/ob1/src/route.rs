@@ -101,19 +101,22 @@ impl Route {
 
     #[inline(always)]
     fn receive_frame(&self, buffer: &Buffer<'_>, envelope: &mut Envelope) -> Result<()> {
+        // SAFETY: it is a reference. Reading it again costs less than keeping it in a register.
+        let tag = unsafe { std::ptr::read_volatile(&envelope.tag) };
         let frame = self.tray.get();
         let size = frame.payload.len();
-        let Header(first, second) = self.inbound.whole(envelope.tag);
+        let Header(first, second) = self.inbound.whole(tag);
         if (frame.header.0 ^ first) | (frame.header.1 ^ second) == 0
             && let Some(room) = buffer.contiguous()
             && size <= room.len()
         {
+            let peer = &*self.peer;
             envelope.size = size;
-            room.copy_short_from(frame.payload);
-            increment(&self.peer.frames_received);
-            if self.peer.account.release(size) {
-                self.repay();
+            increment(&peer.frames_received);
+            if peer.account.release(size) {
+                return self.copy_and_repay(room);
             }
+            room.copy_short_from(frame.payload);
             return Ok(());
         }
         cold_path();
@@ -122,8 +125,10 @@ impl Route {
 
     #[cold]
     #[inline(never)]
-    fn repay(&self) {
+    fn copy_and_repay(&self, room: Span<'_>) -> Result<()> {
+        room.copy_from(self.tray.get().payload);
         self.pml.repay(&self.peer);
+        Ok(())
     }
 
     /// Posts a receive with the tag in `envelope`, and handles the frame on the tray if it `has_frame`. Then
