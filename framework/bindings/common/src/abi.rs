@@ -11,6 +11,7 @@ pub use crate::codec::Family;
 pub trait Abi: 'static {
     /// Whether callbacks, indices and attributes follow Fortran's rules.
     const IS_FORTRAN: bool = false;
+    const IS_STANDARD: bool = false;
     const DISPLACEMENT_CURRENT: i64;
 
     type Handle: RawHandle;
@@ -145,6 +146,7 @@ pub struct Fortran<A>(PhantomData<A>);
 
 impl<A: CAbi> Abi for Fortran<A> {
     const IS_FORTRAN: bool = true;
+    const IS_STANDARD: bool = A::IS_STANDARD;
     const DISPLACEMENT_CURRENT: i64 = A::DISPLACEMENT_CURRENT;
 
     type Handle = i32;
