@@ -71,6 +71,8 @@ static void predefined(void) {
     CHECK(strcmp(name, "MPI_2INT") == 0);
     MPI_Type_get_value_index(MPI_BYTE, MPI_FLOAT, &type);
     CHECK(type == MPI_DATATYPE_NULL);
+    MPI_Type_get_name(type, name, &size);
+    CHECK(strcmp(name, "MPI_DATATYPE_NULL") == 0);
 
     MPI_Type_size(MPI_SHORT_INT, &size);
     MPI_Type_get_extent(MPI_SHORT_INT, &addresses[0], &addresses[1]);

@@ -75,6 +75,6 @@ fn an_x87_long_double_becomes_binary128() {
 fn prepare(component: &dyn Packer, typemap: &Typemap) -> PreparedHandle {
     component
         .prepare(&typemap.typed_program(), Representation::EXTERNAL32)
-        .unwrap()
+        .expect("the type is valid")
         .expect("it takes every type")
 }
