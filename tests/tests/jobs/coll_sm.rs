@@ -1,4 +1,4 @@
-//! What is particular to `coll/sm`. The `coll` suite checks its results.
+//! What is particular to `coll/sm`. The `coll` suite checks its results with the default settings.
 
 use tessera_tests::Job;
 
@@ -8,4 +8,17 @@ fn it_takes_over_a_communicator_unnoticed() {
         let job = Job::new("coll_sm/takeover").ranks(ranks).mca("coll_sm_max_communicators", 3);
         job.run().succeeds();
     }
+}
+
+#[test]
+fn small_pieces_and_slices_match_the_reference() {
+    let job = Job::new("coll/reference").ranks(16).arg("intra").timeout(180);
+    let job = job.mca("coll_sm_calls_before_mapping", 0).mca("coll_sm_piece_size", "4k");
+    let job = job.mca("coll_sm_slicing_threshold", 0).mca("coll_sm_crowded_slicing_threshold", 0);
+    job.mca("coll_sm_streams_from", 300).run().succeeds().is_quiet();
+}
+
+#[test]
+fn two_ranks_agree_at_every_size() {
+    Job::new("coll_sm/pair").mca("coll_sm_piece_size", "8k").run().succeeds();
 }

@@ -1,6 +1,6 @@
 //! A communicator's shared memory, and one round on it.
 //!
-//! After the notices come a few areas, which rounds use in turn. An area is cut up anew in each
+//! After the notices come two areas, which rounds use in turn. An area is cut up anew in each
 //! round: into a lane for each rank, or a cell for each pair. On every second use, partners swap
 //! places. A rank then writes to the lines that it last read, which are still in its cache; writing
 //! to the lines that its partner last read would first have to fetch each one back.
@@ -17,17 +17,15 @@ use crate::pair::{Pair, PairLine};
 use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM, Notice, Protocol};
 use crate::signature::Signature;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const PAGE: usize = 4096;
 
-tessera_sdk::parameter! {
-    /// Experiment.
-    static AREA_BITS: Integer = 1, level 9, range 1..=5;
-}
+/// Two areas are enough for a writer to work while its readers do, and more only fill the cache.
+const AREAS: u64 = 2;
 
-#[inline(always)]
-fn areas() -> u64 {
-    1 << AREA_BITS.get()
+tessera_sdk::parameter! {
+    /// Data of up to this size is fetched while its notice is awaited, which saves a trip between cores.
+    static PREFETCH_LIMIT: Size = 1 << 10, level 6;
 }
 
 pub struct Board {
@@ -53,7 +51,7 @@ pub struct Geometry {
 
 impl Geometry {
     pub fn segment_size(self, ranks: usize) -> usize {
-        notices_size(ranks) + areas() as usize * ranks * self.lane
+        notices_size(ranks) + AREAS as usize * ranks * self.lane
     }
 }
 
@@ -130,10 +128,11 @@ impl Board {
     }
 
     /// Begins the next round, once there is room for this rank to write `bytes` in it.
+    /// Only large data takes several rounds, each of which keeps the wait from sleeping.
     #[inline(always)]
     pub fn begin(&self, bytes: usize) -> impl Future<Output = Round<'_>> {
         let round = Round { board: self, number: self.protocol.advance() };
-        let depth = if bytes <= NOTICE_ROOM { NOTICE_DEPTH } else { areas() };
+        let depth = if bytes <= NOTICE_ROOM { NOTICE_DEPTH } else { AREAS };
         if bytes > NOTICE_ROOM {
             self.host.note_progress();
         }
@@ -215,30 +214,36 @@ impl<'a> Round<'a> {
         self.board.ring_all();
     }
 
-    /// Waits for one rank's notice, and gives its signature.
+    /// Waits for one rank's notice, and gives its signature. `data` is what will be read then.
     #[inline(always)]
-    pub fn wait_for(self, peer: usize) -> impl Future<Output = Signature> {
-        poll_fn(move |_| {
-            self.board.protocol.posted(peer).map(Signature).map_or(Poll::Pending, Poll::Ready)
-        })
+    pub fn wait_for(self, peer: usize, data: Span<'a>) -> impl Future<Output = Signature> {
+        poll_fn(move |_| self.look_at(peer, data).map_or(Poll::Pending, Poll::Ready))
     }
 
     /// Posts this rank's notice in a round in which every rank waits for all, and gives that wait.
     /// Sleepers are woken only when the round is complete, and not by each rank that arrives.
     #[inline(always)]
-    pub fn exchange(self, signature: Signature) -> impl Future<Output = Result<()>> {
+    pub fn exchange(
+        self,
+        signature: Signature,
+        data_of: impl Fn(usize) -> Span<'a>,
+    ) -> impl Future<Output = Result<()>> {
         self.board.protocol.post(signature.0);
-        self.wait_for_all(signature)
+        self.wait_for_all(signature, data_of)
     }
 
     /// Waits for every notice, and checks that each has this signature.
     #[inline(always)]
-    pub fn wait_for_all(self, signature: Signature) -> impl Future<Output = Result<()>> {
+    pub fn wait_for_all(
+        self,
+        signature: Signature,
+        data_of: impl Fn(usize) -> Span<'a>,
+    ) -> impl Future<Output = Result<()>> {
         let (protocol, mut next, mut mismatch) = (&self.board.protocol, 0, None);
         poll_fn(move |_| {
             while next < protocol.size {
                 if next != protocol.rank {
-                    match protocol.posted(next).map(Signature) {
+                    match self.look_at(next, data_of(next)) {
                         None => return Poll::Pending,
                         Some(theirs) if theirs != signature => mismatch = Some((theirs, next)),
                         Some(_) => {}
@@ -255,8 +260,16 @@ impl<'a> Round<'a> {
     }
 
     #[inline(always)]
+    fn look_at(self, peer: usize, data: Span<'_>) -> Option<Signature> {
+        if (NOTICE_ROOM + 1..=PREFETCH_LIMIT.get()).contains(&data.len()) {
+            data.prefetch();
+        }
+        self.board.protocol.posted(peer).map(Signature)
+    }
+
+    #[inline(always)]
     fn is_swapped(self) -> bool {
-        self.number & areas() != 0
+        self.number / AREAS % 2 == 1
     }
 
     #[inline(always)]
@@ -273,8 +286,7 @@ impl<'a> Round<'a> {
 
     #[inline(always)]
     fn in_area(self, index: usize, len: usize) -> Span<'a> {
-        let area =
-            (self.number & (areas() - 1)) as usize * self.board.size() * self.board.geometry.lane;
+        let area = (self.number % AREAS) as usize * self.board.size() * self.board.geometry.lane;
         let start = area + index * len.next_multiple_of(CACHE_LINE);
         self.board.areas.slice(start..start + len)
     }

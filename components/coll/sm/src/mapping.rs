@@ -14,10 +14,8 @@ use crate::board::{Board, Geometry};
 const SMALLEST_CELL: usize = 1 << 10;
 
 tessera_sdk::parameter! {
-    /// The most that a rank writes in one round. Longer data goes in pieces, which stay in cache.
-    static PIECE_SIZE: Size = 64 << 10, level 5, range 4 << 10..=64 << 20;
-    /// The same when ranks outnumber cores, where each round costs every rank a turn on a core.
-    static CROWDED_PIECE_SIZE: Size = 256 << 10, level 5, range 4 << 10..=64 << 20;
+    /// The most that a rank writes to shared memory at a time. Longer data goes in pieces, which stay in cache.
+    static PIECE_SIZE: Size = 128 << 10, level 5, range 4 << 10..=64 << 20;
     /// How many communicators of a process may have shared memory at once. Linux limits mappings.
     static MAX_COMMUNICATORS: Integer = 1024, level 5, range 0..=1 << 20;
 }
@@ -34,8 +32,7 @@ pub async fn map(host: &'static HostHandle, call: &Call<'_>) -> Result<Option<Bo
         async |buffer: Buffer<'_>| call.phase(Call::bcast(communicator, buffer, Root(0))).await;
 
     let is_crowded = host.is_crowded();
-    let piece = if is_crowded { CROWDED_PIECE_SIZE.get() } else { PIECE_SIZE.get() };
-    let lane = piece.max(communicator.size() * SMALLEST_CELL).next_multiple_of(4 << 10);
+    let lane = PIECE_SIZE.get().max(communicator.size() * SMALLEST_CELL).next_multiple_of(4 << 10);
     let len = Geometry { lane, is_crowded }.segment_size(communicator.size());
     let created = (communicator.rank() == 0).then(|| host.create_segment(len));
     let mut name = Vec::from(created.iter().flatten().next().map_or("", SegmentHandle::name));

@@ -2,28 +2,26 @@
 
 use std::ops::Range;
 
-use tessera_sdk::Result;
 use tessera_sdk::coll::Call;
+use tessera_sdk::{Result, Span};
 
 use crate::board::Board;
 use crate::packed::{Packed, pieces};
 use crate::signature::Signature;
 
 tessera_sdk::parameter! {
-    /// A broadcast is cut into this many pieces at least, so that its two copies overlap.
-    static BCAST_PIECES: Integer = 8, level 6, range 1..=1 << 10;
-    /// The smallest piece that is worth a round of a broadcast.
-    static BCAST_SMALLEST_PIECE: Size = 4 << 10, level 6, range 64..=4 << 10;
+    /// A broadcast of more than this goes in two pieces at least, so that its two copies overlap.
+    static BCAST_SPLIT_SIZE: Size = 4 << 10, level 6;
 }
 
-/// One round: each rank writes one line, and reads `p - 1`.
+/// Each rank writes one line, and reads `p - 1`.
 #[inline(always)]
 pub async fn barrier(board: &Board, call: &Call<'_>) -> Result<()> {
     let signature = Signature::of(call, 0);
     if board.size() == 2 {
         return board.swap(0, signature).await.map(drop);
     }
-    board.begin(0).await.exchange(signature).await
+    board.begin(0).await.exchange(signature, |_| Span::EMPTY).await
 }
 
 /// The root writes `n` bytes, and each other rank reads them one piece behind it.
@@ -46,7 +44,7 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
     loop {
         let round = board.begin(0).await;
         round.post(signature);
-        let sent = round.wait_for(root).await;
+        let sent = round.wait_for(root, round.only_lane(root, bcast_piece(board, size))).await;
         if !sent.has_kind_and_root_of(signature) {
             return Err(signature.mismatch(sent, root));
         }
@@ -63,11 +61,8 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
 
 #[inline(always)]
 fn bcast_piece(board: &Board, size: usize) -> usize {
-    if size <= BCAST_SMALLEST_PIECE.get() || board.is_crowded() {
-        return size.min(board.lane_capacity());
-    }
-    let share = size.div_ceil(BCAST_PIECES.get() as usize);
-    share.next_multiple_of(BCAST_SMALLEST_PIECE.get()).min(board.lane_capacity())
+    let is_split = size > BCAST_SPLIT_SIZE.get() && !board.is_crowded();
+    board.lane_capacity().min(if is_split { size.div_ceil(2) } else { size })
 }
 
 /// Each rank writes `n` bytes, and reads `(p - 1) n`.
@@ -81,7 +76,7 @@ pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
     for piece in pieces(size, each) {
         let round = board.begin(each).await;
         source.put(piece.clone(), round.lane(board.rank(), each), &board.courier);
-        let all_posted = round.exchange(signature);
+        let all_posted = round.exchange(signature, |peer| round.lane(peer, each));
         if piece.start == 0 && !call.is_in_place {
             copied = own.copy_from(&send);
         }
@@ -107,7 +102,7 @@ pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
         for peer in board.peers() {
             source.put(within(&piece, peer, size), round.cell(rank, peer, each), &board.courier);
         }
-        let all_posted = round.exchange(signature);
+        let all_posted = round.exchange(signature, |peer| round.cell(peer, rank, each));
         if piece.start == 0 && !call.is_in_place {
             copied = own_receive.copy_from(&own_send);
         }

@@ -5,6 +5,15 @@ use std::ops::Range;
 
 use tessera_sdk::{Access, Buffer, Courier, Result, Span};
 
+use crate::board::CACHE_LINE;
+
+const STREAMS: usize = 4;
+
+tessera_sdk::parameter! {
+    /// Data of this size or more is read from shared memory at several places at once.
+    static STREAMS_FROM: Size = 16 << 10, level 6;
+}
+
 pub struct Packed<'a>(Access<'a>);
 
 impl<'a> Packed<'a> {
@@ -34,13 +43,34 @@ impl<'a> Packed<'a> {
     pub fn get(&self, bytes: Range<usize>, shared: Span<'_>) {
         let shared = shared.slice(0..bytes.len());
         match &self.0 {
-            Access::Contiguous(span) => span.slice(bytes).copy_short_from(shared),
+            Access::Contiguous(span) if bytes.len() < STREAMS_FROM.get() => {
+                span.slice(bytes).copy_short_from(shared)
+            }
+            Access::Contiguous(span) => copy_in_streams(span.slice(bytes), shared),
             Access::Gapped(convertor) => {
                 convertor.seek(bytes.start);
                 convertor.unpack(shared.as_slice());
             }
         }
     }
+}
+
+/// A processor prefetches only so far along one stream, which leaves the path from a distant cache idle.
+#[inline(never)]
+fn copy_in_streams(to: Span<'_>, from: Span<'_>) {
+    let share = from.len() / (STREAMS * CACHE_LINE) * CACHE_LINE;
+    for offset in (0..share).step_by(CACHE_LINE) {
+        for start in (0..STREAMS).map(|stream| stream * share + offset) {
+            // SAFETY: the line lies within both spans, which are equally long and do not overlap.
+            unsafe {
+                to.address()
+                    .add(start)
+                    .copy_from_nonoverlapping(from.address().add(start), CACHE_LINE)
+            }
+        }
+    }
+    let rest = STREAMS * share..from.len();
+    to.slice(rest.clone()).copy_from(from.slice(rest));
 }
 
 /// Cuts `0..total` into pieces of `each` at most. Nothing gives one empty piece, since even then

@@ -53,7 +53,10 @@ impl<'a> Reducer<'a> {
             return self.fold_unpacked(unpacked, ranks, &x, result);
         }
         self.operation.combine(&x(ranks - 2), &x(ranks - 1), &result)?;
-        (0..ranks - 2).rev().try_for_each(|rank| self.operation.reduce(&x(rank), &result))
+        for rank in (0..ranks - 2).rev() {
+            self.operation.reduce(&x(rank), &result)?;
+        }
+        Ok(())
     }
 
     #[inline(never)]

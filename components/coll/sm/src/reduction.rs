@@ -15,6 +15,8 @@ tessera_sdk::parameter! {
     /// The ranks of a reduction take a slice each, at the price of one more round, if that saves
     /// a rank from reading more than this.
     static SLICING_THRESHOLD: Size = 8 << 10, level 5;
+    /// The slicing threshold when ranks outnumber cores, which makes a round cost more.
+    static CROWDED_SLICING_THRESHOLD: Size = 96 << 10, level 5;
 }
 
 /// Whether another way of grouping the operands could give other bits.
@@ -34,10 +36,9 @@ pub fn depends_on_grouping(call: &Call<'_>) -> bool {
 #[inline(always)]
 pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
     let (size, element) = (call.send.whole().size(), call.send.whole().element_size());
-    let saving = size * (board.size() - 2);
     if board.size() == 2 && size <= size_of::<u64>() && call.kind == Kind::ALLREDUCE {
         by_swap(board, call).await
-    } else if saving > SLICING_THRESHOLD.get() && element <= board.cell_capacity() {
+    } else if slicing_pays(board, size) && element <= board.cell_capacity() {
         Box::pin(in_slices(board, call)).await
     } else if element <= board.lane_capacity() {
         whole(board, call).await
@@ -46,19 +47,27 @@ pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
     }
 }
 
-/// Two ranks swap a word each.
+#[inline(always)]
+fn slicing_pays(board: &Board, size: usize) -> bool {
+    let threshold =
+        if board.is_crowded() { &CROWDED_SLICING_THRESHOLD } else { &SLICING_THRESHOLD };
+    size * (board.size() - 2) > threshold.get()
+}
+
+/// Two ranks swap a word each. Whatever can be is done while the answer is on its way.
 #[inline(always)]
 async fn by_swap(board: &Board, call: &Call<'_>) -> Result<()> {
     let (send, mut word) = (call.send.whole(), 0);
+    let packed = Span::of_mut(bytemuck::bytes_of_mut(&mut word));
+    Packed::new(send)?.put(0..send.size(), packed, &board.courier);
+    let answer = board.swap(word, Signature::of(call, send.size()));
+
     let reducer = Reducer::new(call, send.count())?;
-    Packed::new(send)?.put(
-        0..send.size(),
-        Span::of_mut(bytemuck::bytes_of_mut(&mut word)),
-        &board.courier,
-    );
-    let word = board.swap(word, Signature::of(call, send.size())).await?;
-    let theirs = reducer.view(Span::of(bytemuck::bytes_of(&word)), send.count());
-    reducer.fold(2, |from| if from == board.rank() { send } else { theirs }, call.receive.whole())
+    let packed = Span::of_mut(bytemuck::bytes_of_mut(&mut word));
+    let theirs = reducer.view(packed, send.count());
+    let operands = if board.rank() == 0 { [send, theirs] } else { [theirs, send] };
+    packed.copy_short_from(Span::of(&answer.await?.to_ne_bytes()));
+    reducer.fold(2, |from| operands[from], call.receive.whole())
 }
 
 /// Each rank writes `n` bytes, and each that wants the result reads `(p - 1) n`, in one round.
@@ -80,13 +89,13 @@ async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
             source.put(bytes(&piece, element), round.lane(rank, room), &board.courier);
         }
         if is_for_all {
-            round.exchange(signature).await?;
+            round.exchange(signature, |peer| round.lane(peer, room)).await?;
         } else {
             round.post(signature);
             if !is_root {
                 continue;
             }
-            round.wait_for_all(signature).await?;
+            round.wait_for_all(signature, |peer| round.lane(peer, room)).await?;
         }
         let operand = |from| match from == rank && !reads_own_lane {
             true => send.elements(piece.clone()),
@@ -139,7 +148,7 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
                 &board.courier,
             );
         }
-        round.exchange(signature).await?;
+        round.exchange(signature, |_| Span::EMPTY).await?;
         board.peers().for_each(collect);
         previous = Some(round);
     }

@@ -1,0 +1,43 @@
+/* Two ranks have paths of their own. Calls of all sizes follow one another, so that the paths alternate. */
+#include "check.h"
+
+enum { LONGEST = 10000, PASSES = 5 };
+
+static int in[2 * LONGEST], out[2 * LONGEST];
+
+/* It does not commute, and a result shows which operand came first. */
+static void twice_left_plus_right(void *left, void *right, int *count, MPI_Datatype *type) {
+    for (int i = 0; i < *count; i++) ((int *)right)[i] += 2 * ((int *)left)[i];
+}
+
+static void fill(int *values, int count, int first) {
+    for (int i = 0; i < count; i++) values[i] = first + i;
+}
+
+int main(int argc, char **argv) {
+    int rank, turn = 0;
+    MPI_Op operation;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Op_create(twice_left_plus_right, 0, &operation);
+    for (int pass = 0; pass < PASSES; pass++) {
+        for (int count = 0; count <= LONGEST; count += count / 3 + 1, turn++) {
+            int own = turn + 7 * rank, root = (count + pass) % 2;
+            fill(pass % 2 ? in : out, count, own);
+            MPI_Allreduce(pass % 2 ? MPI_IN_PLACE : out, in, count, MPI_INT, operation, MPI_COMM_WORLD);
+            for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], 3 * (turn + i) + 7);
+
+            fill(in, count, own);
+            MPI_Bcast(in, count, MPI_INT, root, MPI_COMM_WORLD);
+            for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], turn + 7 * root + i);
+            if (count % 2) MPI_Barrier(MPI_COMM_WORLD);
+
+            fill(out, 2 * count, own);
+            MPI_Alltoall(out, count, MPI_INT, in, count, MPI_INT, MPI_COMM_WORLD);
+            for (int i = 0; i < 2 * count; i++) CHECK_EQUAL(in[i], turn + 7 * (i / count) + rank * count + i % count);
+        }
+    }
+    MPI_Op_free(&operation);
+    MPI_Finalize();
+    return 0;
+}
