@@ -47,7 +47,7 @@ impl PosixFile {
         let ranks = 0..communicator.size();
         let hosts: HashSet<_> =
             ranks.map(|rank| communicator.host_of(rank)).collect::<Result<_>>()?;
-        let hints = Hints::new(communicator.size(), hosts.len()).with(hints);
+        let hints = Hints::new(communicator.rank(), communicator.size(), hosts.len()).with(hints);
 
         // One rank creates the file before the others look, so that an exclusive creation succeeds.
         let is_first = communicator.rank() == 0;

@@ -23,6 +23,8 @@ pub struct Hints {
     /// Those of a new file, before the umask.
     pub permissions: u32,
     ranks: u64,
+    /// Only rank 0's hints count.
+    is_heeded: bool,
 }
 
 /// When collective transfers are aggregated.
@@ -34,7 +36,7 @@ pub enum Policy {
 }
 
 impl Hints {
-    pub fn new(ranks: usize, hosts: usize) -> Self {
+    pub fn new(rank: usize, ranks: usize, hosts: usize) -> Self {
         Self {
             reads: Policy::IfWorthwhile,
             writes: Policy::IfWorthwhile,
@@ -42,12 +44,13 @@ impl Hints {
             aggregators: ranks.min(hosts * AGGREGATORS_PER_HOST.get() as usize) as u64,
             permissions: 0o666,
             ranks: ranks as u64,
+            is_heeded: rank == 0,
         }
     }
 
     pub fn with(mut self, hints: &[Hint]) -> Self {
         for hint in hints {
-            if self.apply(hint.key(), hint.value().trim()).is_none() {
+            if self.apply(hint.key(), hint.value().trim()).is_none() && self.is_heeded {
                 warn!("ignoring the hint {}, which cannot be \"{}\"", hint.key(), hint.value());
             }
         }
