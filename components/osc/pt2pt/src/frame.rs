@@ -7,6 +7,7 @@ use tessera_sdk::{Access, Buffer, CommunicatorHandle, Result, fail};
 
 use crate::held::Held;
 use crate::protocol::{self, Failure, LARGEST_FAILURE, Request};
+use crate::recycled::Recycled;
 
 tessera_sdk::metric! {
     /// The frames of operations that this process has sent.
@@ -15,7 +16,7 @@ tessera_sdk::metric! {
 
 #[derive(Default)]
 pub struct Frame {
-    requests: Vec<u8>,
+    requests: Recycled,
     bulk_puts: Vec<Held>,
     bulk_gets: Vec<Held>,
     /// Which packed bytes of which buffers the reply holds, in order.
@@ -40,6 +41,9 @@ impl Frame {
 
     /// Adds a request. Its data must be added next.
     pub fn add(&mut self, request: Request) {
+        if self.is_empty() {
+            self.requests = Recycled::zeroed(0);
+        }
         request.append_to(&mut self.requests);
     }
 
@@ -73,7 +77,7 @@ impl Frame {
 
     /// Sends it and delivers its reply. The first poll starts every transfer, so it sets their order.
     pub async fn exchange(self, communicator: CommunicatorHandle, target: usize) -> Result<()> {
-        let mut reply = vec![0; self.reply_len + LARGEST_FAILURE];
+        let mut reply = Recycled::zeroed(self.reply_len + LARGEST_FAILURE);
         FRAMES_SENT.increment();
         let mut frame = communicator.batch(1, protocol::FRAME);
         frame.send(Buffer::of(&self.requests), target);

@@ -12,6 +12,7 @@ mod memory;
 mod origin;
 mod poller;
 mod protocol;
+mod recycled;
 mod server;
 mod window;
 

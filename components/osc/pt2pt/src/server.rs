@@ -19,6 +19,7 @@ use tessera_sdk::{
 
 use crate::memory::Memory;
 use crate::protocol::{self, Failure, LARGEST_FRAME, Place, Request};
+use crate::recycled::Recycled;
 
 pub struct Server {
     exposed: Rc<Exposed>,
@@ -116,10 +117,10 @@ impl Client {
 
     async fn answer(&self, frame: Claimed) -> Result<()> {
         let communicator = &self.exposed.communicator;
-        let mut requests = vec![0; frame.envelope.size.min(LARGEST_FRAME)];
+        let mut requests = Recycled::zeroed(frame.envelope.size.min(LARGEST_FRAME));
         communicator.receive_claimed(Buffer::of_mut(&mut requests), frame).await?;
 
-        let (mut rest, mut reply, mut outcome) = (&requests[..], Vec::new(), Ok(()));
+        let (mut rest, mut reply, mut outcome) = (&requests[..], Recycled::zeroed(0), Ok(()));
         while !rest.is_empty() {
             let (request, data) = Request::take_from(&mut rest)?;
             let start = reply.len();

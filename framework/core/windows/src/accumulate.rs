@@ -1,5 +1,4 @@
 //! The atomic operations.
-#![expect(clippy::too_many_arguments, reason = "the standard fixes them")]
 
 use std::rc::Rc;
 
