@@ -59,7 +59,7 @@ fn ports_names_and_reports_work_away_from_the_launcher() {
     let script = r#"
         printf 'node1:2\nnode2\n' >/run/hostfile
         $0 -f /run/hostfile -n 2 $1 && echo connected
-        $0 -H node2:2 $2 ring"#;
+        $0 -H node1,node2 $2 ring"#;
     let Some(outcome) = with_hosts(script, &["dynamic/remote-port", "hang/stall"]) else { return };
     outcome.prints("connected").reports("cycle: rank 0 -> rank 1 -> rank 0");
 }
@@ -67,13 +67,61 @@ fn ports_names_and_reports_work_away_from_the_launcher() {
 #[test]
 fn slurm_starts_ranks_or_agents() {
     let script = r#"
-        srun --mpi=pmi2 -N1 -n2 $1 | sed 's/^/pmi2: /'
+        srun --mpi=pmi2 -N2 -n4 $1 | sed 's/^/pmi2: /'
         srun --mpi=pmix -N1 -n2 $1 | sed 's/^/pmix: /'
         srun --mpi=none -N1 -n2 $1
         salloc -N2 -n3 $0 -l printenv SLURMD_NODENAME"#;
     let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &["launch/ring"]) else {
         return;
     };
-    outcome.prints("pmi2: rank 1 of 2").prints("pmix: rank 1 of 2").never_says("rank 0 of 1");
+    outcome.prints("pmi2: rank 3 of 4").prints("pmix: rank 1 of 2").never_says("rank 0 of 1");
     outcome.reports("SLURM_STEP_NUM_TASKS=2").prints("[1] node1").prints("[2] node2");
+}
+
+#[test]
+fn hosts_talk_over_tcp_and_neighbours_over_shared_memory() {
+    let script = r#"
+        $0 -H node1:2,node2:2 -l --mca pml_base_verbose 1 $1
+        $0 -H node1:2,node2 $2 1 10 && echo intact
+        printf 'node1\nnode2:3\n' >/run/hostfile
+        $0 -f /run/hostfile -n 1 $3 hello"#;
+    let Some(outcome) = with_hosts(script, &["launch/ring", "transport/stress", "dynamic/spawn"])
+    else {
+        return;
+    };
+    outcome.succeeds().prints("rank 3 of 4").prints("intact").prints("got <hello>");
+    outcome.reports("btl sm reaches rank 1 on node1").reports("btl tcp reaches rank 2 on node2");
+    outcome.never_says("btl sm reaches rank 0 on node2");
+}
+
+#[test]
+fn addresses_that_lead_nowhere_are_passed_over_or_named() {
+    let script = r#"
+        for n in 1 2; do ip netns exec node$n sh -ec "
+            ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0
+            ip link add island up type bridge; ip address add 10.88.0.$n/24 dev island
+            ip address add fd00::$n/64 dev eth0 nodad"
+        done
+        $0 -H node1,node2 --mca btl_tcp_if_exclude 10.77.0.0/24 $1
+        $0 -H node1,node2 --mca btl_tcp_if_include island --mca btl_tcp_connect_timeout 1 $1
+        $0 -H node1,node2 --mca btl_tcp_if_include eth7 $1"#;
+    let Some(outcome) = with_hosts(script, &["launch/ring"]) else { return };
+    outcome.prints("rank 1 of 2").reports("btl tcp cannot connect from node").reports(": 10.88.0.");
+    outcome.reports("'eth7', which leaves none of");
+}
+
+#[test]
+fn stray_connections_are_dropped_and_a_cut_link_ends_the_job() {
+    let script = r#"
+        ports="--mca btl_tcp_port_min_v4 7000 --mca btl_tcp_port_range_v4 1"
+        $0 -H node1,node2 $ports $1 slow &
+        bash -c 'until exec 3<>/dev/tcp/node1/7000; do sleep 0.1; done; seq 100 >/dev/tcp/node1/7000; sleep 1' 2>/dev/null
+        wait $! && echo undisturbed
+        $0 -H node1,node2 --no-deadlock-check --mca btl_tcp_link_timeout 4 $1 tag &
+        until ip netns exec node1 ss -Ht state established | grep -q 10.77.0.2:; do sleep 0.1; done
+        sleep 1
+        ip netns exec node1 ip route add blackhole 10.77.0.2
+        wait"#;
+    let Some(outcome) = with_hosts(script, &["hang/stall"]) else { return };
+    outcome.prints("undisturbed").reports_once("btl tcp lost its connection from node");
 }

@@ -78,6 +78,13 @@ mod sm {
     transport_tests!();
 }
 
+mod tcp {
+    use super::*;
+
+    const SETTINGS: Settings = &[("btl", "self,tcp")];
+    transport_tests!();
+}
+
 mod sm_with_tiny_rings {
     use super::*;
 
@@ -121,8 +128,10 @@ fn the_message_path_is_clean_under_valgrind() {
 }
 
 #[test]
-#[ignore = "needs a release installation in TESSERA_TEST_PREFIX"]
 fn a_small_send_and_its_receive_take_at_most_300_instructions() {
+    if std::env::var_os("TESSERA_QUICK").is_some() {
+        return eprintln!("skipped: the instruction budget is for a release build");
+    }
     let Some(valgrind) = tool("valgrind") else { return };
     let (installation, folder) = (Installation::shared(), tempfile::tempdir().unwrap());
     for fifo in ["turn0", "turn1"] {
@@ -131,8 +140,8 @@ fn a_small_send_and_its_receive_take_at_most_300_instructions() {
     let outcome = Job::executable(installation, valgrind)
         .in_folder(folder.path())
         .arg("--tool=callgrind")
-        .arg("--toggle-collect=PMPI_Send")
-        .arg("--toggle-collect=PMPI_Recv")
+        .arg("--toggle-collect=MPI_Send")
+        .arg("--toggle-collect=MPI_Recv")
         .arg("--callgrind-out-file=counts.%q{OMPI_COMM_WORLD_RANK}")
         .arg(installation.program("transport/instructions"))
         .arg("turn0")
