@@ -26,7 +26,7 @@ fn each_spawned_program_gets_its_own_arguments_and_hints() {
 }
 
 #[test]
-fn a_job_can_spawn_again_and_again() {
+fn a_job_can_spawn_more_processes_in_turn_than_it_can_hold_at_once() {
     Job::new("dynamic/spawn").arg("often").run().succeeds().is_quiet();
 }
 

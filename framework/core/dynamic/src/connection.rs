@@ -90,5 +90,7 @@ pub fn comm_disconnect(handle: &mut CommId) -> Result<()> {
     let is_own_send =
         |it: &Unfinished| it.kind == UnfinishedKind::SEND && it.context == comm.context_id();
     progress::wait_until(|| !pml.unfinished(usize::MAX).iter().any(is_own_send));
-    block_on(exchange::barrier(&comm, comm.next_creation_tag()))
+    block_on(exchange::barrier(&comm, comm.next_creation_tag()))?;
+    drop(comm);
+    instance::library()?.directory.dismiss_guests()
 }

@@ -80,6 +80,7 @@ impl Communicator {
         let library = instance::library()?;
         let rank = group.rank().ok_or_else(|| error!(GROUP, "this process is not in the group"))?;
         let peers = Rc::new(peers);
+        library.directory.hold(&peers);
         Ok(Rc::new(Self {
             collectives: Stack::default(),
             send_buffer: SendBuffer::default(),

@@ -1,14 +1,14 @@
 //! What processes know of each other: one card each, fetched when it is first needed.
 
 use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tessera_sdk::{Doorbell, ProcessId, Result, error, fail};
 
 use super::{Library, library, runtime_error};
-use crate::progress;
+use crate::{Side, progress};
 
 /// All that a process publishes.
 #[derive(Default, Serialize, Deserialize)]
@@ -49,6 +49,10 @@ pub struct Directory {
     offered: RefCell<Vec<(String, Vec<u8>)>>,
     own: OnceCell<Rc<Card>>,
     cards: RefCell<FxHashMap<ProcessId, Rc<Card>>>,
+    /// The processes of other jobs that the pml has been told of.
+    guests: RefCell<FxHashSet<ProcessId>>,
+    /// The peers of the communicators that were made while there were guests.
+    sides: RefCell<Vec<Weak<Side>>>,
 }
 
 impl Directory {
@@ -99,10 +103,31 @@ impl Directory {
     /// Learns of a process that may belong to another job.
     pub fn import(&self, process: ProcessId, card: &[u8]) -> Result<()> {
         let library = library()?;
-        if process.job != library.process.job && !self.cards.borrow().contains_key(&process) {
+        if process.job != library.process.job && !self.guests.borrow().contains(&process) {
             self.add(process, card)?;
+            self.guests.borrow_mut().insert(process);
             library.pml()?.add_processes(process.job, process.rank, 1)?;
         }
+        Ok(())
+    }
+
+    /// Keeps the guests among a new communicator's peers for as long as it lives.
+    pub(crate) fn hold(&self, peers: &Rc<Side>) {
+        if !self.guests.borrow().is_empty() {
+            let mut sides = self.sides.borrow_mut();
+            if sides.len() == sides.capacity() {
+                sides.retain(|side| side.strong_count() > 0);
+            }
+            sides.push(Rc::downgrade(peers));
+        }
+    }
+
+    /// Lets go of the processes of other jobs that are in no communicator any more.
+    pub fn dismiss_guests(&self) -> Result<()> {
+        let sides: Vec<_> = self.sides.borrow().iter().filter_map(Weak::upgrade).collect();
+        let is_unheld = |guest: &ProcessId| !sides.iter().any(|side| side.group.contains(*guest));
+        let dismissed: Vec<_> = self.guests.borrow_mut().extract_if(is_unheld).collect();
+        library()?.pml()?.remove_processes(&dismissed);
         Ok(())
     }
 
