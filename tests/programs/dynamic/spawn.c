@@ -24,6 +24,11 @@ static void child(MPI_Comm parent, char **argv) {
     char folder[4096];
     const char *colour = getenv("COLOUR");
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &found);
+    int *universe, size, parents;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &universe, &found);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_remote_size(parent, &parents);
+    CHECK(*universe >= size + parents);
     if (!strcmp(argv[1], "crash")) raise(SIGSEGV);
     if (strcmp(argv[1], "quiet"))
         printf("child of program %d got <%s> in %s, %s\n", *appnum, argv[1],
@@ -80,7 +85,7 @@ int main(int argc, char **argv) {
     if (parent != MPI_COMM_NULL) child(parent, argv);
     else if (!strcmp(argv[1], "multiple")) spawn_two_programs();
     else if (!strcmp(argv[1], "failures")) fail_to_spawn();
-    else if (!strcmp(argv[1], "often")) for (int i = 0; i < 30; i++) spawn_and_count("quiet", 2);
+    else if (!strcmp(argv[1], "often")) for (int i = 0; i < 100; i++) spawn_and_count("quiet", 3);
     else spawn_and_count(argv[1], 3);
     MPI_Finalize();
     return 0;

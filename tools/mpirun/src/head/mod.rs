@@ -127,7 +127,9 @@ impl Head {
                 }
             }
         };
-        let universe_size = self.options.usize.unwrap_or_else(|| self.hosts.slots().max(size));
+        let running: usize = self.jobs.values().map(|job| job.ranks.len() - job.exited.len()).sum();
+        let universe_size =
+            self.options.universe_size()?.unwrap_or(self.hosts.slots()).max(running as u32 + size);
         let (parent, parent_port) = parent.unzip();
         let job = Job::new(programs, &hosts, universe_size, parent);
         let number = self.jobs_started;

@@ -79,9 +79,9 @@ pub struct JobOptions {
     /// Print each rank's host and processors
     #[arg(long, visible_alias = "display-map")]
     report_bindings: bool,
-    /// The value of MPI_UNIVERSE_SIZE [default: the number of slots]
+    /// The value of MPI_UNIVERSE_SIZE [default: $MPIEXEC_UNIVERSE_SIZE, or the number of slots]
     #[arg(long, value_name = "COUNT", value_parser = count())]
-    pub usize: Option<u32>,
+    usize: Option<u32>,
 
     /// Start each line of output with [job,rank]<stream>:
     #[arg(long)]
@@ -192,14 +192,12 @@ fn read<T: FromArgMatches>(grammar: &mut Command, words: &[OsString]) -> Result<
 
 impl JobOptions {
     pub fn timeout(&self) -> Result<Option<Duration>> {
-        let seconds = match (self.timeout, std::env::var("MPIEXEC_TIMEOUT")) {
-            (Some(seconds), _) => i64::from(seconds),
-            (None, Ok(text)) => text.trim().parse::<i32>().map(i64::from).with_context(|| {
-                format!("MPIEXEC_TIMEOUT is `{text}`, but must be a number of seconds")
-            })?,
-            (None, Err(_)) => 0,
-        };
-        Ok((seconds > 0).then(|| Duration::from_secs(seconds as u64)))
+        let seconds = or_variable(self.timeout, "MPIEXEC_TIMEOUT")?;
+        Ok(seconds.map(|seconds| Duration::from_secs(seconds.into())))
+    }
+
+    pub fn universe_size(&self) -> Result<Option<u32>> {
+        or_variable(self.usize, "MPIEXEC_UNIVERSE_SIZE")
     }
 
     pub fn map_by(&self) -> MapBy {
@@ -218,6 +216,18 @@ impl JobOptions {
             report: self.report_bindings,
         }
     }
+}
+
+/// An option's value, or else a variable's. One that is not positive stands for none.
+fn or_variable(option: Option<u32>, name: &str) -> Result<Option<u32>> {
+    let (None, Ok(text)) = (option, std::env::var(name)) else {
+        return Ok(option.filter(|&value| value > 0));
+    };
+    let value: i32 = text
+        .trim()
+        .parse()
+        .with_context(|| format!("{name} is `{text}`, but must be a whole number"))?;
+    Ok((value > 0).then_some(value as u32))
 }
 
 #[cfg(test)]

@@ -24,6 +24,10 @@ pub fn for_each_line_of(
     mut read: impl FnMut(&str) -> Result<()>,
 ) -> Result<()> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    ensure!(
+        bytes.contains(&b'\n') || !bytes.trim_ascii().contains(&b'\r'),
+        "{name} ends its lines with CR alone; save it with LF or CRLF"
+    );
     for (number, line) in (1..).zip(bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii)) {
         if !line.is_empty() && !line.starts_with(b"#") {
             let text = str::from_utf8(line).ok().filter(|text| !text.contains('\0'));
