@@ -52,6 +52,25 @@ fn every_forced_algorithm_matches_the_reference() {
     }
 }
 
+/// Hosts that are all this one: the remote shell drops the host's name.
+fn on_hosts(job: Job<'static>, hosts: &str, mapping: &str) -> Job<'static> {
+    let job = job.mca("plm_rsh_agent", r#"sh -c 'shift; exec sh -c "$*"' sh"#);
+    let job = job.mca("btl_tcp_if_include", "lo");
+    job.options(["--host", hosts, "--map-by", mapping, "--bind-to", "none"])
+}
+
+#[test]
+fn han_matches_the_reference_however_ranks_are_placed() {
+    for mapping in ["slot", "node"] {
+        let hosts = "one:3,two:1,three:7,four:5";
+        let job = on_hosts(reference("basic,tuned,han,sm"), hosts, mapping).arg("intra");
+        let outcome = job.mca("coll_base_verbose", 1).run();
+        outcome.succeeds().reports("han (priority 35) on a communicator of 16 ranks: chosen");
+        let job = Job::new("coll/overlap").ranks(5);
+        on_hosts(job, "one:3,two:2", mapping).run().succeeds();
+    }
+}
+
 #[test]
 fn intercommunicators_match_the_reference() {
     Job::new("coll/reference").ranks(16).arg("inter").timeout(180).run().succeeds().is_quiet();
