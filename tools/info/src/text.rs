@@ -83,14 +83,13 @@ pub fn markdown(report: &Report, output: &mut impl Write) -> Result<()> {
     )?;
     for parameters in report.parameters.chunk_by(|a, b| a.group.framework == b.group.framework) {
         writeln!(output, "\n## {}\n", parameters[0].group.framework)?;
-        writeln!(output, "| Parameter | Default | Level | Meaning |\n|---|---|---|---|")?;
+        writeln!(
+            output,
+            "| Parameter | Default | Level | Meaning | Values |\n|---|---|---|---|---|"
+        )?;
         for Parameter { name, default, allowed, level, help, .. } in parameters {
-            let meaning = cell(&format!("{help} It is {allowed}."));
-            writeln!(
-                output,
-                "| `{name}` | {} | {level} | {meaning} |",
-                cell(&default.to_string())
-            )?;
+            let (default, help) = (cell(&default.to_string()), cell(help));
+            writeln!(output, "| `{name}` | {default} | {level} | {help} | {allowed} |")?;
         }
     }
     if !report.metrics.is_empty() {
