@@ -35,7 +35,11 @@ pub(crate) fn is_tolerated(name: &str) -> bool {
 
 /// The present name of a parameter.
 pub(crate) fn parameter_name(name: &str) -> String {
-    name.strip_prefix("btl_vader_").map_or_else(|| name.into(), |rest| format!("btl_sm_{rest}"))
+    match name.strip_prefix("btl_vader_") {
+        Some(rest) => format!("btl_sm_{rest}"),
+        None if name == "coll_tuned_dynamic_rules_filename" => "coll_tuned_rules_file".into(),
+        None => name.into(),
+    }
 }
 
 /// The present name of a component.

@@ -47,5 +47,11 @@ int main(int argc, char **argv) {
     CHECK_EQUAL(statuses[1].MPI_ERROR, MPI_SUCCESS);
     CHECK(reported_on == comm);
     CHECK_ERROR(MPI_Wait(&stale, statuses), MPI_ERR_REQUEST);
+
+    MPI_Datatype gapped;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &gapped);
+    MPI_Type_commit(&gapped);
+    MPI_Send("five", 5, MPI_CHAR, 0, 0, comm);
+    CHECK_ERROR(MPI_Recv(data, 1, gapped, 0, 0, comm, statuses), MPI_ERR_TYPE);
     return MPI_Finalize();
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tessera_matching::Key;
 use tessera_sdk::btl::{Arrival, BtlHandle, Frame};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Buffer, Error, Span, error};
+use tessera_sdk::{Buffer, Error, Result, Span, error, fail};
 
 use crate::payload::Cursor;
 use crate::peer::Peer;
@@ -306,7 +306,8 @@ impl Ob1 {
 
     #[inline]
     fn begin(&self, key: Key, size: usize, Wanted { buffer, completer }: Wanted) -> Receive {
-        let cursor = self.cursor(&buffer).map_err(|error| Discard { position: 0, error });
+        let cursor = check_whole_values(&buffer, key, size).and_then(|()| self.cursor(&buffer));
+        let cursor = cursor.map_err(|error| Discard { position: 0, error });
         Receive { key, size, room: buffer.size(), expected: size, cursor, completer }
     }
 
@@ -334,6 +335,26 @@ impl Ob1 {
         };
         completer.failed(envelope, error);
     }
+}
+
+/// Refuses a message that ends inside a value of a type with gaps, as one of other types may.
+/// Contiguous buffers take any bytes, since their short paths have no time to ask.
+#[inline]
+fn check_whole_values(buffer: &Buffer<'_>, key: Key, size: usize) -> Result<()> {
+    let Some(gapped) = buffer.datatype().filter(|datatype| !datatype.layout.is_dense) else {
+        return Ok(());
+    };
+    let primitive = gapped.layout.primitive;
+    let is_cut = primitive.pair().is_none() && size.checked_rem(primitive.size()).unwrap_or(0) != 0;
+    if is_cut && size < buffer.size() {
+        fail!(
+            TYPE,
+            "the message from rank {} has {size} bytes, but the datatype holds values of {}",
+            key.source,
+            primitive.size()
+        );
+    }
+    Ok(())
 }
 
 impl Receive {
