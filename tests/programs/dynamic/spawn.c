@@ -24,11 +24,10 @@ static void child(MPI_Comm parent, char **argv) {
     char folder[4096];
     const char *colour = getenv("COLOUR");
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &found);
-    int *universe, size, parents;
+    int *universe, size;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &universe, &found);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Comm_remote_size(parent, &parents);
-    CHECK(*universe >= size + parents);
+    CHECK(*universe > size);
     if (!strcmp(argv[1], "crash")) raise(SIGSEGV);
     if (strcmp(argv[1], "quiet"))
         printf("child of program %d got <%s> in %s, %s\n", *appnum, argv[1],

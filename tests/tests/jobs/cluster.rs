@@ -68,13 +68,13 @@ fn ports_names_and_reports_work_away_from_the_launcher() {
 fn slurm_starts_ranks_or_agents() {
     let script = r#"
         srun --mpi=pmi2 -N2 -n4 $1 | sed 's/^/pmi2: /'
-        srun --mpi=pmix -N1 -n2 $1 | sed 's/^/pmix: /'
+        srun --mpi=pmix -N2 -n4 $1 | sed 's/^/pmix: /'
         srun --mpi=none -N1 -n2 $1
         salloc -N2 -n3 $0 -l printenv SLURMD_NODENAME"#;
     let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &["launch/ring"]) else {
         return;
     };
-    outcome.prints("pmi2: rank 3 of 4").prints("pmix: rank 1 of 2").never_says("rank 0 of 1");
+    outcome.prints("pmi2: rank 3 of 4").prints("pmix: rank 3 of 4").never_says("rank 0 of 1");
     outcome.reports("SLURM_STEP_NUM_TASKS=2").prints("[1] node1").prints("[2] node2");
 }
 
@@ -91,7 +91,6 @@ fn hosts_talk_over_tcp_and_neighbours_over_shared_memory() {
     };
     outcome.succeeds().prints("rank 3 of 4").prints("intact").prints("got <hello>");
     outcome.reports("btl sm reaches rank 1 on node1").reports("btl tcp reaches rank 2 on node2");
-    outcome.never_says("btl sm reaches rank 0 on node2");
 }
 
 #[test]

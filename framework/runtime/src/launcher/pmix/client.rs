@@ -12,6 +12,7 @@ use crate::{Error, Result};
 // These are from `pmix_common.h`, and are fixed by the PMIx standard's ABI.
 pub const WHOLE_JOB: u32 = u32::MAX - 1;
 const BOOL: u16 = 1;
+const STRING: u16 = 3;
 const UINT32: u16 = 14;
 const BYTE_OBJECT: u16 = 27;
 const SCOPE_GLOBAL: u8 = 3;
@@ -33,6 +34,7 @@ struct Value {
 union Data {
     flag: bool,
     number: u32,
+    text: *mut c_char,
     bytes: Bytes,
     _largest: [usize; 3],
 }
@@ -112,6 +114,17 @@ impl Client {
     pub fn number(&self, rank: u32, key: &CStr) -> Option<u32> {
         // SAFETY: that is what a value of this kind holds.
         self.get(rank, key, UINT32).map(|data| unsafe { data.number })
+    }
+
+    pub fn text(&self, rank: u32, key: &CStr) -> Option<Vec<u8>> {
+        let data = self.get(rank, key, STRING)?;
+        // SAFETY: a value of this kind holds a string from `malloc`, or null, which is now ours.
+        unsafe {
+            let copy =
+                (!data.text.is_null()).then(|| CStr::from_ptr(data.text).to_bytes().to_vec());
+            libc::free(data.text.cast());
+            copy
+        }
     }
 
     pub fn bytes(&self, rank: u32, key: &CStr) -> Option<Vec<u8>> {

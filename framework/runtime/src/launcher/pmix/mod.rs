@@ -20,20 +20,19 @@ struct Pmix {
 
 pub fn join(library: &str) -> Result<Joined> {
     let client = Client::connect(library)?;
-    let required = |rank, key: &CStr| {
-        client
-            .number(rank, key)
-            .ok_or_else(|| Error::Refused(format!("the launcher's PMIx server has no {key:?}")))
-    };
-    let size = required(WHOLE_JOB, c"pmix.job.size")?;
-    let hosts = (0..size).map(|rank| required(rank, c"pmix.nodeid").map(u64::from));
+    let missing = |what| Error::Refused(format!("the launcher's PMIx server does not give {what}"));
+    let size =
+        client.number(WHOLE_JOB, c"pmix.job.size").ok_or_else(|| missing("the job's size"))?;
+    // Slurm gives node ids only for the ranks of this host, but names for all.
+    let host = |rank| client.text(rank, c"pmix.hname").map(|name| stable_hash(&name));
+    let hosts: Option<Vec<u64>> = (0..size).map(host).collect();
     let membership = Membership {
         job: stable_hash(client.namespace()),
         rank: client.rank(),
         appnum: client.number(client.rank(), c"pmix.appnum"),
         universe_size: client.number(WHOLE_JOB, c"pmix.univ.size"),
         cores_on_host: cores_of_parent(),
-        layout: Layout::from_hosts(hosts.collect::<Result<Vec<_>>>()?),
+        layout: Layout::from_hosts(hosts.ok_or_else(|| missing("the ranks' hosts"))?),
         has_spare_hosts: false,
         parent_port: None,
     };
