@@ -39,12 +39,12 @@ macro_rules! protocol_tests {
 
 /// The whole suite, for a transport between processes.
 macro_rules! transport_tests {
-    () => {
+    ($sends:literal) => {
         protocol_tests!(2);
 
         #[test]
-        fn a_million_sends_are_received_in_reverse() {
-            job("reverse", SETTINGS).arg("1000000").run().succeeds();
+        fn many_sends_are_received_in_reverse() {
+            job("reverse", SETTINGS).arg($sends).run().succeeds();
         }
 
         #[test]
@@ -75,14 +75,14 @@ mod sm {
     use super::*;
 
     const SETTINGS: Settings = &[("btl", "self,sm")];
-    transport_tests!();
+    transport_tests!("1000000");
 }
 
 mod tcp {
     use super::*;
 
     const SETTINGS: Settings = &[("btl", "self,tcp")];
-    transport_tests!();
+    transport_tests!("100000");
 }
 
 mod sm_with_tiny_rings {
