@@ -10,6 +10,7 @@ pub enum Kind {
     /// An `int` that may hold the constants in the section of this name.
     Constant(&'static str),
     Index,
+    AbiVersion,
     ConstructorInt,
     Logical,
     Range,
@@ -86,7 +87,8 @@ pub struct Callback {
 }
 
 /// The sections of `constants.txt` whose integers differ between binary interfaces.
-pub const FAMILIES: [&str; 25] = [
+pub const FAMILIES: [&str; 26] = [
+    "version",
     "rank",
     "tag",
     "error_code",
@@ -165,6 +167,7 @@ impl Kind {
             "int" => Self::Int,
             "argc" => Self::Argc,
             "fint" => Self::Fint,
+            "abi_version" => Self::AbiVersion,
             "index" => Self::Index,
             "constructor_int" => Self::ConstructorInt,
             "logical" => Self::Logical,

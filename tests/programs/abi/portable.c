@@ -67,8 +67,10 @@ static void errors(void)
     MPI_Comm_create_errhandler(handler, &errhandler);
     MPI_Comm_set_errhandler(WORLD, errhandler);
     MPI_Errhandler_free(&errhandler);
-    CHECK_ERROR(MPI_Bcast(&added, 1, MPI_INT, 9, WORLD), MPI_ERR_ROOT);
+    MPI_Bcast(&added, 1, MPI_INT, 9, WORLD);
     CHECK_EQUAL(handled, MPI_ERR_ROOT);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Bcast(&added, 1, MPI_INT, 9, WORLD), MPI_ERR_ROOT);
     for (int wrong = -5; wrong < 0; wrong++)
         if (wrong != MPI_PROC_NULL) CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, wrong, 0, WORLD), MPI_ERR_RANK);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
@@ -178,6 +180,14 @@ int main(void)
     graphs();
     windows();
     files();
+    int major, minor;
+    MPI_Get_version(&major, &minor);
+    CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION);
+#if MPI_VERSION >= 5
+    /* mpi4py tells the interfaces apart by this. */
+    MPI_Abi_get_version(&major, &minor);
+    CHECK_EQUAL(major, sizeof(MPI_Comm) == sizeof(int) ? -1 : 1);
+#endif
     MPI_Get_library_version(version, &len);
     if (rank == 0) printf("ran on %.7s\n", version);
     MPI_Finalize();

@@ -50,6 +50,9 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
     };
     let read = format!("scalars::read::<{codec}>({name}, {name:?})?");
     let value = match (parameter.kind, parameter.direction) {
+        (Kind::Buffer, _) if parameter.untouched => {
+            return format!("<Location<A>>::decode({name})");
+        }
         (Kind::Buffer, _) => return format!("<{codec}>::decode({name})"),
         (Kind::AnyLogical | Kind::UserData, _) => return format!("Address({name}.cast())"),
         (Kind::Object, _) => return format!("&scalars::AnyHandle::<A>::new({name})"),

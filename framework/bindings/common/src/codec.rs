@@ -75,6 +75,10 @@ codec! {
 }
 
 codec! {
+    AbiVersion<A>: |raw: i32| raw, |value: i32| if A::IS_STANDARD { value } else { -1 }
+}
+
+codec! {
     ViewOffset<A>:
     |raw: i64| swap(raw, A::DISPLACEMENT_CURRENT, DISPLACEMENT_CURRENT),
     |value: i64| swap(value, A::DISPLACEMENT_CURRENT, DISPLACEMENT_CURRENT)
@@ -84,6 +88,13 @@ codec! {
     /// The data of a message.
     Buffer<A>:
     |raw: Pointer| decode_address::<A>(raw, Sentinel::InPlace, Address::IN_PLACE),
+    |value: Address| value.0.cast()
+}
+
+codec! {
+    /// A place of which only the address matters.
+    Location<A>:
+    |raw: Pointer| decode_address::<A>(raw, Sentinel::Bottom, Address::BOTTOM),
     |value: Address| value.0.cast()
 }
 
@@ -116,7 +127,7 @@ macro_rules! families {
 families! {
     Rank Tag ErrorCode Keyval Amode Assert ThreadLevel Order Distribution Darg Combiner Typeclass
     Comparison Topology SplitType LockType Flavor Model Whence CbSafety SourceOrder Verbosity Bind
-    Scope PvarClass
+    Scope PvarClass Version
 }
 
 /// A count that is an `int` to the user.

@@ -22,6 +22,9 @@ tessera_bindings::exclusive!(c"libmpi.so.40");
 
 const ALL_PVAR_HANDLES: usize = usize::MAX;
 
+/// Error classes of Open MPI's own, which we never return but programs may ask about.
+const FAULT_TOLERANCE_CLASSES: std::ops::RangeInclusive<i32> = 75..=77;
+
 struct Interface;
 
 impl Abi for Interface {
@@ -53,11 +56,20 @@ impl Abi for Interface {
 
     #[inline(always)]
     fn decode_constant(family: Family, raw: i32) -> i32 {
-        translation::decode_constant(family, raw)
+        match family {
+            Family::ErrorCode if FAULT_TOLERANCE_CLASSES.contains(&raw) => constants::ERR_UNKNOWN,
+            _ => translation::decode_constant(family, raw),
+        }
     }
 
     #[inline(always)]
     fn encode_constant(family: Family, value: i32) -> i32 {
+        // Open MPI lacks these two classes.
+        let value = match (family, value) {
+            (Family::ErrorCode, constants::ERR_ERRHANDLER) => constants::ERR_ARG,
+            (Family::ErrorCode, constants::ERR_ABI) => constants::ERR_OTHER,
+            _ => value,
+        };
         translation::encode_constant(family, value)
     }
 
