@@ -1,4 +1,5 @@
-//! The tasks that build an installation and then try it: the demo, the tests and the outside suites.
+//! The tasks that build an installation and then try it: the demo, the tests and the outside
+//! suites.
 
 use std::fs;
 use std::process::Command;

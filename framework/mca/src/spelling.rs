@@ -8,7 +8,8 @@ const MAX_WARNINGS: usize = 20;
 /// Longer than any real name; it bounds the cost of a comparison.
 const MAX_NAME: usize = 100;
 
-/// `known` has every name in use. `unopened` has a prefix for each component whose names are unknown.
+/// `known` has every name in use. `unopened` has a prefix for each component whose names are
+/// unknown.
 pub(crate) fn warnings(settings: &Settings, known: &[&str], unopened: &[String]) -> Vec<String> {
     let mut misspelt = settings.iter().filter(|(name, _)| {
         !known.contains(name)

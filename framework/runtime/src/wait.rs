@@ -106,7 +106,8 @@ impl Wait {
         lines
     }
 
-    /// The one respect in which an unexpected message differs from a receive, if there is such a receive.
+    /// The one respect in which an unexpected message differs from a receive, if there is such a
+    /// receive.
     fn near_miss(&self, message: &Operation) -> Option<&'static str> {
         if message.kind != OperationKind::Unexpected || message.tag == Tag::Internal {
             return None;

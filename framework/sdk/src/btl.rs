@@ -66,8 +66,8 @@ pub trait Endpoint {
     /// Sends the payload of `len` bytes that was just reserved.
     fn commit(&self, header: Header, len: usize);
 
-    /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find, and
-    /// the pml calls it in a loop while it waits for that process alone.
+    /// Takes the next frame from this process. It may miss one that [`Btl::receive`] would find,
+    /// and the pml calls it in a loop while it waits for that process alone.
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool;
 
     /// Whether the frames that it has accepted go on with no more progress by this process. A long
@@ -109,7 +109,8 @@ open_enum! {
 pub struct Sizes {
     /// The largest message that is sent before its receive is known to be posted.
     pub eager_limit: usize,
-    /// The smallest piece that is worth a frame, so that the receiver can start while the sender goes on.
+    /// The smallest piece that is worth a frame, so that the receiver can start while the sender
+    /// goes on.
     pub min_piece: usize,
     /// The largest payload of a frame, which is at least [`Sizes::LEAST_PAYLOAD`].
     pub max_payload: usize,

@@ -38,10 +38,12 @@ pub trait Communicator {
     /// A tag for one collective operation. All ranks must ask in the same order.
     fn next_tag(&self) -> i32;
 
-    /// Its coll modules, highest first, which the first use selects. A [`Call`](crate::coll::Call) goes down them.
+    /// Its coll modules, highest first, which the first use selects. A [`Call`](crate::coll::Call)
+    /// goes down them.
     fn collectives(self: &Rc<Self>) -> Result<&[Layer]>;
 
-    /// Makes a communicator of some `ranks` of this one, in that order. Each of them calls it, with one unused `tag`.
+    /// Makes a communicator of some `ranks` of this one, in that order. Each of them calls it, with
+    /// one unused `tag`.
     fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle>;
 
     /// Cancels an operation on the channel, and waits until the pml has let go of it.

@@ -28,10 +28,12 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// Shorter copies always use ordinary stores, since the fence after the others costs as much as they save.
+    /// Shorter copies always use ordinary stores, since the fence after the others costs as much as
+    /// they save.
     pub const LEAST_LEN: usize = 2048;
 
-    /// Copies `from` to the start of `to`. A later release store publishes the bytes, as after any copy.
+    /// Copies `from` to the start of `to`. A later release store publishes the bytes, as after any
+    /// copy.
     ///
     /// # Panics
     /// If they do not fit.
@@ -63,7 +65,8 @@ impl Courier {
         let len = from.len();
         if self.bytes_until_trial.get() <= 0 {
             let half = len.min(TRIAL_LEN) / 2 / LINE * LINE;
-            // Ordinary stores go second, since they make the processor fetch the lines after theirs.
+            // Ordinary stores go second, since they make the processor fetch the lines after
+            // theirs.
             let streamed = timed(|| stream(to.slice(0..half), from.slice(0..half)));
             let cached = timed(|| to.slice(half..len).copy_from(from.slice(half..2 * half)));
             // The reader pays for streaming too, so it must win clearly.

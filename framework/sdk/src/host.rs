@@ -23,7 +23,8 @@ pub trait Host {
     /// Whether this host has more ranks than cores.
     fn is_crowded(&self) -> bool;
 
-    /// Offers a value, such as an address, to other processes. Only pml and btl components can, while they are opened.
+    /// Offers a value, such as an address, to other processes. Only pml and btl components can,
+    /// while they are opened.
     fn publish(&self, key: &str, value: &[u8]) -> Result<()>;
 
     /// What `process` published under `key`. The first look-up of a process may ask the launcher.
@@ -59,7 +60,8 @@ pub trait Host {
     /// Runs one round of progress, and says whether anything happened.
     fn progress(&self) -> bool;
 
-    /// Tells a wait that its condition or a task got somewhere, so that it keeps polling and does not sleep yet.
+    /// Tells a wait that its condition or a task got somewhere, so that it keeps polling and does
+    /// not sleep yet.
     fn note_progress(&self);
 
     /// Runs progress until `condition` holds, letting other threads in meanwhile.

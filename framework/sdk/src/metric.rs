@@ -12,8 +12,8 @@
 //! assert_eq!(BYTES_SENT.get(), 64);
 //! ```
 //!
-//! They are named as [parameters](mod@crate::parameter) are. An update is a plain add or store, which is
-//! exact because one thread at a time is inside the library.
+//! They are named as [parameters](mod@crate::parameter) are. An update is a plain add or store,
+//! which is exact because one thread at a time is inside the library.
 
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};

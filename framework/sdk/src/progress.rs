@@ -2,7 +2,8 @@
 //!
 //! A waiting rank polls, then yields, then sleeps. Before it sleeps it raises a flag in shared
 //! memory, arms every [`Progress`] source and polls once more. Its first sleep is short, so that a
-//! peer that wrote just as the flag went up is seen too; that is why [`Doorbell::ring`] needs no fence.
+//! peer that wrote just as the flag went up is seen too; that is why [`Doorbell::ring`] needs no
+//! fence.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -17,7 +18,8 @@ pub trait Progress {
     /// Does whatever can be done without blocking, and says whether anything was.
     fn poll(&self) -> bool;
 
-    /// Prepares for the process to sleep. Returns false if there is work that nothing would wake it for.
+    /// Prepares for the process to sleep. Returns false if there is work that nothing would wake it
+    /// for.
     fn arm(&self) -> bool {
         true
     }
@@ -76,7 +78,8 @@ impl Doorbell {
         self.asleep.load(Ordering::Relaxed) != 0
     }
 
-    /// Call this after writing something that the process may wait for. It costs one load unless it sleeps.
+    /// Call this after writing something that the process may wait for. It costs one load unless it
+    /// sleeps.
     #[inline(always)]
     pub fn ring(&self) {
         if self.is_needed() {

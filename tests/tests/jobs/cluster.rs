@@ -4,7 +4,8 @@ use std::process::Command;
 
 use tessera_tests::{Installation, Outcome, Run, optional, repository, tool};
 
-/// Runs `script` on a cluster that one of the `with-` scripts makes. `$0` is `mpirun`, and `$1` onwards are `programs`.
+/// Runs `script` on a cluster that one of the `with-` scripts makes. `$0` is `mpirun`, and `$1`
+/// onwards are `programs`.
 fn on_cluster(maker: &[&str], needs: &str, script: &str, programs: &[&str]) -> Option<Outcome> {
     optional("root", rustix::process::geteuid().is_root().then_some(()))?;
     tool(needs)?;

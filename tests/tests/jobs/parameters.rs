@@ -57,6 +57,13 @@ fn a_bad_value_stops_the_job_with_its_source_and_what_is_allowed() {
 }
 
 #[test]
+fn a_job_shows_the_parameters_that_are_set_once() {
+    let job = Job::new("mca/barrier").mca("mpi_show_mca_params", "enviro");
+    let outcome = job.mca("mpi_wait_spin_us", 7).run();
+    outcome.succeeds().reports_once("mpi_wait_spin_us = 7 (").never_says("mpi_wait_sleep_us");
+}
+
+#[test]
 fn a_misspelt_name_draws_one_warning_for_the_job() {
     for (wrong, right) in [
         ("btl_sm_eager_limt", "btl_sm_eager_limit"),

@@ -6,7 +6,8 @@ use std::{env, process};
 use clap::Command;
 use clap_complete::Shell;
 
-/// If the program was called as `PROGRAM --generate man` (or `bash`, `zsh`, `fish`), does so and exits.
+/// If the program was called as `PROGRAM --generate man` (or `bash`, `zsh`, `fish`), does so and
+/// exits.
 pub fn generate_if_asked(grammar: impl FnOnce() -> Command) {
     let mut arguments = env::args_os().skip(1);
     if arguments.next().is_none_or(|option| option != "--generate") {

@@ -17,7 +17,8 @@ tessera_sdk::parameter! {
     static EAGER_LIMIT: Size = 128 << 10, level 4, range 0..=8 << 20;
     /// The smallest piece into which a message is cut, so that both processes copy at once.
     static MIN_PIECE: Size = 8 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
-    /// The largest piece into which a message is cut. A quarter of the ring is the most that is used.
+    /// The largest piece into which a message is cut. A quarter of the ring is the most that is
+    /// used.
     static MAX_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
 }
 

@@ -207,7 +207,8 @@ impl Inlet {
     #[cold]
     #[inline(never)]
     fn receive_slowly<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        // The first report of a ring frees nothing, and a single message should not cost a doorbell.
+        // The first report of a ring frees nothing, and a single message should not cost a
+        // doorbell.
         let frees_room = self.consumer.position() != 0 || self.doorbell.get().is_some();
         let taken = self.consumer.take(|| {
             if frees_room {

@@ -1,7 +1,8 @@
 //! The transport between processes of one host. It knows frames, and nothing of MPI.
 //!
-//! Each process owns an [inbox](inbox): a sparse shared segment with a [ring](ring) for each process
-//! that writes to it. So a frame outlives its sender, and memory is used only by pairs that talk.
+//! Each process owns an [inbox](inbox): a sparse shared segment with a [ring](ring) for each
+//! process that writes to it. So a frame outlives its sender, and memory is used only by pairs that
+//! talk.
 
 mod endpoint;
 mod inbox;

@@ -136,7 +136,8 @@ fn interfaces() -> io::Result<Vec<Interface>> {
     Ok(usable.map(interface).collect())
 }
 
-/// The addresses that the two lists leave. Loopback counts only if it is named, or if there is no other.
+/// The addresses that the two lists leave. Loopback counts only if it is named, or if there is no
+/// other.
 fn choose(interfaces: &[Interface], include: &str, exclude: &str) -> Result<Vec<IpAddr>> {
     if !include.is_empty() && !exclude.is_empty() {
         fail!(OTHER, "btl_tcp_if_include and btl_tcp_if_exclude are both set; keep one");

@@ -132,7 +132,8 @@ impl Call {
         })
     }
 
-    /// Returns the verdict once it has come. That has no time limit, as the callee may be computing.
+    /// Returns the verdict once it has come. That has no time limit, as the callee may be
+    /// computing.
     fn advance(&mut self, greeting: &[u8], countersign: &Secret) -> io::Result<Option<u8>> {
         if !self.has_greeted {
             // An empty socket takes so few bytes whole.

@@ -188,7 +188,8 @@ pub struct Line {
 }
 
 impl Line {
-    /// Refuses frames until there is a connection, so that a completed send needs no more of this process.
+    /// Refuses frames until there is a connection, so that a completed send needs no more of this
+    /// process.
     #[inline]
     fn write(&self, write: impl FnOnce(&mut Stream) -> io::Result<()>) -> bool {
         if matches!(*self.peer.state.borrow(), State::Apart) {
@@ -258,6 +259,7 @@ fn count_sent(len: usize) {
 
 #[allow(unsafe_code)]
 fn lend<'a>(bytes: &mut [u8]) -> Span<'a> {
-    // SAFETY: a peer's buffers change only in calls to the btl, and the pml uses a span only until its next one.
+    // SAFETY: a peer's buffers change only in calls to the btl, and the pml uses a span only until
+    // its next one.
     unsafe { Span::new(bytes.as_mut_ptr(), bytes.len()) }
 }

@@ -42,7 +42,8 @@ impl Window {
         &self.bytes[self.start..self.end]
     }
 
-    /// Moves what is in use to the front, and returns the room behind it, up to `total` bytes in all.
+    /// Moves what is in use to the front, and returns the room behind it, up to `total` bytes in
+    /// all.
     fn room(&mut self, total: usize) -> &mut [u8] {
         if self.start > 0 {
             self.bytes.copy_within(self.start..self.end, 0);
@@ -80,7 +81,8 @@ impl Stream {
         self.outbound.used().is_empty()
     }
 
-    /// Whether the other host has every byte. Until then an exit could reset the connection and lose some.
+    /// Whether the other host has every byte. Until then an exit could reset the connection and
+    /// lose some.
     #[allow(unsafe_code)]
     pub fn is_acknowledged(&self) -> bool {
         let mut unacknowledged: libc::c_int = 0;
@@ -140,7 +142,8 @@ impl Stream {
         }
     }
 
-    /// Reads once, unless a frame is waiting. `None` at the end of the stream, or else whether a frame is waiting.
+    /// Reads once, unless a frame is waiting. `None` at the end of the stream, or else whether a
+    /// frame is waiting.
     pub fn fill(&mut self) -> io::Result<Option<bool>> {
         let total = match self.next_len() {
             Some(len) if len > PREFIX_LEN + MAX_PAYLOAD => {
@@ -162,7 +165,8 @@ impl Stream {
         Ok(Some(self.next_len().is_some_and(|len| len <= self.inbound.used().len())))
     }
 
-    /// Takes a frame that has been read. Its payload stays in place until the next [`fill`](Self::fill).
+    /// Takes a frame that has been read. Its payload stays in place until the next
+    /// [`fill`](Self::fill).
     pub fn take(&mut self) -> Option<(Header, &mut [u8])> {
         let len = self.next_len().filter(|&len| len <= self.inbound.used().len())?;
         let frame = &mut self.inbound.bytes[self.inbound.start..][..len];

@@ -30,7 +30,8 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 /// A system call in every round of progress would slow down shared memory, so all sockets are
 /// looked at only once in this many.
 const ROUNDS_PER_SWEEP: u32 = 8;
-/// For this many rounds after a frame its connection is read directly, which saves the next a system call.
+/// For this many rounds after a frame its connection is read directly, which saves the next a
+/// system call.
 const WARM_ROUNDS: u32 = 4096;
 /// How many unproven connections are kept beyond one for each rank. Past that the oldest goes.
 const SPARE_CALLERS: usize = 64;

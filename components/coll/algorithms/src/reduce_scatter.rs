@@ -64,7 +64,8 @@ pub async fn recursive_halving(
     Ok(())
 }
 
-/// `pα + nβ + nγ`. Each block goes round a ring and ends at its owner. The operation is commutative.
+/// `pα + nβ + nγ`. Each block goes round a ring and ends at its owner. The operation is
+/// commutative.
 pub async fn ring(team: &Team<'_>, reduction: Reduction<'_>, blocks: Blocks<'_>) -> Result<()> {
     let longest = (0..team.size).map(|rank| blocks.block(rank).count()).max().unwrap_or(0);
     let scratch = reduction.scratch(2 * longest)?;

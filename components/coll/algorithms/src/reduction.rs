@@ -8,7 +8,8 @@ use tessera_sdk::{Buffer, OperationHandle, Result, Scratch};
 use crate::Team;
 use crate::team::is_same_memory;
 
-/// What one rank puts into a reduction, and where its result goes. They are the same if it is in place.
+/// What one rank puts into a reduction, and where its result goes. They are the same if it is in
+/// place.
 #[derive(Clone, Copy)]
 pub struct Reduction<'a> {
     pub input: Buffer<'a>,

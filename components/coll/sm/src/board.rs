@@ -24,7 +24,8 @@ const PAGE: usize = 4096;
 const AREAS: u64 = 2;
 
 tessera_sdk::parameter! {
-    /// Data of up to this size is fetched while its notice is awaited, which saves a trip between cores.
+    /// Data of up to this size is fetched while its notice is awaited, which saves a trip between
+    /// cores.
     static PREFETCH_LIMIT: Size = 1 << 10, level 6;
 }
 

@@ -14,7 +14,8 @@ use crate::board::{Board, Geometry};
 const SMALLEST_CELL: usize = 1 << 10;
 
 tessera_sdk::parameter! {
-    /// The most that a rank writes to shared memory at a time. Longer data goes in pieces, which stay in cache.
+    /// The most that a rank writes to shared memory at a time. Longer data goes in pieces, which
+    /// stay in cache.
     static PIECE_SIZE: Size = 128 << 10, level 5, range 4 << 10..=64 << 20;
     /// How many communicators of a process may have shared memory at once. Linux limits mappings.
     static MAX_COMMUNICATORS: Integer = 1024, level 5, range 0..=1 << 20;

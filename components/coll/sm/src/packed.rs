@@ -55,7 +55,8 @@ impl<'a> Packed<'a> {
     }
 }
 
-/// A processor prefetches only so far along one stream, which leaves the path from a distant cache idle.
+/// A processor prefetches only so far along one stream, which leaves the path from a distant cache
+/// idle.
 #[inline(never)]
 fn copy_in_streams(to: Span<'_>, from: Span<'_>) {
     let share = from.len() / (STREAMS * CACHE_LINE) * CACHE_LINE;

@@ -21,7 +21,8 @@ pub const NOTICE_ROOM: usize = 48;
 /// The rounds after which a notice is used again. A root can get this far ahead with small data.
 pub const NOTICE_DEPTH: u64 = if cfg!(all(test, loom)) { 2 } else { 32 };
 
-/// Zero bytes are a valid notice. Processors fetch cache lines in pairs, so it has a pair to itself.
+/// Zero bytes are a valid notice. Processors fetch cache lines in pairs, so it has a pair to
+/// itself.
 #[repr(C, align(128))]
 pub struct Notice {
     pub data: UnsafeCell<[u8; NOTICE_ROOM]>,
@@ -124,7 +125,8 @@ mod loom_tests {
     // SAFETY: that the protocol orders all accesses is what the test checks.
     unsafe impl Sync for Shared {}
 
-    /// Runs two ranks, of which `reads(rank, round)` says who waits for the other and reads its value.
+    /// Runs two ranks, of which `reads(rank, round)` says who waits for the other and reads its
+    /// value.
     fn model(reads: fn(usize, u64) -> bool) {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);

@@ -19,7 +19,8 @@ tessera_sdk::export_component! {
 }
 
 tessera_sdk::parameter! {
-    /// A TOML file of rules that come before the built-in ones. Every rank must read the same rules.
+    /// A TOML file of rules that come before the built-in ones. Every rank must read the same
+    /// rules.
     static RULES_FILE: Text = "", level 4;
 }
 

@@ -98,7 +98,8 @@ impl<M: Method> Cursor<M> {
     unsafe fn transfer<const PACK: bool>(&self, packed: *mut u8, len: usize) -> usize {
         let Planned { plan, method } = &*self.planned;
         let range = self.ahead(len);
-        // SAFETY: the walk covers `len` bytes at most, of memory for which the convertor's maker vouches.
+        // SAFETY: the walk covers `len` bytes at most, of memory for which the convertor's maker
+        // vouches.
         let mut visitor = method.visitor(unsafe { Copier::<PACK>::new(packed) });
         plan.walk(self.address, self.count, range.clone(), &mut visitor);
         self.position.set(range.end);

@@ -61,7 +61,8 @@ pub struct Part<T> {
 }
 
 impl<N> Plan<N> {
-    /// Links `program`. `annotate` sees each step, children first, and may put an equal one in its place.
+    /// Links `program`. `annotate` sees each step, children first, and may put an equal one in its
+    /// place.
     pub fn compile(
         program: &[i64],
         representation: Representation,

@@ -1,6 +1,7 @@
 //! The copying loops. Each moves one field of many elements, with moves of a fixed width.
 //!
-//! Everything here is inlined into the functions of `processor`, and so compiled for each vector width.
+//! Everything here is inlined into the functions of `processor`, and so compiled for each vector
+//! width.
 
 #![allow(unsafe_code)]
 

@@ -21,7 +21,8 @@ tessera_sdk::export_component! {
 }
 
 tessera_sdk::parameter! {
-    /// The widest vectors to use, if the processor has them: 512 for AVX-512, 256 for AVX2, 128 for portable code.
+    /// The widest vectors to use, if the processor has them: 512 for AVX-512, 256 for AVX2, 128 for
+    /// portable code.
     static MAX_VECTOR_BITS: Integer = 512, level 6, range 128..=512;
 }
 

@@ -68,7 +68,8 @@ impl<const PACK: bool> Visitor<Pattern> for Specialised<PACK> {
             // With fewer elements than fields, the longer loop is the one inside each element.
             (Some(fields), _) if fields.len() <= places.count() => {
                 let packed = self.copier.advance(node.size * places.count());
-                // SAFETY: the copier vouches for the packed bytes and for the memory that it is shown.
+                // SAFETY: the copier vouches for the packed bytes and for the memory that it is
+                // shown.
                 unsafe { self.copy(fields, node.size, places, packed) };
             }
             (_, &Kind::Stride { ref child, count, stride })
@@ -89,8 +90,8 @@ fn are_columns(places: impl Places, stride: isize) -> bool {
 }
 
 impl<const PACK: bool> Specialised<PACK> {
-    /// Copies a few columns at a time, row by row, so that each cache line is fetched once. A column
-    /// has `rows` blocks of `len` bytes, `stride` apart.
+    /// Copies a few columns at a time, row by row, so that each cache line is fetched once. A
+    /// column has `rows` blocks of `len` bytes, `stride` apart.
     fn transpose(&mut self, columns: impl Places, rows: usize, stride: isize, len: usize) {
         let fields: [_; ROWS] =
             array::from_fn(|row| Field { offset: stride.wrapping_mul(row as isize), len });
@@ -100,7 +101,8 @@ impl<const PACK: bool> Specialised<PACK> {
             for row in (0..rows).step_by(ROWS) {
                 let (fields, places) =
                     (&fields[..ROWS.min(rows - row)], columns.shifted(row as isize * stride));
-                // SAFETY: these are some rows of the columns that the copier is shown, and their packed bytes.
+                // SAFETY: these are some rows of the columns that the copier is shown, and their
+                // packed bytes.
                 unsafe { self.copy(fields, rows * len, places, packed.add(row * len)) };
             }
         }

@@ -75,7 +75,8 @@ impl Frame {
         self.bulk_gets.push(Held::new(origin));
     }
 
-    /// Sends it and delivers its reply. The first poll starts every transfer, so it sets their order.
+    /// Sends it and delivers its reply. The first poll starts every transfer, so it sets their
+    /// order.
     pub async fn exchange(self, communicator: CommunicatorHandle, target: usize) -> Result<()> {
         let mut reply = Recycled::zeroed(self.reply_len + LARGEST_FAILURE);
         FRAMES_SENT.increment();

@@ -21,7 +21,8 @@ impl Held {
     }
 
     pub fn buffer(&self) -> Buffer<'_> {
-        // SAFETY: the parts came from a buffer, whose memory is valid until the operation completes.
+        // SAFETY: the parts came from a buffer, whose memory is valid until the operation
+        // completes.
         unsafe {
             match &self.datatype {
                 Some(datatype) => Buffer::new(self.address, self.count, datatype),

@@ -12,7 +12,8 @@ use crate::protocol::{LARGEST_REQUEST, Request};
 tessera_sdk::parameter! {
     /// The most data that one frame of operations, or its reply, carries.
     pub static FRAME_SIZE: Size = 32 << 10, level 5, range 256..=1 << 20;
-    /// How many frames may wait for one target. With the frame size, it bounds the memory on both sides.
+    /// How many frames may wait for one target. With the frame size, it bounds the memory on both
+    /// sides.
     static FRAMES_IN_FLIGHT: Integer = 8, level 5, range 1..=1024;
 }
 

@@ -14,7 +14,8 @@ use crate::protocol::{Place, Request};
 use crate::server::Server;
 
 tessera_sdk::parameter! {
-    /// The largest put or get that is copied through a frame. Larger ones are messages of their own.
+    /// The largest put or get that is copied through a frame. Larger ones are messages of their
+    /// own.
     static COPY_LIMIT: Size = 2 << 10, level 5, range 0..=1 << 20;
 }
 
@@ -206,7 +207,8 @@ impl MessageWindow {
         Ok(())
     }
 
-    /// An accumulate goes in pieces of whole elements, so the target needs no room beyond the frame.
+    /// An accumulate goes in pieces of whole elements, so the target needs no room beyond the
+    /// frame.
     fn update(
         &self,
         target: Destination<'_>,

@@ -11,7 +11,8 @@ use tessera_osc_common::Updater;
 use tessera_sdk::osc::Update;
 use tessera_sdk::{OperationKind, Primitive, Span};
 
-/// Evaluates `$body` with `$cell` as the atomic integer that `$element` is, and `$word` as its type.
+/// Evaluates `$body` with `$cell` as the atomic integer that `$element` is, and `$word` as its
+/// type.
 macro_rules! with_atomic {
     ($element:ident as $cell:ident: $word:ident => $body:expr) => {
         with_atomic!($element, $cell, $word, $body, u64 AtomicU64, u32 AtomicU32, u16 AtomicU16, u8 AtomicU8)

@@ -3,8 +3,8 @@
 //! # Atomics and the update lock
 //!
 //! One element is best updated by a processor atomic, and many by a vector loop under a lock, but
-//! the two must never meet. So a part takes atomics only until the first update that needs its lock,
-//! and from then on every update takes the lock.
+//! the two must never meet. So a part takes atomics only until the first update that needs its
+//! lock, and from then on every update takes the lock.
 //!
 //! The rank that makes this switch pays for it. An atomic raises its rank's `is_in_atomic`, then
 //! reads the part's `needs_lock`, with no fence. The switch raises `needs_lock`, has the kernel run
@@ -79,7 +79,8 @@ impl Control {
     pub async fn new(host: &'static HostHandle, communicator: &CommunicatorHandle) -> Result<Self> {
         let (rank, size) = (communicator.rank(), communicator.size());
         let segment = communicator.common_segment(host, size * size_of::<Slot>()).await?;
-        // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only atomics.
+        // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only
+        // atomics.
         let slots = unsafe { std::slice::from_raw_parts(segment.address().cast::<Slot>(), size) };
         let doorbells =
             (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
@@ -143,7 +144,8 @@ impl Control {
         self.release(&self.slots[rank].epoch_lock.0, kind);
     }
 
-    /// It waits only while it holds nothing, so it cannot deadlock with a rank that takes several locks.
+    /// It waits only while it holds nothing, so it cannot deadlock with a rank that takes several
+    /// locks.
     pub fn lock_all(&self) {
         let mut first = self.rank;
         loop {

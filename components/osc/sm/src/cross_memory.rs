@@ -46,7 +46,8 @@ impl Process {
             Direction::Write => libc::process_vm_writev,
         };
         CROSS_MEMORY_CALLS.increment();
-        // SAFETY: a span is laid out as an `iovec`. The local ones are valid, and the kernel checks the others.
+        // SAFETY: a span is laid out as an `iovec`. The local ones are valid, and the kernel checks
+        // the others.
         let copied = unsafe {
             let (ours, theirs) = (local.as_ptr().cast(), remote.as_ptr().cast());
             call(self.id, ours, local.len() as _, theirs, remote.len() as _, 0)

@@ -22,7 +22,8 @@ use tessera_sdk::{
 use crate::cross_memory::{Direction, MOST_RUNS};
 
 tessera_sdk::parameter! {
-    /// The nanoseconds, for each run of a scattered copy, that an origin waits for the target to make the copy before it uses cross-memory attach. Zero never asks.
+    /// The nanoseconds, for each run of a scattered copy, that an origin waits for the target to
+    /// make the copy before it uses cross-memory attach. Zero never asks.
     static HELP_PATIENCE_NS: Integer = 300, level 6, range 0..=1_000_000;
 }
 
@@ -54,7 +55,8 @@ struct Header {
     run_count: AtomicUsize,
 }
 
-/// A desk's memory, which stays mapped until the process exits. The state says who may touch the rest.
+/// A desk's memory, which stays mapped until the process exits. The state says who may touch the
+/// rest.
 #[derive(Clone, Copy)]
 struct Desk {
     header: &'static Header,
@@ -111,7 +113,8 @@ impl Drop for Attendance {
 }
 
 impl PeerDesk {
-    /// Has the owner make a copy of `len` bytes, if that is worth asking and it answers. Says whether it did.
+    /// Has the owner make a copy of `len` bytes, if that is worth asking and it answers. Says
+    /// whether it did.
     pub fn order(
         &self,
         direction: Direction,
@@ -171,7 +174,8 @@ impl Desk {
         assert!(segment.size() >= DATA_OFFSET + CAPACITY, "a desk of the wrong size");
         let base = segment.address();
         std::mem::forget(segment);
-        // SAFETY: the segment is large enough, page-aligned and never unmapped, and a header holds only atomics.
+        // SAFETY: the segment is large enough, page-aligned and never unmapped, and a header holds
+        // only atomics.
         unsafe {
             let data = Span::new(base.add(DATA_OFFSET), CAPACITY);
             Self { header: &*base.cast(), runs: base.add(RUNS_OFFSET).cast(), data }

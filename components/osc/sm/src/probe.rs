@@ -16,7 +16,8 @@ use crate::cross_memory::{Direction, Process, foreign};
 use crate::desk::{Attendance, OwnDesk};
 
 tessera_sdk::parameter! {
-    /// Whether to reach memory that is not shared by cross-memory attach. If not, such windows go to another component.
+    /// Whether to reach memory that is not shared by cross-memory attach. If not, such windows go
+    /// to another component.
     static CROSS_MEMORY: Flag = true, level 4;
 }
 
@@ -78,7 +79,8 @@ impl Probe {
 
 impl Own {
     fn new(host: &'static HostHandle) -> Box<Self> {
-        // Under Yama this admits the launcher's descendants. Without Yama it fails, and is not needed.
+        // Under Yama this admits the launcher's descendants. Without Yama it fails, and is not
+        // needed.
         if let Some(parent) = getppid().filter(|_| CROSS_MEMORY.get()) {
             let _ = set_ptracer(PTracer::ProcessID(parent));
         }

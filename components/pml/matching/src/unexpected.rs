@@ -144,7 +144,8 @@ impl<T> Unexpected<T> {
     #[inline(never)]
     fn file_all(&mut self) {
         if self.filed.is_empty() {
-            // Places then follow ages, which spares `build_index` its sort and the cache its misses.
+            // Places then follow ages, which spares `build_index` its sort and the cache its
+            // misses.
             self.filed.clear();
             self.indexed = 0;
         }

@@ -131,8 +131,9 @@ impl Route {
         Ok(())
     }
 
-    /// Posts a receive with the tag in `envelope`, and handles the frame on the tray if it `has_frame`. Then
-    /// it polls this rank alone for a while, which sees frames sooner than a round of progress.
+    /// Posts a receive with the tag in `envelope`, and handles the frame on the tray if it
+    /// `has_frame`. Then it polls this rank alone for a while, which sees frames sooner than a
+    /// round of progress.
     #[inline(never)]
     pub fn receive_and_wait(
         &self,

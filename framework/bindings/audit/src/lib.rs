@@ -1,4 +1,5 @@
-//! The library that `mpirun` names in `LD_AUDIT`, so that a program built for another MPI gets ours.
+//! The library that `mpirun` names in `LD_AUDIT`, so that a program built for another MPI gets
+//! ours.
 //!
 //! The loader asks it about every library before searching. That beats an RPATH and a `dlopen` by
 //! full path, which `LD_LIBRARY_PATH` does not, and leaves the choice of interface to the program,

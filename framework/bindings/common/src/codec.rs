@@ -63,7 +63,8 @@ codec! {
 }
 
 codec! {
-    /// An address in a default integer, as MPI-1's Fortran has it. Differences still come out right.
+    /// An address in a default integer, as MPI-1's Fortran has it. Differences still come out
+    /// right.
     Truncated: |raw: i32| raw.into(), |value: i64| value as i32
 }
 

@@ -14,7 +14,8 @@ pub type CallbackResult<T = ()> = Result<T, i32>;
 /// The extent lets a function that takes an `int` count work through a longer vector in parts.
 pub type UserFunction = Rc<dyn Fn(Address, Address, i64, DatatypeId, i64)>;
 
-/// An error handler: `(bits of the object's handle, error code)`. Gives the code as the handler left it.
+/// An error handler: `(bits of the object's handle, error code)`. Gives the code as the handler
+/// left it.
 pub type ErrorCallback = Rc<dyn Fn(u32, i32) -> i32>;
 
 /// `(bits of the old object's handle, keyval, value)`. Gives the copy's value, if it gets one.
@@ -31,7 +32,8 @@ pub type FreeRequest = Rc<dyn Fn() -> CallbackResult>;
 /// `(whether the request is complete)`
 pub type CancelRequest = Rc<dyn Fn(bool) -> CallbackResult>;
 
-/// A data representation's reader or writer: `(user buffer, datatype, count, file buffer, position)`.
+/// A data representation's reader or writer: `(user buffer, datatype, count, file buffer,
+/// position)`.
 pub type ConvertData = Rc<dyn Fn(Address, DatatypeId, i64, Address, i64) -> CallbackResult>;
 
 /// The extent of a predefined datatype in a data representation.

@@ -34,7 +34,8 @@ pub fn comm_idup_with_info(
     Ok((id, Request::from_future(comm.clone(), duplication)?))
 }
 
-/// Takes what the duplicate inherits as it is now. The handle is valid once the future has finished.
+/// Takes what the duplicate inherits as it is now. The handle is valid once the future has
+/// finished.
 fn start_duplicate(
     comm: &Rc<Communicator>,
     hints: Option<&Rc<Info>>,

@@ -1,6 +1,7 @@
 //! MPI's procedures on groups, communicators and topologies.
 //!
-//! They check arguments and apply MPI's rules. The exchanges that make a communicator are the engine's.
+//! They check arguments and apply MPI's rules. The exchanges that make a communicator are the
+//! engine's.
 
 mod communicator;
 mod creation;

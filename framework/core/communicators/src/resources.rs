@@ -66,7 +66,8 @@ fn color_of_process_set(comm: &Communicator, name: Option<String>) -> Result<Opt
     })
 }
 
-/// Splits by the largest resource that holds this process and fewer than `whole` in all, and names that resource.
+/// Splits by the largest resource that holds this process and fewer than `whole` in all, and names
+/// that resource.
 fn split_unguided(
     comm: &Rc<Communicator>,
     whole: usize,

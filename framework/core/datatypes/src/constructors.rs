@@ -109,7 +109,8 @@ pub fn type_dup(old: &Rc<Datatype>) -> Result<DatatypeId> {
         new.commit();
     }
     if let Err(error) = old.attributes.copy_to(old.id(), &new.attributes) {
-        // The first failure is the one to report, and the handle goes whatever the delete functions say.
+        // The first failure is the one to report, and the handle goes whatever the delete functions
+        // say.
         let _ = new.attributes.clear(new.id());
         Datatype::table().remove(new.id());
         return Err(error);

@@ -92,7 +92,8 @@ fn total_size(count: i64, size: i64) -> Result<i64> {
     }
 }
 
-/// Has `copy` work on the `len` bytes at `position` in the user's packed buffer, and moves past them.
+/// Has `copy` work on the `len` bytes at `position` in the user's packed buffer, and moves past
+/// them.
 fn advance(
     packed: Address,
     size: i64,

@@ -15,7 +15,8 @@ use crate::link::Link;
 use crate::ports::{self, Port};
 
 tessera_sdk::parameter! {
-    /// The seconds for which MPI_Comm_connect waits to be accepted, unless its hint "timeout" says otherwise. 0 is for ever.
+    /// The seconds for which MPI_Comm_connect waits to be accepted, unless its hint "timeout" says
+    /// otherwise. 0 is for ever.
     static MPI_CONNECT_TIMEOUT: Integer = 180, level 3, range 0..=1_000_000_000;
 }
 

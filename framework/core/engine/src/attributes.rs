@@ -46,7 +46,8 @@ impl Key {
         Ok(number)
     }
 
-    /// Ends the user's hold on a key. Delete functions often free their own, so doing it again is harmless.
+    /// Ends the user's hold on a key. Delete functions often free their own, so doing it again is
+    /// harmless.
     pub fn free(kind: Kind, number: i32) -> Result<()> {
         // Held so that it is dropped after the borrow.
         let _key = Self::find(kind, number)?;
@@ -111,7 +112,8 @@ impl Attributes {
         Ok(())
     }
 
-    /// Runs the copy functions, for a duplicate of `owner`. After a failure, `copy` has what was copied so far.
+    /// Runs the copy functions, for a duplicate of `owner`. After a failure, `copy` has what was
+    /// copied so far.
     pub fn copy_to(&self, owner: impl Id, copy: &Attributes) -> Result<()> {
         let entries = self.0.borrow().clone();
         for (key, value) in entries {

@@ -4,10 +4,16 @@ use std::cell::Cell;
 use std::io::Write;
 
 use tessera_arguments::constants::THREAD_MULTIPLE;
-use tessera_mca::{Loaded, Registry, inform};
+use tessera_mca::{Loaded, Registry, Source, inform};
 use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, io, osc, pml};
 
 use crate::{Global, instance};
+
+tessera_sdk::parameter! {
+    /// Makes rank 0 print parameters at start-up: `all` for every one, and any other text but 0
+    /// for those that are set.
+    static MPI_SHOW_MCA_PARAMS: Text = "", level 3;
+}
 
 static MAX_THREAD_LEVEL: Global<Cell<i32>> = Global::new(Cell::new(THREAD_MULTIPLE));
 
@@ -39,6 +45,22 @@ pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
         }
     }
     Ok(components)
+}
+
+/// Prints the parameters that the user has asked to see.
+pub(crate) fn show_parameters(registry: &Registry) -> Result<()> {
+    let wanted = MPI_SHOW_MCA_PARAMS.get();
+    if matches!(wanted, "" | "0") {
+        return Ok(());
+    }
+    load_all_frameworks(registry)?;
+    for variable in registry.variables() {
+        if wanted == "all" || variable.source != Source::Default {
+            let (name, value, source) = (&variable.name, variable.value(), &variable.source);
+            _ = std::io::stderr().write_all(format!("{name} = {value} ({source})\n").as_bytes());
+        }
+    }
+    Ok(())
 }
 
 /// Opens the component of highest priority that does not decline.

@@ -53,7 +53,8 @@ impl Level {
         }
     }
 
-    /// A name, unique on this host, for the one resource of this kind that holds every processor that this process may use.
+    /// A name, unique on this host, for the one resource of this kind that holds every processor
+    /// that this process may use.
     pub fn confining_resource(self) -> Option<String> {
         let allowed = sched_getaffinity(None).ok()?;
         let mut resources = (0..CpuSet::MAX_CPU)

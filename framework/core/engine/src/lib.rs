@@ -3,8 +3,8 @@
 //! The procedure crates beside this one build MPI's calls from these parts. The engine knows no
 //! binary interface and no particular component.
 //!
-//! Everything here runs inside [`enter`], one thread at a time, so it uses `Rc` and `RefCell`. A wait
-//! or a user's callback may enter again: hold no borrow across either.
+//! Everything here runs inside [`enter`], one thread at a time, so it uses `Rc` and `RefCell`. A
+//! wait or a user's callback may enter again: hold no borrow across either.
 
 mod attributes;
 pub mod collective;

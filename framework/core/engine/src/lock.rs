@@ -125,7 +125,8 @@ pub fn unlocked<R>(pause: impl FnOnce() -> R) -> R {
     }
     if HOLDS_MUTEX.replace(false) {
         HOLDER.store(NOBODY, Relaxed);
-        // SAFETY: this thread locked it. A fair unlock keeps a polling thread from starving the others.
+        // SAFETY: this thread locked it. A fair unlock keeps a polling thread from starving the
+        // others.
         unsafe { MUTEX.unlock_fair() }
     } else {
         release();

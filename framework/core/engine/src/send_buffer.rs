@@ -1,6 +1,7 @@
 //! The space that a user attaches for buffered sends.
 //!
-//! The attached size is a budget. The copies live in the library's memory, so the space never fragments.
+//! The attached size is a budget. The copies live in the library's memory, so the space never
+//! fragments.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, LazyCell, RefCell};

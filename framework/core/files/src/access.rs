@@ -32,7 +32,8 @@ pub struct Access {
     data: Result<Data>,
 }
 
-/// A split collective that has begun. It is performed then, as MPI allows, so only its outcome is kept.
+/// A split collective that has begun. It is performed then, as MPI allows, so only its outcome is
+/// kept.
 #[derive(Clone, Copy)]
 pub struct SplitCollective {
     direction: Direction,

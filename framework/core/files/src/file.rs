@@ -145,7 +145,8 @@ impl Reporter for File {
 pub(crate) struct Team {
     host: &'static HostHandle,
     pub communicator: CommunicatorHandle,
-    /// Collective calls run one at a time, so each may take several collectives of the communicator.
+    /// Collective calls run one at a time, so each may take several collectives of the
+    /// communicator.
     turnstile: Turnstile,
 }
 

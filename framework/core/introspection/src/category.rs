@@ -1,4 +1,5 @@
-//! Categories: `mpi` for the library itself, one for each framework, and in it one for each component.
+//! Categories: `mpi` for the library itself, one for each framework, and in it one for each
+//! component.
 
 use tessera_engine::instance;
 use tessera_mca::{Owner, Status};

@@ -1,7 +1,8 @@
 //! Performance variables.
 //!
 //! A component's counter runs for ever. Each handle keeps a total of its own over the stretches for
-//! which it was started, so sessions do not disturb each other. Levels and states are read as they are.
+//! which it was started, so sessions do not disturb each other. Levels and states are read as they
+//! are.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

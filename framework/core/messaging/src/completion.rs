@@ -233,7 +233,8 @@ fn conclude_some(
     outcomes.into_result()
 }
 
-/// The statuses of several requests. Each gets its error field even if none fails, since programs read it.
+/// The statuses of several requests. Each gets its error field even if none fails, since programs
+/// read it.
 struct Outcomes<'a> {
     statuses: &'a mut [Status],
     count: usize,

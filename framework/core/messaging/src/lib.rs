@@ -1,6 +1,7 @@
 //! MPI's point-to-point procedures, and the completion of every kind of request.
 //!
-//! Each checks its arguments and calls the pml's channel once. Matching and protocols are the pml's.
+//! Each checks its arguments and calls the pml's channel once. Matching and protocols are the
+//! pml's.
 
 mod buffered;
 mod check;

@@ -68,9 +68,10 @@ fn prepare_send(
     let action = match check::destination(comm, dest, tag)? {
         None => Action::Nothing,
         Some(_) if mode == SendMode::BUFFERED => Action::BufferedSend { buf, count, dest, tag },
-        // SAFETY: the request holds the datatype, and the user keeps the memory while it is active.
         Some(dest) => {
-            Action::Send(comm.channel().prepare_send(unsafe { buffer.detach() }, dest, tag, mode))
+            // SAFETY: the request holds the datatype; the user keeps the memory while it is active.
+            let buffer = unsafe { buffer.detach() };
+            Action::Send(comm.channel().prepare_send(buffer, dest, tag, mode))
         }
     };
     Request::inactive(Rc::new(Prepared { action, comm: comm.clone(), datatype: datatype.clone() }))
@@ -87,9 +88,10 @@ pub fn recv_init(
     let buffer = datatype.buffer(buf, count)?;
     let action = match check::source(comm, source, tag)? {
         None => Action::Nothing,
-        // SAFETY: the request holds the datatype, and the user keeps the memory while it is active.
         Some(source) => {
-            Action::Receive(comm.channel().prepare_receive(unsafe { buffer.detach() }, source, tag))
+            // SAFETY: the request holds the datatype; the user keeps the memory while it is active.
+            let buffer = unsafe { buffer.detach() };
+            Action::Receive(comm.channel().prepare_receive(buffer, source, tag))
         }
     };
     Request::inactive(Rc::new(Prepared { action, comm: comm.clone(), datatype: datatype.clone() }))

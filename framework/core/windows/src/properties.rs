@@ -1,4 +1,5 @@
-//! What users ask of a window or attach to it: its memory, group, name, hints, attributes and error handler.
+//! What users ask of a window or attach to it: its memory, group, name, hints, attributes and error
+//! handler.
 
 use std::rc::Rc;
 

@@ -72,7 +72,8 @@ impl Reporter for Window {
 }
 
 impl Window {
-    /// The offset of `len` bytes, if it is plain that they may be accessed. [`Window::target`] decides the rest.
+    /// The offset of `len` bytes, if it is plain that they may be accessed. [`Window::target`]
+    /// decides the rest.
     #[inline(always)]
     pub(crate) fn plain_offset(&self, rank: i32, displacement: i64, len: usize) -> Option<usize> {
         let member = self.members.get(rank as usize)?;
@@ -120,7 +121,8 @@ impl Window {
         }
     }
 
-    /// A request for the local completion of what has been issued to `rank`, which has been checked.
+    /// A request for the local completion of what has been issued to `rank`, which has been
+    /// checked.
     pub(crate) fn request(self: &Rc<Self>, rank: i32) -> Result<RequestId> {
         let completion = self.rank(rank)?.map(|rank| self.module.completion(rank)).transpose()?;
         match completion.flatten() {

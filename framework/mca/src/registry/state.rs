@@ -110,7 +110,8 @@ impl State {
         let priority =
             Declaration::new::<Integer>(label, 4).within(i32::MIN as u64, i32::MAX as u64);
         let priority = leak(priority.with_default(descriptor.priority as u64));
-        // A plugin's library holds only its own declarations; this one holds every linked component's.
+        // A plugin's library holds only its own declarations; this one holds every linked
+        // component's.
         let is_plugin = matches!(origin, Origin::Plugin(_));
         let is_own =
             |label: &Label| is_plugin || label.crate_name() == descriptor.label.crate_name();

@@ -1,4 +1,5 @@
-//! An `mpirun` that a process starts for itself, to spawn jobs when another launcher or none started it.
+//! An `mpirun` that a process starts for itself, to spawn jobs when another launcher or none
+//! started it.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;

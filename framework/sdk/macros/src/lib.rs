@@ -1,4 +1,5 @@
-//! The procedural macros behind `tessera-sdk`. They expand to paths inside that crate, and serve it alone.
+//! The procedural macros behind `tessera-sdk`. They expand to paths inside that crate, and serve it
+//! alone.
 
 mod interface;
 mod plain;

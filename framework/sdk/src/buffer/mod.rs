@@ -14,7 +14,8 @@ pub use span::Span;
 use crate::datatype::ConvertorHandle;
 use crate::{Datatype, Result, fail, plain};
 
-/// How much of a copy between two gapped buffers is packed at a time: little enough to stay in the first cache.
+/// How much of a copy between two gapped buffers is packed at a time: little enough to stay in the
+/// first cache.
 const COPY_PIECE: usize = 8192;
 
 /// `count` elements of a datatype, or plain bytes.
@@ -36,7 +37,8 @@ impl<'a> Buffer<'a> {
     /// Describes memory that someone else owns.
     ///
     /// # Safety
-    /// Every byte that the elements cover must stay valid for `'a`, and their size must fit a `usize`.
+    /// Every byte that the elements cover must stay valid for `'a`, and their size must fit a
+    /// `usize`.
     #[inline(always)]
     pub const unsafe fn new(address: *mut u8, count: usize, datatype: &'a Datatype) -> Self {
         Self { address, count, datatype: Some(datatype) }
@@ -93,7 +95,8 @@ impl<'a> Buffer<'a> {
     pub fn contiguous(&self) -> Option<Span<'a>> {
         let (start, len) = match self.datatype.map(|datatype| &datatype.layout) {
             None => {
-                // Only for the layout of the code: a user's buffer, which has a type, falls through.
+                // Only for the layout of the code: a user's buffer, which has a type, falls
+                // through.
                 std::hint::cold_path();
                 (self.address, self.count)
             }

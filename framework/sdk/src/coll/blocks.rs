@@ -44,7 +44,8 @@ impl<'a> Blocks<'a> {
         Self { whole, each: 0, list: RSlice::from_slice(list) }
     }
 
-    /// The single block, or all the blocks as one buffer. It is empty if they are [listed](Self::listed).
+    /// The single block, or all the blocks as one buffer. It is empty if they are
+    /// [listed](Self::listed).
     #[inline(always)]
     pub fn whole(&self) -> Buffer<'a> {
         self.whole

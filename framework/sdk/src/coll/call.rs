@@ -135,7 +135,8 @@ impl Layer {
         Self { kinds: Kind::mask(|kind| module.supplies(kind)), module }
     }
 
-    /// Takes out the kinds that the user has forced on the module, as a layer to go above the others.
+    /// Takes out the kinds that the user has forced on the module, as a layer to go above the
+    /// others.
     pub fn split_forced(&mut self) -> Option<Self> {
         let kinds = self.kinds & Kind::mask(|kind| self.module.is_forced(kind));
         self.kinds &= !kinds;

@@ -13,7 +13,8 @@ macro_rules! collectives {
             /// Whether the module takes calls of this kind. The others go past it at no cost.
             fn supplies(&self, kind: Kind) -> bool;
 
-            /// Whether the user has asked for its algorithm of this kind, which then outranks all priorities.
+            /// Whether the user has asked for its algorithm of this kind, which then outranks all
+            /// priorities.
             fn is_forced(&self, _kind: Kind) -> bool {
                 false
             }

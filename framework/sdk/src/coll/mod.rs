@@ -60,13 +60,15 @@ pub fn decline(reason: impl std::fmt::Display) -> Error {
     Error::new(ErrorClass::UNSUPPORTED_OPERATION, reason)
 }
 
-/// A component's collectives on one communicator. [`ModuleHandle::of`] makes one from [`Collectives`].
+/// A component's collectives on one communicator. [`ModuleHandle::of`] makes one from
+/// [`Collectives`].
 #[interface]
 pub trait Module {
     /// Whether it takes calls of this kind. It is asked once.
     fn supplies(&self, kind: Kind) -> bool;
 
-    /// Whether the user has asked for its algorithm of this kind, which then outranks all priorities.
+    /// Whether the user has asked for its algorithm of this kind, which then outranks all
+    /// priorities.
     fn is_forced(&self, kind: Kind) -> bool;
 
     /// Performs a call, and returns when it has finished.

@@ -15,11 +15,12 @@ pub trait Convertor {
     /// Copies `packed` into the buffer. Returns the bytes copied, which are fewer only at its end.
     fn unpack(&self, packed: &[u8]) -> usize;
 
-    /// Lists where the next bytes lie, `limit` at most, without copying. Returns the number of spans filled.
-    /// Bytes that are adjacent in memory share a span.
+    /// Lists where the next bytes lie, `limit` at most, without copying. Returns the number of
+    /// spans filled. Bytes that are adjacent in memory share a span.
     fn spans(&self, spans: &mut [Span<'static>], limit: usize) -> usize;
 
-    /// The digest of the packed form up to the furthest byte reached, if the component computes one.
+    /// The digest of the packed form up to the furthest byte reached, if the component computes
+    /// one.
     fn digest(&self) -> Option<u32> {
         None
     }

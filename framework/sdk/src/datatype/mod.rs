@@ -56,12 +56,14 @@ pub trait Committed {
     #[allow(unsafe_code)]
     unsafe fn convertor(&self, address: *mut u8, count: usize) -> Result<ConvertorHandle>;
 
-    /// Bytes from which [`Host::datatype_from`](crate::Host::datatype_from) rebuilds the type in another process.
+    /// Bytes from which [`Host::datatype_from`](crate::Host::datatype_from) rebuilds the type in
+    /// another process.
     fn describe(&self) -> Vec<u8>;
 }
 
 impl Datatype {
-    /// Bytes from which [`Host::datatype_from`](crate::Host::datatype_from) rebuilds the type in another process.
+    /// Bytes from which [`Host::datatype_from`](crate::Host::datatype_from) rebuilds the type in
+    /// another process.
     pub fn describe(&self) -> Vec<u8> {
         self.committed.describe()
     }

@@ -26,7 +26,8 @@ impl<'a> Target<'a> {
         self.count * self.datatype.layout.size
     }
 
-    /// The offsets from the first byte of data to the end of the last. They need not fit an address.
+    /// The offsets from the first byte of data to the end of the last. They need not fit an
+    /// address.
     #[inline]
     pub fn reach(&self) -> Range<i128> {
         let layout = &self.datatype.layout;
@@ -56,7 +57,8 @@ pub struct Update {
     pub primitive: Primitive,
 }
 
-/// An accumulate. It covers as much of its target as it has operands for, or all of it if it has none.
+/// An accumulate. It covers as much of its target as it has operands for, or all of it if it has
+/// none.
 #[plain]
 #[derive(Clone, Copy)]
 pub struct Accumulate<'a> {

@@ -15,10 +15,12 @@
 //! - **Atomicity.** Accumulates, [`Window::fetch_and_op`] and [`Window::compare_and_swap`] on one
 //!   location are atomic element by element, whatever their operations, and those of one origin
 //!   take effect in order. Puts and gets have no order.
-//! - **Memory model.** Windows are unified: a complete put is in the memory that the target loads from.
+//! - **Memory model.** Windows are unified: a complete put is in the memory that the target loads
+//!   from.
 //! - **Progress.** Any method may [wait](crate::Host::wait), and another thread may then use the
 //!   window. A target that has to help does so whenever it runs progress.
-//! - **Messages.** The communicator is the window's own. Tags from [`FIRST_HOST_TAG`] are the host's.
+//! - **Messages.** The communicator is the window's own. Tags from [`FIRST_HOST_TAG`] are the
+//!   host's.
 
 mod access;
 mod segment;
@@ -49,8 +51,8 @@ impl crate::Framework for Framework {
 pub trait Component {
     /// Takes on a window, whose `parts` are in rank order.
     ///
-    /// All ranks call it together, and it may communicate and wait. It gives `None` on every rank or
-    /// on none, and then the next component is asked.
+    /// All ranks call it together, and it may communicate and wait. It gives `None` on every rank
+    /// or on none, and then the next component is asked.
     fn open(
         self: &Rc<Self>,
         communicator: &CommunicatorHandle,

@@ -3,7 +3,8 @@
 use super::{Accumulate, Target, Update};
 use crate::{Buffer, Result, Span, Task, interface, open_enum};
 
-/// A component's state for one window. An `offset` is in bytes from the start of the part of `rank`.
+/// A component's state for one window. An `offset` is in bytes from the start of the part of
+/// `rank`.
 #[interface]
 pub trait Window {
     /// Starts to copy `origin` to the start of `target`, which is no shorter.
@@ -21,7 +22,8 @@ pub trait Window {
     /// Starts an accumulate.
     fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()>;
 
-    /// An [`accumulate`](Window::accumulate) of one element with no padding. `MPI_NO_OP` has an empty `operand`.
+    /// An [`accumulate`](Window::accumulate) of one element with no padding. `MPI_NO_OP` has an
+    /// empty `operand`.
     fn fetch_and_op(
         &self,
         rank: usize,
@@ -41,7 +43,8 @@ pub trait Window {
         new: Span<'_>,
     ) -> Result<()>;
 
-    /// A task that ends when all operations so far on `rank` are complete at the origin, unless they are already.
+    /// A task that ends when all operations so far on `rank` are complete at the origin, unless
+    /// they are already.
     fn completion(&self, rank: usize) -> Result<Option<Task<'static>>>;
 
     /// Completes all operations so far on `rank`, at the origin and at the target.
@@ -66,7 +69,8 @@ pub trait Window {
     /// Takes a shared lock on every rank.
     fn lock_all(&self) -> Result<()>;
 
-    /// Flushes every rank and releases the locks of [`lock_all`](Window::lock_all), even if an operation failed.
+    /// Flushes every rank and releases the locks of [`lock_all`](Window::lock_all), even if an
+    /// operation failed.
     fn unlock_all(&self) -> Result<()>;
 
     /// Adds memory to a dynamic window. One that overlaps another is `MPI_ERR_RMA_ATTACH`.
@@ -75,7 +79,8 @@ pub trait Window {
     /// Removes the memory that was attached at `address`. If none was, that is `MPI_ERR_ARG`.
     fn detach(&self, address: usize) -> Result<()>;
 
-    /// Lets go of the memory and the communicator. Every rank has flushed, and then passed a barrier.
+    /// Lets go of the memory and the communicator. Every rank has flushed, and then passed a
+    /// barrier.
     fn close(&self) -> Result<()>;
 }
 

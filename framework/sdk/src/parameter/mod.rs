@@ -23,8 +23,8 @@ pub use kinds::{Choice, Flag, Integer, Kind, Real, Size, Text};
 
 /// Declares parameters. The doc comment is the help.
 ///
-/// The kind is [`Integer`], [`Size`], [`Real`], [`Flag`], [`Text`] or [`Choice`]. The level says who
-/// may want it: 1 to 3 a user, 4 to 6 a tuner, 7 to 9 a developer. A number may have a range.
+/// The kind is [`Integer`], [`Size`], [`Real`], [`Flag`], [`Text`] or [`Choice`]. The level says
+/// who may want it: 1 to 3 a user, 4 to 6 a tuner, 7 to 9 a developer. A number may have a range.
 #[macro_export]
 macro_rules! parameter {
     ($(

@@ -23,8 +23,9 @@ pub trait Channel: Sized + 'static {
     /// Starts a receive, and completes it at once if it can.
     fn receive(&self, buffer: &Buffer<'static>, source: i32, tag: i32, completer: Completer);
 
-    /// Sends, and returns when the buffer is free. [`HostHandle::send_and_wait`](crate::HostHandle::send_and_wait)
-    /// does so through [`send`](Channel::send).
+    /// Sends, and returns when the buffer is free.
+    /// [`HostHandle::send_and_wait`](crate::HostHandle::send_and_wait) does so through
+    /// [`send`](Channel::send).
     fn send_blocking(
         &self,
         buffer: &Buffer<'_>,
@@ -34,7 +35,8 @@ pub trait Channel: Sized + 'static {
     ) -> Result<()>;
 
     /// Receives, and fills in `envelope` even if the message is truncated.
-    /// [`HostHandle::receive_and_wait`](crate::HostHandle::receive_and_wait) does so through [`receive`](Channel::receive).
+    /// [`HostHandle::receive_and_wait`](crate::HostHandle::receive_and_wait) does so through
+    /// [`receive`](Channel::receive).
     fn receive_blocking(
         &self,
         buffer: &Buffer<'_>,

@@ -5,13 +5,15 @@
 //!
 //! # Contract
 //!
-//! - The host has checked every argument, and handles `MPI_PROC_NULL` and the user's attached buffer.
+//! - The host has checked every argument, and handles `MPI_PROC_NULL` and the user's attached
+//!   buffer.
 //! - Messages from one sender on one communicator match in the order in which they were sent.
 //! - Each process chooses its own context id for a communicator, and a sender uses the receiver's.
 //!   A message may arrive before its communicator is added, and must be kept.
 //! - Negative tags are the library's own. [`ANY_TAG`] never matches them.
 //! - A buffer that comes with a [`Completer`] stays valid until that is used, and no longer.
-//! - A message longer than its buffer fills the buffer and fails with `MPI_ERR_TRUNCATE`. The sender succeeds.
+//! - A message longer than its buffer fills the buffer and fails with `MPI_ERR_TRUNCATE`. The
+//!   sender succeeds.
 //! - If the host [demands every byte](crate::Host::demands_every_byte), all data goes through
 //!   convertors and their digests are compared. A pml that cannot do so declines.
 
@@ -42,20 +44,23 @@ impl crate::Framework for Framework {
     type Module = PmlHandle;
 }
 
-/// An opened pml. It publishes its addresses while it is opened, and may look up others' afterwards.
+/// An opened pml. It publishes its addresses while it is opened, and may look up others'
+/// afterwards.
 #[interface]
 pub trait Pml {
     /// What fits its wire format.
     fn limits(&self) -> Limits;
 
-    /// Announces `count` processes of `job`, from rank `first`. A job may be huge, so connect on first use.
+    /// Announces `count` processes of `job`, from rank `first`. A job may be huge, so connect on
+    /// first use.
     fn add_processes(&self, job: u64, first: u32, count: u32) -> Result<()>;
 
-    /// Lets go of processes that no communicator holds any more, and to which nothing is on its way.
+    /// Lets go of processes that no communicator holds any more, and to which nothing is on its
+    /// way.
     fn remove_processes(&self, processes: &[ProcessId]);
 
-    /// Opens the channel of a communicator in which this process has `rank` and receives on `context`.
-    /// The communicator is removed when the channel is dropped.
+    /// Opens the channel of a communicator in which this process has `rank` and receives on
+    /// `context`. The communicator is removed when the channel is dropped.
     fn add_communicator(
         self: &Rc<Self>,
         context: u32,
@@ -72,7 +77,8 @@ pub trait Pml {
     /// What is unfinished, `limit` entries of each kind at most, for a report on a hang.
     fn unfinished(&self, limit: usize) -> Vec<Unfinished>;
 
-    /// How much has crossed the transports. Over a whole job the two sums agree when nothing is in flight.
+    /// How much has crossed the transports. Over a whole job the two sums agree when nothing is in
+    /// flight.
     fn traffic(&self) -> Traffic;
 
     /// The time in seconds for `MPI_Wtime`, if the pml keeps its own.

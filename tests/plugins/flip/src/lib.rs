@@ -54,7 +54,8 @@ struct Port {
     host: &'static HostHandle,
     socket: UnixDatagram,
     incoming: Datagram,
-    /// Datagrams for which the kernel has had no room. Nothing says when it has, so they keep the process awake.
+    /// Datagrams for which the kernel has had no room. Nothing says when it has, so they keep the
+    /// process awake.
     waiting: RefCell<VecDeque<(SocketAddr, Vec<u8>)>>,
 }
 

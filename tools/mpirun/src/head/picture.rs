@@ -163,7 +163,8 @@ fn mismatches(job: &Job) -> Vec<String> {
     collectives.into_iter().chain(finalised).collect()
 }
 
-/// "solver.c:41" if binutils is installed and the file has debug information, or else "solver+0x11c9".
+/// "solver.c:41" if binutils is installed and the file has debug information, or else
+/// "solver+0x11c9".
 fn source_line(CodeAddress { file, address }: &CodeAddress) -> String {
     let mut addr2line = Command::new("addr2line");
     addr2line.arg("-e").arg(file).arg(format!("{address:#x}")).stdin(Stdio::null());

@@ -44,7 +44,8 @@ impl Head {
         Ok(Demand { program, ranks: Some(spawned.ranks), hosts })
     }
 
-    /// One host has started its part of a job. A spawned job's failure to start is its parent's to handle.
+    /// One host has started its part of a job. A spawned job's failure to start is its parent's to
+    /// handle.
     pub(super) fn started(&mut self, number: u32, failure: Option<Failure>) {
         let Some(job) = self.jobs.get_mut(&number) else { return };
         job.hosts_started += 1;

@@ -51,7 +51,8 @@ pub struct Wire {
     decoder: Decoder,
     outbox: Outbox,
     pulse_at: Instant,
-    /// Pulses sent since the other end was last heard. Time in which this process is stopped does not count.
+    /// Pulses sent since the other end was last heard. Time in which this process is stopped does
+    /// not count.
     silence: u32,
 }
 

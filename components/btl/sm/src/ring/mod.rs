@@ -124,8 +124,8 @@ impl Memory {
         Self { ring, bulk, bulk_size: bulk_size as u32 }
     }
 
-    /// The longest payload. What is unreported of a drained ring is under an eighth of the bulk area
-    /// plus one frame, so another frame always fits, even after a skip to the start.
+    /// The longest payload. What is unreported of a drained ring is under an eighth of the bulk
+    /// area plus one frame, so another frame always fits, even after a skip to the start.
     pub fn max_payload(&self) -> usize {
         self.bulk_size as usize / 4
     }

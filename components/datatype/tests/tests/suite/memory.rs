@@ -30,7 +30,8 @@ impl Memory {
         self.bytes.as_mut_ptr().wrapping_offset(-self.lowest as isize)
     }
 
-    /// Runs `work` with a convertor for `count` elements, whose displacements this memory was made for.
+    /// Runs `work` with a convertor for `count` elements, whose displacements this memory was made
+    /// for.
     pub fn convert<T>(
         &mut self,
         prepared: &PreparedHandle,

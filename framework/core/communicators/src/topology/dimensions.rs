@@ -1,7 +1,5 @@
 //! The most even way to lay processes out in a grid.
 
-use std::cmp::Reverse;
-
 use tessera_sdk::{Result, fail};
 
 pub fn dims_create(nnodes: i32, dims: &mut [i32]) -> Result<()> {
@@ -26,18 +24,14 @@ pub fn dims_create(nnodes: i32, dims: &mut [i32]) -> Result<()> {
 }
 
 /// The `count` factors of `number`, largest first, whose largest and smallest differ least.
-/// Of several such lists, it is one whose smallest factor is largest.
+/// Of several such lists, it is the one whose small factors are largest.
 fn evenest_factors(number: u64, count: usize) -> Vec<u64> {
     let small = (1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor));
     let mut divisors: Vec<_> = small.flat_map(|divisor| [divisor, number / divisor]).collect();
     divisors.sort_unstable();
     divisors.dedup();
-    let mut search = Search {
-        divisors: &divisors,
-        chosen: Vec::new(),
-        best: Vec::new(),
-        best_score: (u64::MAX, Reverse(0)),
-    };
+    let mut search =
+        Search { divisors: &divisors, chosen: Vec::new(), best: Vec::new(), best_spread: u64::MAX };
     search.extend(number, count as u32);
     search.best
 }
@@ -46,24 +40,21 @@ struct Search<'a> {
     divisors: &'a [u64],
     chosen: Vec<u64>,
     best: Vec<u64>,
-    /// The spread of `best`, and its smallest factor.
-    best_score: (u64, Reverse<u64>),
+    best_spread: u64,
 }
 
 impl Search<'_> {
+    /// Tries each way to make `rest` from `count` more factors, none larger than the last chosen.
     fn extend(&mut self, rest: u64, count: u32) {
         if let (Some(&largest), Some(&last)) = (self.chosen.first(), self.chosen.last()) {
-            let power = |divisor: &u64| divisor.saturating_pow(count);
-            let smallest_at_best = self.divisors
-                [self.divisors.partition_point(|divisor| power(divisor) <= rest) - 1]
-                .min(last);
-            if (largest - smallest_at_best, Reverse(smallest_at_best)) >= self.best_score {
+            let roots =
+                self.divisors.partition_point(|divisor| divisor.saturating_pow(count) <= rest);
+            let spread_at_best = largest - self.divisors[roots - 1].min(last);
+            if spread_at_best > self.best_spread {
                 return;
             }
             if count == 0 {
-                (self.best, self.best_score) =
-                    (self.chosen.clone(), (largest - last, Reverse(last)));
-                return;
+                return self.keep_if_better(spread_at_best);
             }
         }
         let limit = self.chosen.last().map_or(rest, |&last| last.min(rest));
@@ -73,6 +64,12 @@ impl Search<'_> {
                 self.extend(rest / factor, count - 1);
                 self.chosen.pop();
             }
+        }
+    }
+
+    fn keep_if_better(&mut self, spread: u64) {
+        if spread < self.best_spread || self.chosen.iter().rev().gt(self.best.iter().rev()) {
+            (self.best, self.best_spread) = (self.chosen.clone(), spread);
         }
     }
 }
@@ -88,6 +85,7 @@ mod tests {
     #[test]
     fn fills_only_the_free_dimensions() {
         assert_eq!(filled(6, [0, 3, 0]).unwrap(), [2, 3, 1]);
+        assert_eq!(filled(5040, [0; 3]).unwrap(), [21, 16, 15]);
         assert_eq!(filled(7, [0, 0]).unwrap(), [7, 1]);
         assert_eq!(filled(1, []).unwrap(), [0; 0]);
         assert_eq!(filled(i32::MAX, [0; 40]).unwrap()[..2], [i32::MAX, 1]);

@@ -12,8 +12,8 @@ use crate::frameworks::{self, Opened};
 use crate::{Communicator, Global, Reporter, instance};
 
 tessera_sdk::parameter! {
-    /// Whether MPI_SUM of float, double and their complex types is correctly rounded in collectives,
-    /// so that neither the order of ranks nor the algorithm changes a bit of it.
+    /// Whether MPI_SUM of float, double and their complex types is correctly rounded in
+    /// collectives, so that neither the order of ranks nor the algorithm changes a bit of it.
     static COLL_BASE_REPRODUCIBLE: Flag = false, level 3;
 }
 

@@ -20,7 +20,8 @@ pub(super) struct ContextPair {
     pub within: u32,
 }
 
-/// Makes a communicator with the same groups. It takes its place among the collectives at once, not at its first poll.
+/// Makes a communicator with the same groups. It takes its place among the collectives at once, not
+/// at its first poll.
 pub fn duplicate(
     parent: &Rc<Communicator>,
 ) -> impl Future<Output = Result<Rc<Communicator>>> + use<> {
@@ -109,7 +110,8 @@ pub async fn subset(
     Communicator::intra(context, members, parent.errhandler.get())
 }
 
-/// Makes an intracommunicator of both groups of an intercommunicator. The one that is `high` comes second.
+/// Makes an intracommunicator of both groups of an intercommunicator. The one that is `high` comes
+/// second.
 pub async fn merge(parent: &Rc<Communicator>, high: bool) -> Result<Rc<Communicator>> {
     let local = parent
         .local()

@@ -18,7 +18,8 @@ pub async fn allgather<T: Pod>(comm: &Rc<Communicator>, tag: i32, value: T) -> R
     .await
 }
 
-/// Gathers one value from each of `size` members, in ⌈log₂ size⌉ calls of `exchange(outgoing, to, incoming, from)`.
+/// Gathers one value from each of `size` members, in ⌈log₂ size⌉ calls of `exchange(outgoing, to,
+/// incoming, from)`.
 pub(super) async fn bruck<T: Pod>(
     rank: usize,
     size: usize,
@@ -39,7 +40,8 @@ pub(super) async fn bruck<T: Pod>(
     Ok(values)
 }
 
-/// Gathers one value from each rank of both groups of an intercommunicator: the local ones, and the remote ones.
+/// Gathers one value from each rank of both groups of an intercommunicator: the local ones, and the
+/// remote ones.
 pub async fn allgather_both<T: Pod>(
     comm: &Rc<Communicator>,
     local: &Rc<Communicator>,
@@ -78,7 +80,8 @@ pub async fn broadcast(
     }
 }
 
-/// Finishes when every rank, of both groups if there are two, has begun it. Most ranks talk to one other.
+/// Finishes when every rank, of both groups if there are two, has begun it. Most ranks talk to one
+/// other.
 pub async fn barrier(comm: &Rc<Communicator>, tag: i32) -> Result<()> {
     let tree = Tree::new(comm.local().unwrap_or(comm), 0, tag);
     tree.collect().await?;
@@ -88,7 +91,8 @@ pub async fn barrier(comm: &Rc<Communicator>, tag: i32) -> Result<()> {
     tree.spread(Buffer::EMPTY).await
 }
 
-/// Swaps bytes of any length, through a `swap(outgoing, incoming)` that needs both sizes beforehand.
+/// Swaps bytes of any length, through a `swap(outgoing, incoming)` that needs both sizes
+/// beforehand.
 pub fn swap_any_length(
     outgoing: &[u8],
     swap: impl Fn(Buffer<'_>, Buffer<'_>) -> Result<()>,

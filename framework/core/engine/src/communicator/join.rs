@@ -142,7 +142,8 @@ pub fn between_groups(
 
 /// Carries messages within a group on the context that every process always has.
 ///
-/// That context has no agreed ranks, so a tag made from the label, the group and the sender stands in for them.
+/// That context has no agreed ranks, so a tag made from the label, the group and the sender stands
+/// in for them.
 struct Link {
     outgoing: Rc<Communicator>,
     identity: FxHasher,

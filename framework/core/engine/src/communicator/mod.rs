@@ -64,7 +64,8 @@ impl Communicator {
         Self::new(context, members.group.clone(), members, None, errhandler)
     }
 
-    /// Makes an intercommunicator between the members of `local`, which it takes for its own use, and `remote`.
+    /// Makes an intercommunicator between the members of `local`, which it takes for its own use,
+    /// and `remote`.
     pub fn inter(context: Context, local: Rc<Self>, remote: Side) -> Result<Rc<Self>> {
         let errhandler = local.errhandler.get();
         Self::new(context, local.group.clone(), remote, Some(local), errhandler)
@@ -234,7 +235,8 @@ impl Communicator {
             .tag(self.collectives_started.replace(self.collectives_started.get().wrapping_add(1)))
     }
 
-    /// A tag for one [`exchange`], good on the local communicator too. All ranks ask in the same order.
+    /// A tag for one [`exchange`], good on the local communicator too. All ranks ask in the same
+    /// order.
     pub fn next_creation_tag(&self) -> i32 {
         Lane::Creation
             .tag(self.creations_started.replace(self.creations_started.get().wrapping_add(1)))

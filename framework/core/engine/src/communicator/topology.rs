@@ -39,7 +39,8 @@ pub struct Edge {
     pub weight: i32,
 }
 
-/// Whom a neighbourhood collective receives from and sends to, in the order of its buffers. `None` is `MPI_PROC_NULL`.
+/// Whom a neighbourhood collective receives from and sends to, in the order of its buffers. `None`
+/// is `MPI_PROC_NULL`.
 pub struct Neighbours {
     pub sources: Vec<Option<usize>>,
     pub destinations: Vec<Option<usize>>,

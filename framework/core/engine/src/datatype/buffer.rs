@@ -11,7 +11,8 @@ use super::Datatype;
 const FIRST_PAGE: usize = 4096;
 
 impl Datatype {
-    /// Lets the type be used in communication. Its component is chosen when it first has data to move.
+    /// Lets the type be used in communication. Its component is chosen when it first has data to
+    /// move.
     pub fn commit(&self) {
         let largest = i64::MAX.unsigned_abs();
         let by_size = largest / self.size().unsigned_abs().max(1);
@@ -49,7 +50,8 @@ impl Datatype {
                 return Err(bad_address(address, count));
             }
         }
-        // SAFETY: MPI makes the user vouch for the memory, and the count limit keeps its size in range.
+        // SAFETY: MPI makes the user vouch for the memory, and the count limit keeps its size in
+        // range.
         Ok(unsafe { Buffer::new(address.0, count, &self.shared) })
     }
 
@@ -62,7 +64,8 @@ impl Datatype {
         }
     }
 
-    /// A null address is `MPI_BOTTOM` if the type holds absolute addresses, and harmless with no data.
+    /// A null address is `MPI_BOTTOM` if the type holds absolute addresses, and harmless with no
+    /// data.
     #[inline(always)]
     fn allows_low_address(&self, address: Address, count: usize) -> bool {
         let first_byte = address.0.wrapping_offset(self.shared.layout.true_lower_bound);

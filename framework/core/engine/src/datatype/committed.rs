@@ -110,7 +110,8 @@ impl Datatype {
         self.typemap().external32_size()
     }
 
-    /// A convertor between external32 and `buffer`, which is one of this type's and must outlive it.
+    /// A convertor between external32 and `buffer`, which is one of this type's and must outlive
+    /// it.
     pub fn external32_convertor(&self, buffer: &Buffer<'_>) -> Result<ConvertorHandle> {
         if !buffer
             .datatype()

@@ -14,7 +14,8 @@ type Extents<'a> = &'a mut dyn FnMut(&Datatype) -> Result<i64>;
 
 impl Datatype {
     /// A committed type of bytes, with no handle, made by the same constructors from predefined
-    /// types of other sizes. Displacements in extents scale with those; displacements in bytes stay.
+    /// types of other sizes. Displacements in extents scale with those; displacements in bytes
+    /// stay.
     pub fn in_file(&self, extents: Extents<'_>) -> Result<Rc<Self>> {
         let typemap = self.scaled(extents, &mut FxHashMap::default())?;
         let content = Content::new(typemap, Primitive::BYTE, Family::Byte);

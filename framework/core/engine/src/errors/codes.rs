@@ -1,7 +1,8 @@
 //! Error codes, their classes and their strings.
 //!
 //! The library's own codes are plain classes, since programs compare them with `MPI_ERR_*`. So that
-//! the cause is not lost, the string of a class ends with this thread's latest error, if it had that class.
+//! the cause is not lost, the string of a class ends with this thread's latest error, if it had
+//! that class.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

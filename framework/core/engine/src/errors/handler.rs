@@ -11,8 +11,9 @@ use super::{Reporter, codes, raise};
 use crate::{Communicator, Object, Table, bad_handle, instance};
 
 tessera_sdk::parameter! {
-    /// Whether a communicator for which the program never chose an error handler uses MPI_COMM_WORLD's, as in
-    /// MPICH. Programs from before MPI 4 need this for errors that belong to no object.
+    /// Whether a communicator for which the program never chose an error handler uses
+    /// MPI_COMM_WORLD's, as in MPICH. Programs from before MPI 4 need this for errors that belong
+    /// to no object.
     static MPI_ERRORS_FALL_BACK_TO_WORLD: Flag = true, level 3;
 }
 

@@ -29,7 +29,8 @@ pub trait Reporter {
     fn describe(&self) -> String;
 }
 
-/// Sends the error that the current call is about to return to `reporter`, whatever its arguments are.
+/// Sends the error that the current call is about to return to `reporter`, whatever its arguments
+/// are.
 #[cold]
 pub fn blame(reporter: Rc<dyn Reporter>) {
     BLAMED.set(Some(reporter));
@@ -43,7 +44,8 @@ pub fn report(call: &'static str, error: Error, reporter: Option<Rc<dyn Reporter
     raise(&*BLAMED.take().or(reporter).unwrap_or_else(process_reporter), &error)
 }
 
-/// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while that does not exist.
+/// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while
+/// that does not exist.
 pub fn process_reporter() -> Rc<dyn Reporter> {
     match Communicator::table().find(COMM_SELF) {
         Some(comm) => comm,
@@ -71,7 +73,8 @@ impl Reporter for Unattached {
     }
 }
 
-/// Calls the error handler of `reporter`, and returns the error code, which a user's handler may change.
+/// Calls the error handler of `reporter`, and returns the error code, which a user's handler may
+/// change.
 #[cold]
 pub fn raise(reporter: &dyn Reporter, error: &Error) -> i32 {
     reporter.errhandler().invoke(reporter, error)

@@ -13,9 +13,11 @@ use super::{Directory, runtime_error};
 use crate::{Communicator, Global, datatype, frameworks, progress, tags};
 
 tessera_sdk::parameter! {
-    /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix` started.
+    /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix`
+    /// started.
     static PMIX_LIBRARY: Text = "libpmix.so.2", level 3;
-    /// Whether a job on one host opens network ports all the same, to connect with a job on another.
+    /// Whether a job on one host opens network ports all the same, to connect with a job on
+    /// another.
     static MPI_OPEN_TO_NETWORK: Flag = false, level 3;
 }
 
@@ -71,6 +73,9 @@ impl Library {
         datatype::open_components(&self.host)?;
         let (name, pml) = frameworks::open_best::<pml::Framework>(&self.host)?;
         frameworks::load::<tessera_sdk::coll::Framework>()?;
+        if self.process.rank == 0 {
+            frameworks::show_parameters(registry)?;
+        }
 
         let verification = if datatype::demands_every_byte() { "verified" } else { "not verified" };
         let choices = [

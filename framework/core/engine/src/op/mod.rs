@@ -62,7 +62,8 @@ impl Op {
 
     /// Checks that the operation is defined on the data of `datatype`.
     ///
-    /// Whether a call allows `MPI_REPLACE`, `MPI_NO_OP` or a user's operation is for that call to check.
+    /// Whether a call allows `MPI_REPLACE`, `MPI_NO_OP` or a user's operation is for that call to
+    /// check.
     #[inline]
     pub fn check(&self, datatype: &Datatype) -> Result<()> {
         use Family::{Byte, Complex, Floating, Integer, Logical, Pair};

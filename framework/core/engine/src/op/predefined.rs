@@ -37,7 +37,8 @@ impl Operation for Predefined {
             return self.combine_otherwise(left, right, result, primitive);
         };
         let count = result.len().min(left.len()).min(right.len()) / primitive.size();
-        // SAFETY: each span holds that many values, and `Operation`'s contract covers their overlap.
+        // SAFETY: each span holds that many values, and `Operation`'s contract covers their
+        // overlap.
         unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
         Ok(())
     }

@@ -34,7 +34,8 @@ impl Operation for UserDefined {
         if Datatype::table().find(id).is_some() {
             call(id);
         } else {
-            // The user freed the type after starting the reduction, but the function may ask about it.
+            // The user freed the type after starting the reduction, but the function may ask about
+            // it.
             let stand_in = Datatype::stand_in_for(datatype)?;
             call(stand_in);
             Datatype::table().remove(stand_in);

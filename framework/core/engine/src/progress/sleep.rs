@@ -83,7 +83,8 @@ impl Sleeper {
         let mut served = false;
         for _ in 0..count {
             let Some(note) = PARKED.borrow_mut().pop_front() else { break };
-            // SAFETY: a listed note is alive, and its thread leaves the condition alone until it is woken.
+            // SAFETY: a listed note is alive, and its thread leaves the condition alone until it is
+            // woken.
             if unsafe { (*note.as_ref().condition.as_ptr()).holds() } {
                 unpark(note, true);
                 served = true;

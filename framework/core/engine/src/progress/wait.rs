@@ -27,7 +27,8 @@ const UNTIMED_POLLS: u32 = 128;
 
 /// A yield that lasts this long has given a whole time slice to a busy process.
 const LOST_SLICE: Duration = Duration::from_millis(1);
-/// For how many times as long as such a yield waits sleep instead, since a woken sleeper need not queue.
+/// For how many times as long as such a yield waits sleep instead, since a woken sleeper need not
+/// queue.
 const SLEEP_INSTEAD_FACTOR: u32 = 16;
 const LONGEST_SLEEP_INSTEAD: Duration = Duration::from_millis(200);
 

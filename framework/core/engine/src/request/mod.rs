@@ -80,7 +80,8 @@ pub struct Request {
 }
 
 impl Request {
-    /// Makes a plain send or receive of `buffer`, which `begin` hands to the communicator's channel.
+    /// Makes a plain send or receive of `buffer`, which `begin` hands to the communicator's
+    /// channel.
     #[inline(always)]
     pub fn transfer(
         comm: &Rc<Communicator>,
@@ -198,7 +199,8 @@ impl Request {
         result.inspect_err(|_| self.blame())
     }
 
-    /// Takes the outcome of an active request that is done. Unless it is persistent, it ends and `handle` becomes null.
+    /// Takes the outcome of an active request that is done. Unless it is persistent, it ends and
+    /// `handle` becomes null.
     #[inline(always)]
     pub fn finish(&'static self, handle: &mut RequestId, status: &mut Status) -> Result<()> {
         let result = self.take_outcome(status);

@@ -10,7 +10,8 @@ use super::{Behaviour, Request};
 use crate::{Reporter, progress};
 
 impl Request {
-    /// Makes a request of a future, which is polled once now. Its error goes to the handler of `owner`.
+    /// Makes a request of a future, which is polled once now. Its error goes to the handler of
+    /// `owner`.
     pub fn from_future(
         owner: Rc<dyn Reporter>,
         future: impl Future<Output = Result<()>> + 'static,

@@ -70,7 +70,8 @@ impl Partitions {
     }
 }
 
-/// Runs `action` on the behaviour of a request of one side, and sends its error to the request's communicator.
+/// Runs `action` on the behaviour of a request of one side, and sends its error to the request's
+/// communicator.
 fn with_side<B: Behaviour, R>(
     handle: RequestId,
     side: &str,

@@ -1,4 +1,5 @@
-//! The shared segments that `MPI_Alloc_mem` draws on, so that a window over its memory needs no system call.
+//! The shared segments that `MPI_Alloc_mem` draws on, so that a window over its memory needs no
+//! system call.
 //!
 //! Each holds a file descriptor, so there are only a few, and small allocations share one. An arena
 //! is filled from its start, and used again once all that it gave out has been freed.
@@ -11,7 +12,8 @@ use tessera_sdk::SegmentHandle;
 use super::heap::{ALIGNMENT, check_available};
 
 tessera_sdk::parameter! {
-    /// How many shared segments MPI_Alloc_mem may hold, each with a file descriptor. Past them it gives private memory.
+    /// How many shared segments MPI_Alloc_mem may hold, each with a file descriptor. Past them it
+    /// gives private memory.
     static MPI_ALLOC_MEM_SEGMENTS: Integer = 32, level 4, range 0..=4096;
 }
 

@@ -35,7 +35,8 @@ impl Drop for Block {
     }
 }
 
-/// Refuses more shared memory than the host has. The kernel would grant it, and kill the process on use.
+/// Refuses more shared memory than the host has. The kernel would grant it, and kill the process on
+/// use.
 pub fn check_available(size: u128) -> Result<usize> {
     let host = rustix::system::sysinfo();
     let total =

@@ -129,7 +129,8 @@ impl Client {
 
     pub fn bytes(&self, rank: u32, key: &CStr) -> Option<Vec<u8>> {
         let data = self.get(rank, key, BYTE_OBJECT)?;
-        // SAFETY: a value of this kind holds bytes from `malloc`, or null for none, which are now ours.
+        // SAFETY: a value of this kind holds bytes from `malloc`, or null for none, which are now
+        // ours.
         unsafe {
             let Bytes { start, len } = data.bytes;
             let copy = if start.is_null() {
@@ -169,7 +170,8 @@ impl Client {
 }
 
 fn load(path: &str) -> std::result::Result<(Init, Functions), libloading::Error> {
-    // SAFETY: the user names a PMIx library, whose functions have these types. It is never unloaded.
+    // SAFETY: the user names a PMIx library, whose functions have these types. It is never
+    // unloaded.
     unsafe {
         // Its own plugins expect to find its symbols.
         let library =

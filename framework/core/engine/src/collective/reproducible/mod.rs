@@ -136,7 +136,8 @@ impl Reproducible {
     }
 }
 
-/// The elements of the result that each rank of a reduce-scatter gets, and those that this rank gets.
+/// The elements of the result that each rank of a reduce-scatter gets, and those that this rank
+/// gets.
 fn shares(call: &Call<'_>) -> (Vec<Range<usize>>, Range<usize>) {
     if call.kind != Kind::REDUCE_SCATTER {
         return (Vec::new(), 0..call.receive.whole().count());

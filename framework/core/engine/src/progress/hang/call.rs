@@ -9,7 +9,8 @@ use std::ptr;
 use tessera_runtime::wait::CodeAddress;
 
 const MAX_FRAMES: usize = 128;
-/// From `<dlfcn.h>`: asks `dladdr1` for the object's `link_map`, whose first field is its load bias.
+/// From `<dlfcn.h>`: asks `dladdr1` for the object's `link_map`, whose first field is its load
+/// bias.
 const RTLD_DL_LINKMAP: libc::c_int = 2;
 
 struct Frame {
@@ -54,7 +55,8 @@ fn frame(return_address: *mut c_void) -> Option<Frame> {
     // The call itself ends just before the address that it returns to.
     let address = return_address.wrapping_byte_sub(1);
     let text = |text: *const c_char| {
-        // SAFETY: the loader's names end with a zero, and last while code of their object is on the stack.
+        // SAFETY: the loader's names end with a zero, and last while code of their object is on the
+        // stack.
         (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
     };
     let mut link_map: *mut c_void = ptr::null_mut();

@@ -17,7 +17,8 @@ use super::ENGINE;
 use crate::{Communicator, Global, Object, instance};
 
 tessera_sdk::parameter! {
-    /// The seconds of waiting after which a rank prints what it waits for; 0 is never. For launchers other than Tessera's, which reports hangs itself.
+    /// The seconds of waiting after which a rank prints what it waits for; 0 is never. For
+    /// launchers other than Tessera's, which reports hangs itself.
     static MPI_WAIT_REPORT_SECONDS: Integer = 0, level 3, range 0..=1_000_000_000;
 }
 

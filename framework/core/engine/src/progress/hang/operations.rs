@@ -26,7 +26,8 @@ pub fn describe(comms: &[Rc<Communicator>], unfinished: &[Unfinished]) -> Vec<Op
             Err(_) if entry.tag == ANY_TAG => Tag::Any,
             Err(_) => Tag::Internal,
         };
-        // Windows and files listen all the time on communicators of their own, which say nothing to a user.
+        // Windows and files listen all the time on communicators of their own, which say nothing to
+        // a user.
         let communicator = match comm {
             Some(comm) => name(comm),
             None if entry.peer < 0 => return None,
