@@ -8,6 +8,8 @@ pub enum Entry {
     Value(Primitive),
     LowerBound,
     UpperBound,
+    /// Where the padding of an older type ends.
+    Padding,
 }
 
 /// Each entry, with its displacement.
@@ -82,7 +84,7 @@ impl Naive {
     pub fn lower_bound(&self) -> i64 {
         self.markers(Entry::LowerBound)
             .min()
-            .or(self.0.iter().map(|entry| entry.1).min())
+            .or(self.0.iter().filter(|entry| entry.0 != Entry::Padding).map(|entry| entry.1).min())
             .unwrap_or(0)
     }
 
@@ -113,6 +115,9 @@ impl Naive {
         let extent = old.extent();
         for copy in 0..copies {
             self.0.extend(old.0.iter().map(|&(entry, at)| (entry, at + offset + copy * extent)));
+            if old.0.iter().any(|entry| matches!(entry.0, Entry::Value(_))) {
+                self.0.push((Entry::Padding, old.lower_bound() + offset + (copy + 1) * extent));
+            }
         }
     }
 

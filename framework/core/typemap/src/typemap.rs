@@ -23,17 +23,19 @@ pub struct Typemap {
 }
 
 /// Where the markers of each kind lie. If there is one, the data has no say in that bound.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Markers {
     lower: Option<Interval>,
     upper: Option<Interval>,
+    /// Where the padding of older types ends. It counts like data, as in a C struct of structs.
+    padding: Option<Interval>,
 }
 
 impl Typemap {
     /// The type map with no entry.
     pub const EMPTY: Self = Self {
         data: None,
-        markers: Markers { lower: None, upper: None },
+        markers: Markers::NONE,
         alignment: 1,
         nesting: 0,
         bounds: Interval::point(0),
@@ -43,14 +45,14 @@ impl Typemap {
     /// `MPI_LB`.
     pub const LOWER_BOUND: Self = Self {
         data: None,
-        markers: Markers { lower: Some(Interval::point(0)), upper: None },
+        markers: Markers { lower: Some(Interval::point(0)), ..Markers::NONE },
         ..Self::EMPTY
     };
 
     /// `MPI_UB`.
     pub const UPPER_BOUND: Self = Self {
         data: None,
-        markers: Markers { lower: None, upper: Some(Interval::point(0)) },
+        markers: Markers { upper: Some(Interval::point(0)), ..Markers::NONE },
         ..Self::EMPTY
     };
 
@@ -62,7 +64,7 @@ impl Typemap {
             return Self::concatenate(&[Self::primitive(value)?, index]);
         }
         let data = Placed { offset: 0, shape: Shape::run(primitive, 1)? };
-        Self::new(Some(data), Markers::default(), primitive.alignment() as i64)
+        Self::new(Some(data), Markers::NONE, primitive.alignment() as i64)
     }
 
     /// `size` adjacent bytes, which is how a value lies in a file of another representation.
@@ -114,7 +116,7 @@ impl Typemap {
     pub(crate) fn from_data(data: Option<Placed>, lower_bound: i64, extent: i64) -> Result<Self> {
         let [lower, upper] =
             [lower_bound, add(lower_bound, extent)?].map(Interval::point).map(Some);
-        Self::new(data, Markers { lower, upper }, 1)
+        Self::new(data, Markers { lower, upper, padding: None }, 1)
     }
 
     fn new(data: Option<Placed>, markers: Markers, alignment: i64) -> Result<Self> {
@@ -125,8 +127,12 @@ impl Typemap {
         let low = markers.lower.unwrap_or(entries).low;
         let high = match markers.upper {
             Some(markers) => markers.high,
-            None => add(entries.high, subtract(low, entries.high)?.rem_euclid(alignment))?,
+            None => {
+                let end = markers.padding.unwrap_or(entries).high.max(entries.high);
+                add(end, subtract(low, end)?.rem_euclid(alignment))?
+            }
         };
+        let markers = Markers { padding: span.map(|_| Interval::point(high)), ..markers };
         let bounds = Interval { low, high };
         bounds.length()?;
         let true_bounds = span.unwrap_or(Interval::point(0));
@@ -190,6 +196,7 @@ impl Typemap {
         let markers = Markers {
             lower: Interval::union_of(parts.iter().map(|part| part.markers.lower)),
             upper: Interval::union_of(parts.iter().map(|part| part.markers.upper)),
+            padding: Interval::union_of(parts.iter().map(|part| part.markers.padding)),
         };
         let alignment = parts.iter().map(|part| part.alignment).max().unwrap_or(1);
         let data: Vec<_> = parts.iter().filter_map(|part| part.data.clone()).collect();
@@ -199,11 +206,14 @@ impl Typemap {
 }
 
 impl Markers {
+    const NONE: Self = Self { lower: None, upper: None, padding: None };
+
     /// The markers of copies placed within `places`.
     fn spread(self, places: Interval) -> Result<Self> {
         Ok(Self {
             lower: self.lower.map(|markers| markers.plus(places)).transpose()?,
             upper: self.upper.map(|markers| markers.plus(places)).transpose()?,
+            padding: self.padding.map(|ends| ends.plus(places)).transpose()?,
         })
     }
 }
