@@ -47,6 +47,7 @@ static void intra(void) {
 
     MPI_Comm_idup(WORLD, &comm, &requests[0]);
     MPI_Comm_idup(WORLD, &other, &requests[1]);
+    MPI_Comm_set_errhandler(other, MPI_ERRORS_ARE_FATAL); /* Early, as mpi4py does it. */
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     expect(&other, 0, 1, size);
     expect(&comm, 0, 1, size);

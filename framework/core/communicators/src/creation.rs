@@ -6,9 +6,7 @@ use tessera_arguments::constants::{COMM_NULL, MAX_STRINGTAG_LEN, UNDEFINED};
 use tessera_arguments::{CommId, Kind, RequestId};
 use tessera_engine::progress::block_on;
 use tessera_engine::tags::Lane;
-use tessera_engine::{
-    Attributes, Communicator, Errhandler, Group, Info, Object, Request, Unattached, blame, create,
-};
+use tessera_engine::{Communicator, Errhandler, Group, Info, Request, Unattached, blame, create};
 use tessera_sdk::{Result, error, fail};
 
 use crate::comm_set_info;
@@ -34,27 +32,17 @@ pub fn comm_idup_with_info(
     Ok((id, Request::from_future(comm.clone(), duplication)?))
 }
 
-/// Takes what the duplicate inherits as it is now. The handle is valid once the future has
-/// finished.
+/// Makes the duplicate and its handle at once, since mpi4py sets its error handler before it waits.
 fn start_duplicate(
     comm: &Rc<Communicator>,
     hints: Option<&Rc<Info>>,
 ) -> Result<(CommId, impl Future<Output = Result<()>> + use<>)> {
-    let id = Communicator::table().reserve()?;
-    let (duplicate, attributes) = (create::duplicate(comm), Attributes::default());
+    let (duplicate, exchange) = create::start_duplicate(comm)?;
+    duplicate.topology.replace(comm.topology.borrow().clone());
+    let id = register_with_hints(Some(duplicate.clone()), hints)?;
     // A rank whose copy function fails still takes part, so that the others do not hang.
-    let copied = comm.attributes.copy_to(comm.id(), &attributes);
-    let (topology, hints) =
-        (comm.topology.borrow().clone(), hints.map(|hints| Rc::new(Info::clone(hints))));
-    let finish = async move {
-        let duplicate = duplicate.await.inspect_err(|_| _ = Communicator::table().remove(id))?;
-        duplicate.register_as(id);
-        duplicate.attributes.adopt(attributes);
-        duplicate.topology.replace(topology);
-        comm_set_info(&duplicate, hints.as_ref())?;
-        copied.inspect_err(|_| _ = duplicate.free())
-    };
-    Ok((id, finish))
+    let copied = comm.attributes.copy_to(comm.id(), &duplicate.attributes);
+    Ok((id, async move { exchange.await.and(copied).inspect_err(|_| _ = duplicate.free()) }))
 }
 
 pub fn comm_split(comm: &Rc<Communicator>, color: i32, key: i32) -> Result<CommId> {

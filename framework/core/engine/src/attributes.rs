@@ -124,11 +124,6 @@ impl Attributes {
         Ok(())
     }
 
-    /// Takes over the attributes of `other`, with no callback.
-    pub fn adopt(&self, other: Attributes) {
-        self.0.borrow_mut().extend(other.0.into_inner());
-    }
-
     fn value(&self, key: i32) -> Option<Attribute> {
         self.0.borrow().iter().find(|(other, _)| other.number == key).map(|&(_, value)| value)
     }

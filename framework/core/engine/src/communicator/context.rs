@@ -3,12 +3,12 @@
 //! Each process numbers its own, and tells the other members. So no agreement is needed, and
 //! creations in any number of threads never compete.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tessera_sdk::pml::Peers;
-use tessera_sdk::{ProcessId, Result, fail};
+use tessera_sdk::{ErrorClass, ProcessId, Result, fail};
 
 use crate::{Global, Group, instance};
 
@@ -62,6 +62,28 @@ impl Drop for Context {
 pub enum Contexts {
     Same(u32),
     ByRank(Box<[u32]>),
+    /// Those of a duplicate, which exists before its members have exchanged them.
+    Awaited(OnceCell<Box<Contexts>>),
+}
+
+impl Contexts {
+    pub(super) fn settle(&self, ids: impl IntoIterator<Item = u32>) {
+        if let Self::Awaited(contexts) = self {
+            contexts.get_or_init(|| Box::new(ids.into_iter().collect()));
+        }
+    }
+
+    fn of(&self, rank: usize) -> u32 {
+        match self {
+            Self::Same(id) => *id,
+            Self::ByRank(ids) => ids[rank],
+            Self::Awaited(contexts) if let Some(contexts) = contexts.get() => contexts.of(rank),
+            Self::Awaited(_) => instance::abort(
+                ErrorClass::COMM.0,
+                "a communicator was used before the request of its MPI_Comm_idup had completed",
+            ),
+        }
+    }
 }
 
 impl FromIterator<u32> for Contexts {
@@ -90,9 +112,6 @@ impl Peers for Side {
     }
 
     fn context(&self, rank: usize) -> u32 {
-        match &self.contexts {
-            Contexts::Same(id) => *id,
-            Contexts::ByRank(ids) => ids[rank],
-        }
+        self.contexts.of(rank)
     }
 }

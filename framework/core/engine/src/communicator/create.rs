@@ -2,6 +2,7 @@
 //!
 //! The result has its parent's error handler, and no handle, attribute, hint or topology yet.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
@@ -9,7 +10,7 @@ use tessera_sdk::{Result, error};
 
 use super::exchange::{allgather, allgather_both, bruck};
 pub use super::join::{between_groups, from_group, join};
-use super::{Communicator, Context, Side};
+use super::{Communicator, Context, Contexts, Side};
 use crate::Group;
 
 /// The contexts that a process has chosen for an intercommunicator, and for its local communicator.
@@ -20,29 +21,44 @@ pub(super) struct ContextPair {
     pub within: u32,
 }
 
-/// Makes a communicator with the same groups. It takes its place among the collectives at once, not
-/// at its first poll.
-pub fn duplicate(
+/// Makes a communicator with the same groups.
+pub async fn duplicate(parent: &Rc<Communicator>) -> Result<Rc<Communicator>> {
+    let (duplicate, exchange) = start_duplicate(parent)?;
+    exchange.await.map(|()| duplicate)
+}
+
+/// Makes a communicator with the same groups, which can carry messages once the future has finished.
+pub fn start_duplicate(
     parent: &Rc<Communicator>,
-) -> impl Future<Output = Result<Rc<Communicator>>> + use<> {
-    let (parent, tag, errhandler) =
-        (parent.clone(), parent.next_creation_tag(), parent.errhandler.get());
-    async move {
-        let (context, group) = (Context::allocate()?, parent.group.clone());
-        let Some(local) = parent.local() else {
-            let contexts = allgather(&parent, tag, context.id()).await?.into_iter().collect();
-            return Communicator::intra(context, Side { group, contexts }, errhandler);
-        };
-        let across = Context::allocate()?;
-        let pair = ContextPair { across: across.id(), within: context.id() };
-        let (ours, theirs) = allgather_both(&parent, local, tag, pair).await?;
-        let members = Side { group, contexts: ours.iter().map(|pair| pair.within).collect() };
-        let remote = Side {
-            group: parent.peer_group().clone(),
-            contexts: theirs.iter().map(|pair| pair.across).collect(),
-        };
-        Communicator::inter(across, Communicator::intra(context, members, errhandler)?, remote)
+) -> Result<(Rc<Communicator>, impl Future<Output = Result<()>> + use<>)> {
+    let tag = parent.next_creation_tag();
+    let awaiting = |group: &Rc<Group>| Side {
+        group: group.clone(),
+        contexts: Contexts::Awaited(OnceCell::new()),
+    };
+    let mut duplicate = Communicator::intra(
+        Context::allocate()?,
+        awaiting(&parent.group),
+        parent.errhandler.get(),
+    )?;
+    if parent.is_inter() {
+        duplicate =
+            Communicator::inter(Context::allocate()?, duplicate, awaiting(parent.peer_group()))?;
     }
+    let parent = parent.clone();
+    Ok((duplicate.clone(), async move { exchange_contexts(&parent, &duplicate, tag).await }))
+}
+
+async fn exchange_contexts(parent: &Rc<Communicator>, new: &Communicator, tag: i32) -> Result<()> {
+    let (Some(old_local), Some(new_local)) = (parent.local(), new.local()) else {
+        new.peers.contexts.settle(allgather(parent, tag, new.context_id()).await?);
+        return Ok(());
+    };
+    let pair = ContextPair { across: new.context_id(), within: new_local.context_id() };
+    let (ours, theirs) = allgather_both(parent, old_local, tag, pair).await?;
+    new_local.peers.contexts.settle(ours.iter().map(|pair| pair.within));
+    new.peers.contexts.settle(theirs.iter().map(|pair| pair.across));
+    Ok(())
 }
 
 /// What a process asks for in a split.

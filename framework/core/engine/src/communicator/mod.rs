@@ -140,8 +140,7 @@ impl Communicator {
         Ok(id)
     }
 
-    /// Gives it a handle that was reserved.
-    pub fn register_as(self: &Rc<Self>, id: CommId) {
+    fn register_as(self: &Rc<Self>, id: CommId) {
         self.id.set(id);
         Self::table().fill(id, self.clone());
     }
