@@ -8,6 +8,7 @@ mod sentinels;
 
 use tessera_bindings::prelude::{INVALID_HANDLE, Kind, constants};
 use tessera_bindings::{Abi, CAbi, Family, PlainStatus, Pointer, Sentinel, is_allocated, is_tool};
+use tessera_engine::codes::FAULT_TOLERANCE_CLASSES;
 
 #[allow(unsafe_code, clippy::all)]
 mod translation {
@@ -22,8 +23,8 @@ tessera_bindings::exclusive!(c"libmpi.so.40");
 
 const ALL_PVAR_HANDLES: usize = usize::MAX;
 
-/// Error classes of Open MPI's own, which we never return but programs may ask about.
-const FAULT_TOLERANCE_CLASSES: std::ops::RangeInclusive<i32> = 75..=77;
+/// How far the core's fault-tolerance classes are from Open MPI's, which start at 75.
+const FAULT_TOLERANCE_SHIFT: i32 = FAULT_TOLERANCE_CLASSES.start - 75;
 
 struct Interface;
 
@@ -57,7 +58,11 @@ impl Abi for Interface {
     #[inline(always)]
     fn decode_constant(family: Family, raw: i32) -> i32 {
         match family {
-            Family::ErrorCode if FAULT_TOLERANCE_CLASSES.contains(&raw) => constants::ERR_UNKNOWN,
+            Family::ErrorCode
+                if FAULT_TOLERANCE_CLASSES.contains(&raw.wrapping_add(FAULT_TOLERANCE_SHIFT)) =>
+            {
+                raw + FAULT_TOLERANCE_SHIFT
+            }
             _ => translation::decode_constant(family, raw),
         }
     }
@@ -68,6 +73,9 @@ impl Abi for Interface {
         let value = match (family, value) {
             (Family::ErrorCode, constants::ERR_ERRHANDLER) => constants::ERR_ARG,
             (Family::ErrorCode, constants::ERR_ABI) => constants::ERR_OTHER,
+            (Family::ErrorCode, _) if FAULT_TOLERANCE_CLASSES.contains(&value) => {
+                return value - FAULT_TOLERANCE_SHIFT;
+            }
             _ => value,
         };
         translation::encode_constant(family, value)

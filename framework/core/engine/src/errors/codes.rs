@@ -6,11 +6,16 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use tessera_arguments::constants::{ERR_LASTCODE, MAX_ERROR_STRING, SUCCESS};
 use tessera_sdk::{Error, ErrorClass, Result, error, fail};
 
 use crate::Global;
+
+/// The classes of the fault-tolerance extension. We never return them, but programs built for an
+/// interface that has them may ask about them.
+pub const FAULT_TOLERANCE_CLASSES: Range<i32> = ERR_LASTCODE - 3..ERR_LASTCODE;
 
 /// A class or code that the program added. A class is its own class.
 struct Added {
@@ -66,6 +71,7 @@ fn predefined_meaning(code: i32) -> Option<&'static str> {
     match code {
         SUCCESS => Some("no error"),
         ERR_LASTCODE => Some("the last predefined code"),
+        _ if FAULT_TOLERANCE_CLASSES.contains(&code) => Some("a process has failed"),
         _ => ErrorClass(code).meaning(),
     }
 }
