@@ -185,8 +185,10 @@ impl Entry<'_> {
         let mut steps = Steps { borrowed: Some(Vec::new()), ..Steps::default() };
         let (name, blame, work) =
             (self.procedure.c_name(self.twin), self.blame(), self.work(&mut steps));
+        // The jump leaves no frame of the entry point, so hang reports need this one's symbol.
+        let attributes = format!("inline(never)] #[unsafe(export_name = \"_tessera_{name}\")");
         let general =
-            self.function("general", &self.call()).replace("unsafe(no_mangle)", "inline(never)");
+            self.function("general", &self.call()).replace("unsafe(no_mangle)", &attributes);
         let conditions = steps.borrowed.unwrap_or_default().join(" && ");
         let names: Vec<_> = self.raw_parameters().into_iter().map(|(name, _)| name).collect();
         format!(
