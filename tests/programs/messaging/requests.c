@@ -93,6 +93,18 @@ static void a_matched_message_is_hidden_from_others(void) {
     CHECK(status.MPI_SOURCE == MPI_PROC_NULL && status.MPI_TAG == MPI_ANY_TAG && count_of(&status) == 0);
 }
 
+static void one_test_finishes_short_messages_to_self(void) {
+    int in[2], flag;
+    MPI_Message messages[2];
+    MPI_Request sends[2], receives[2];
+    for (int i = 0; i < 2; i++) MPI_Issend(&peer, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &sends[i]);
+    for (int i = 0; i < 2; i++) MPI_Mprobe(0, 0, MPI_COMM_SELF, &messages[i], MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2; i++) MPI_Imrecv(&in[i], 1, MPI_INT, &messages[i], &receives[i]);
+    MPI_Testall(2, receives, &flag, MPI_STATUSES_IGNORE);
+    CHECK(flag && in[0] == peer && in[1] == peer);
+    MPI_Waitall(2, sends, MPI_STATUSES_IGNORE);
+}
+
 static void replacing_keeps_the_gaps(void) {
     int data[4] = {rank, -1, rank + 10, -2};
     MPI_Datatype gapped;
@@ -146,6 +158,7 @@ int main(int argc, char **argv) {
     persistent_requests_start_again();
     any_and_some_name_what_has_finished();
     a_matched_message_is_hidden_from_others();
+    one_test_finishes_short_messages_to_self();
     replacing_keeps_the_gaps();
     generalised_requests_call_back();
     return MPI_Finalize();

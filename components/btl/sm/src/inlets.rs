@@ -219,12 +219,19 @@ impl Inlet {
     }
 
     fn wake_sender(&self) {
-        let doorbell = self.doorbell.get_or_init(|| match self.host.doorbell(self.sender) {
-            Ok(doorbell) => Some(doorbell),
-            Err(error) if error.class() == ErrorClass::PROC_ABORTED => None,
-            Err(error) => self.host.abort(error.context("btl sm cannot wake a sender")),
-        });
-        if let Some(doorbell) = doorbell {
+        if self.doorbell.get().is_none() {
+            match self.host.doorbell(self.sender) {
+                Ok(doorbell) => _ = self.doorbell.set(Some(doorbell)),
+                Err(error) if error.class() == ErrorClass::PROC_ABORTED => {
+                    _ = self.doorbell.set(None)
+                }
+                // Its frames may come just before it is introduced, or after it has disconnected.
+                // A sleeper looks again by itself before long.
+                Err(_) if self.sender.job != self.host.process().job => {}
+                Err(error) => self.host.abort(error.context("btl sm cannot wake a sender")),
+            }
+        }
+        if let Some(Some(doorbell)) = self.doorbell.get() {
             doorbell.ring();
         }
     }

@@ -73,7 +73,7 @@ impl Ob1 {
         for frames_left in (0..FRAMES_PER_ROUND).rev() {
             let has_finished = self.on_frame(&peer, &arrival.frame);
             if frames_left == 0
-                || has_finished && self.queues.posted.borrow().is_empty()
+                || has_finished && self.awaits_nothing()
                 || !transport.receive(arrival)
             {
                 break;
@@ -82,6 +82,11 @@ impl Ob1 {
                 peer = self.peer(arrival.sender);
             }
         }
+    }
+
+    #[inline]
+    fn awaits_nothing(&self) -> bool {
+        self.queues.posted.borrow().is_empty() && self.accepted.borrow().is_empty()
     }
 
     /// Handles any frame, and says whether it finished an operation.
