@@ -43,8 +43,19 @@ pub fn direct<A: Abi>(
 }
 
 /// Runs any other procedure, through code that they all share.
-#[inline(never)]
+#[inline(always)]
 pub fn shared<A: Abi>(
+    name: &'static str,
+    needs: Needs,
+    blame: Blame,
+    body: &dyn Fn() -> Result<()>,
+) -> c_int {
+    // A tail call would take the entry point off the stack, where hang reports look for it.
+    std::hint::black_box(out_of_line::<A>(name, needs, blame, body))
+}
+
+#[inline(never)]
+fn out_of_line<A: Abi>(
     name: &'static str,
     needs: Needs,
     blame: Blame,

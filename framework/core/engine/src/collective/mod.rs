@@ -21,6 +21,7 @@ pub struct Stack {
     layers: OnceCell<Box<[Layer]>>,
     edges: OnceCell<Rc<Edges>>,
     last_started: Cell<Option<Started>>,
+    blocking_started: Cell<u32>,
 }
 
 /// A collective that the user has started, for reports on hangs.
@@ -43,7 +44,11 @@ impl Communicator {
     #[inline(always)]
     pub fn next_blocking_tag(&self, kind: Kind) -> i32 {
         const KIND_BITS: u32 = 5;
-        Lane::BlockingCollective.tag((self.next_tag() as u32) << KIND_BITS | kind.0 as u32)
+        // They are counted apart from nonblocking ones, as in other libraries: some programs let a
+        // barrier overtake one.
+        let started = &self.collectives.blocking_started;
+        let number = started.replace(started.get().wrapping_add(1));
+        Lane::BlockingCollective.tag(number << KIND_BITS | kind.0 as u32)
     }
 
     /// Notes a collective of the user's, and returns the modules that it goes to.
