@@ -27,12 +27,14 @@ const UNTIMED_POLLS: u32 = 128;
 
 /// A yield that lasts this long has given a whole time slice to a busy process.
 const LOST_SLICE: Duration = Duration::from_millis(1);
-/// For how many times as long as such a yield waits sleep instead, since a woken sleeper need not
-/// queue.
-const SLEEP_INSTEAD_FACTOR: u32 = 16;
-const LONGEST_SLEEP_INSTEAD: Duration = Duration::from_millis(200);
+/// After such a yield waits sleep instead for a spell, since a woken sleeper need not queue. The
+/// spell doubles while slices keep being lost, so a neighbour's one long computation costs little.
+const LONGEST_SPELL: Duration = Duration::from_millis(200);
+/// A slice that is lost this soon after a spell shows that its cause has not gone.
+const RELAPSE: Duration = Duration::from_millis(10);
 
-static SLEEP_INSTEAD_UNTIL: Global<Cell<Option<Instant>>> = Global::new(Cell::new(None));
+/// When the last spell of sleeping instead ends, and how long it is.
+static SPELL: Global<Cell<Option<(Instant, Duration)>>> = Global::new(Cell::new(None));
 
 #[derive(Clone, Copy)]
 struct Policy {
@@ -140,7 +142,7 @@ fn wait_patiently(condition: &mut Condition<'_>) {
     loop {
         let now = Instant::now();
         let should_give_way = now - idle_since >= policy.yield_after || others_need_the_core();
-        let yields_are_slow = SLEEP_INSTEAD_UNTIL.get().is_some_and(|until| now < until);
+        let yields_are_slow = SPELL.get().is_some_and(|(end, _)| now < end);
         if now - idle_since >= policy.sleep_after || (should_give_way && yields_are_slow) {
             if sleeper.sleep(condition) {
                 return;
@@ -164,10 +166,11 @@ fn wait_patiently(condition: &mut Condition<'_>) {
 
 fn timed_yield(start: Instant) {
     lock::unlocked(yield_now);
-    let lasted = start.elapsed();
-    if lasted >= LOST_SLICE {
-        SLEEP_INSTEAD_UNTIL
-            .set(Some(start + lasted + (lasted * SLEEP_INSTEAD_FACTOR).min(LONGEST_SLEEP_INSTEAD)));
+    let now = Instant::now();
+    if now - start >= LOST_SLICE {
+        let relapsed = SPELL.get().filter(|&(end, _)| start < end + RELAPSE);
+        let length = relapsed.map_or(LOST_SLICE, |(_, length)| (2 * length).min(LONGEST_SPELL));
+        SPELL.set(Some((now + length, length)));
     }
 }
 
