@@ -15,7 +15,14 @@
 //! - A btl that sleeps on a file descriptor registers a [`Progress`](crate::Progress) source.
 //! - Frames for a process that has exited are dropped. Any other failure ends the job.
 
+mod remote;
+
 use std::rc::Rc;
+
+pub use remote::{
+    Key, Place, Registration, RegistrationHandle, RegistrationVtable, Remote, RemoteHandle,
+    RemoteVtable,
+};
 
 use crate::{HostHandle, ProcessId, Result, Span, Version, interface, open_enum, plain};
 
@@ -48,6 +55,11 @@ pub trait Btl {
     /// Whether every frame that it has accepted would arrive even if this process exited now.
     fn is_quiet(&self) -> bool {
         true
+    }
+
+    /// Its access to other processes' memory, if it has any.
+    fn remote(self: &Rc<Self>) -> Option<RemoteHandle> {
+        None
     }
 }
 

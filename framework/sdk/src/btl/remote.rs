@@ -1,0 +1,83 @@
+//! Access to another process's memory, for transports that have it.
+
+use crate::pml::Completer;
+use crate::{OperationKind, Primitive, ProcessId, Result, Span, interface, plain};
+
+/// Puts, gets and atomics on registered memory.
+///
+/// - It reaches every process that its btl reaches, and this process too.
+/// - Nothing blocks and nothing is refused for lack of room: the btl queues what must wait, and
+///   splits what is too long. It finishes operations from its own [`Progress`](crate::Progress).
+/// - Local memory need not be registered. It stays valid until the completer is used.
+/// - An operation completes when its effect is visible at the target and its result is here.
+///   Operations that are in flight together take effect in any order.
+/// - The target may have to run progress meanwhile.
+/// - Atomics are atomic for each element, and only against other atomics of the same btl.
+#[interface]
+pub trait Remote {
+    /// Lets other processes reach `memory` while the result lives.
+    fn register(&self, memory: Span<'static>) -> Result<RegistrationHandle>;
+
+    /// The size from which a get beats frames, in bytes.
+    fn least_worthwhile(&self) -> usize;
+
+    /// Writes `data` at `target`.
+    fn put(&self, data: Span<'static>, target: &Place, completer: Completer);
+
+    /// Fills `data` from `source`.
+    fn get(&self, data: Span<'static>, source: &Place, completer: Completer);
+
+    /// Whether [`accumulate`](Remote::accumulate) can do `operation` on `primitive`.
+    fn can_accumulate(&self, operation: OperationKind, primitive: Primitive) -> bool;
+
+    /// Combines the elements of `operand` into those at `target`, and leaves their former values in
+    /// `former` unless that is empty. `NO_OP` has an empty operand.
+    fn accumulate(
+        &self,
+        operation: OperationKind,
+        primitive: Primitive,
+        operand: Span<'static>,
+        former: Span<'static>,
+        target: &Place,
+        completer: Completer,
+    );
+
+    /// Whether [`compare_and_swap`](Remote::compare_and_swap) takes `primitive`.
+    fn can_compare_and_swap(&self, primitive: Primitive) -> bool;
+
+    /// Writes the one element `new` at `target` if that holds `expected`, and leaves what it held
+    /// in `former`.
+    fn compare_and_swap(
+        &self,
+        primitive: Primitive,
+        new: Span<'static>,
+        expected: Span<'static>,
+        former: Span<'static>,
+        target: &Place,
+        completer: Completer,
+    );
+}
+
+/// Memory that other processes may reach.
+#[interface]
+pub trait Registration {
+    /// What they need to do so.
+    fn key(&self) -> Key;
+}
+
+/// Names registered memory. Only its btl knows what the words mean, and they travel as they are.
+#[plain]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Key(pub [u64; 4]);
+
+/// A position in the registered memory of some process.
+#[plain]
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    /// Whose memory it is.
+    pub process: ProcessId,
+    /// The key of its registration.
+    pub key: Key,
+    /// The distance from the start of that registration, in bytes.
+    pub offset: u64,
+}
