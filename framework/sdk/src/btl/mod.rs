@@ -1,7 +1,8 @@
 //! The transport framework: frames of bytes between two processes. A btl knows nothing of MPI.
 //!
 //! Every btl that opens stays open. The first time that the pml needs a peer it asks them to
-//! [`connect`](Btl::connect), in falling order of exclusivity, and keeps the first that reaches it.
+//! [`connect`](Btl::connect), in falling order of exclusivity. The first that reaches it carries
+//! every message's envelope. Others of the same exclusivity share the payload of long messages.
 //!
 //! # Contract
 //!
@@ -14,6 +15,14 @@
 //! - A frame may come from a process to which this one has no endpoint.
 //! - A btl that sleeps on a file descriptor registers a [`Progress`](crate::Progress) source.
 //! - Frames for a process that has exited are dropped. Any other failure ends the job.
+//!
+//! # Long messages
+//!
+//! Frames are all that a btl needs. It has two ways to save their copies:
+//!
+//! - With access to other processes' memory, it offers [`Btl::remote`].
+//! - With a byte stream, it offers [`Endpoint::send_direct`], whose payload goes from the sender's
+//!   buffer to one that the receiver has named with [`Btl::open_landing`].
 
 mod remote;
 
@@ -61,6 +70,12 @@ pub trait Btl {
     fn remote(self: &Rc<Self>) -> Option<RemoteHandle> {
         None
     }
+
+    /// Lets frames from [`Endpoint::send_direct`] land in `room`, until the landing is closed.
+    fn open_landing(&self, _landing: u32, _room: Span<'static>) {}
+
+    /// Gives up the room of a landing, and never touches it again.
+    fn close_landing(&self, _landing: u32) {}
 }
 
 /// The way to one process. Dropping it loses no frame that it has accepted.
@@ -87,6 +102,30 @@ pub trait Endpoint {
     fn is_flushed(&self) -> bool {
         true
     }
+
+    /// The largest payload of [`send_direct`](Endpoint::send_direct), if that saves copies.
+    fn max_direct(&self) -> Option<usize> {
+        None
+    }
+
+    /// As [`send`](Endpoint::send), but `payload` is lent until the endpoint next says that it
+    /// [is flushed](Endpoint::is_flushed). The frame may arrive with its payload in place, `offset`
+    /// bytes into a landing that the other process has opened.
+    fn send_direct(
+        &self,
+        header: Header,
+        payload: Span<'static>,
+        _landing: u32,
+        _offset: usize,
+    ) -> bool {
+        self.send(header, payload)
+    }
+
+    /// Other ways to the same process, such as a second network, that add to this one's bandwidth.
+    /// Their frames come through [`Btl::receive`]. One that proves useless refuses every frame.
+    fn parallels(&self) -> Vec<EndpointHandle> {
+        Vec::new()
+    }
 }
 
 /// What decides between transports that reach the same process.
@@ -99,7 +138,7 @@ pub struct Merit {
     pub exclusivity: u32,
     /// Among equals the lowest wins. In nanoseconds.
     pub latency: u32,
-    /// In megabytes a second.
+    /// In megabytes a second. Equals share a long message in this proportion.
     pub bandwidth: u32,
 }
 
@@ -144,7 +183,7 @@ pub struct Header(pub u64, pub u64);
 pub struct Frame<'a> {
     /// As it was sent.
     pub header: Header,
-    /// In the transport's own memory.
+    /// In the transport's own memory, or in a landing.
     pub payload: Span<'a>,
 }
 
