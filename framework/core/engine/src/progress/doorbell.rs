@@ -8,24 +8,20 @@ use std::cell::OnceCell;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::thread::futex;
 use tessera_runtime::Segment;
 use tessera_sdk::{Doorbell, Result};
+use tessera_sync::{Bell, Naps, Rest};
 
 use crate::{Global, instance};
 
-const AWAKE: u32 = 0;
-const ON_FUTEX: u32 = 1;
-const ON_SOCKET: u32 = 2;
-
 #[repr(C)]
 struct Page {
-    state: AtomicU32,
+    bell: Bell,
     socket_number: AtomicU64,
 }
 
@@ -44,7 +40,7 @@ pub(crate) fn own_doorbell() -> Result<String> {
 /// The doorbell in the segment of that name.
 pub(crate) fn doorbell_in(name: &str) -> Result<Doorbell> {
     let segment = Segment::open(name).map_err(instance::runtime_error)?;
-    Ok(Doorbell::new(&keep_mapped(segment).state, wake))
+    Ok(Doorbell::new(keep_mapped(segment).bell.word(), wake))
 }
 
 fn keep_mapped(segment: Segment) -> &'static Page {
@@ -55,22 +51,18 @@ fn keep_mapped(segment: Segment) -> &'static Page {
 /// Wakes the thread of this process that sleeps, if one does.
 pub(crate) fn wake_this_process() {
     if let Some(page) = OWN_PAGE.get() {
-        Doorbell::new(&page.state, wake).ring();
+        Doorbell::new(page.bell.word(), wake).ring();
     }
 }
 
-extern "C" fn wake(state: &'static AtomicU32) {
-    match state.swap(AWAKE, SeqCst) {
-        ON_FUTEX => _ = futex::wake(state, futex::Flags::empty(), 1),
-        ON_SOCKET => {
-            // SAFETY: a state that is ever set is the first field of a page.
-            let page = unsafe { &*std::ptr::from_ref(state).cast::<Page>() };
-            // A full socket wakes its owner anyway, and a closed one has no owner to wake.
-            _ = address(page.socket_number.load(Relaxed))
-                .and_then(|address| socket().send_to_addr(&[0], &address));
-        }
-        _ => {}
-    }
+extern "C" fn wake(word: &'static AtomicU32) {
+    // SAFETY: a doorbell's word is the start of a page.
+    let page = unsafe { &*std::ptr::from_ref(word).cast::<Page>() };
+    page.bell.ring(|| {
+        // A full socket wakes its owner anyway, and a closed one has no owner to wake.
+        _ = address(page.socket_number.load(Relaxed))
+            .and_then(|address| socket().send_to_addr(&[0], &address));
+    });
 }
 
 fn address(number: u64) -> std::io::Result<SocketAddr> {
@@ -90,37 +82,31 @@ fn socket() -> &'static UnixDatagram {
 }
 
 fn own_page() -> &'static Page {
-    static BEFORE_START: Page =
-        Page { state: AtomicU32::new(AWAKE), socket_number: AtomicU64::new(0) };
+    static BEFORE_START: Page = Page { bell: Bell::new(), socket_number: AtomicU64::new(0) };
     OWN_PAGE.get().unwrap_or(&&BEFORE_START)
 }
 
 /// The raised flag of a process that is about to sleep.
 pub(super) struct Alarm {
-    state: &'static AtomicU32,
+    bell: &'static Bell,
     socket: Option<&'static UnixDatagram>,
     descriptors: Vec<i32>,
 }
 
 impl Alarm {
-    pub fn set(descriptors: Vec<i32>) -> Self {
-        let alarm = Self {
-            state: &own_page().state,
-            socket: (!descriptors.is_empty()).then(socket),
-            descriptors,
-        };
-        alarm.state.store(if alarm.socket.is_some() { ON_SOCKET } else { ON_FUTEX }, SeqCst);
-        alarm
+    pub fn set(descriptors: Vec<i32>) -> (Self, Naps) {
+        let (bell, socket) = (&own_page().bell, (!descriptors.is_empty()).then(socket));
+        let naps = bell.arm(if socket.is_some() { Rest::Elsewhere } else { Rest::OnBell });
+        (Self { bell, socket, descriptors }, naps)
     }
 
     /// Sleeps for `limit` at most. Returns whether the bell rang or a descriptor is ready.
     pub fn sleep(&self, limit: Duration) -> bool {
-        let limit = Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
         let Some(socket) = self.socket else {
-            // However the call ends, the word says whether the bell rang.
-            _ = futex::wait(self.state, futex::Flags::empty(), ON_FUTEX, Some(&limit));
-            return self.state.load(SeqCst) == AWAKE;
+            self.bell.sleep(limit);
+            return self.bell.has_rung();
         };
+        let limit = Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
         // SAFETY: the sources that own them are held until the sleep ends.
         let descriptors = self
             .descriptors
@@ -132,12 +118,12 @@ impl Alarm {
             .collect();
         let is_ready = rustix::event::poll(&mut watched, Some(&limit)).is_ok_and(|ready| ready > 0);
         while socket.recv(&mut [0]).is_ok() {}
-        is_ready || self.state.load(SeqCst) == AWAKE
+        is_ready || self.bell.has_rung()
     }
 }
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        self.state.store(AWAKE, Relaxed);
+        self.bell.disarm();
     }
 }

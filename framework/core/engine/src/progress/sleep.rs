@@ -10,7 +10,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread::{self, Thread};
-use std::time::Duration;
 
 use tessera_sdk::{Condition, ProgressHandle};
 
@@ -18,10 +17,6 @@ use super::doorbell::Alarm;
 use super::hang::Vigil;
 use super::{ENGINE, progress, sources, wake_this_process};
 use crate::{Global, lock};
-
-/// The first sleep is short, to catch a peer whose write was still buffered when it saw us awake.
-const SECOND_LOOK: Duration = Duration::from_millis(1);
-const LONG_SLEEP: Duration = Duration::from_millis(500);
 
 /// The thread that is the watcher.
 static WATCHER: Global<Cell<Option<usize>>> = Global::new(Cell::new(None));
@@ -56,8 +51,8 @@ impl Sleeper {
         }
         let sources = sources();
         let sources = sources.as_deref().unwrap_or_default();
-        let alarm = Alarm::set(sources.iter().filter_map(ProgressHandle::descriptor).collect());
-        let mut limit = SECOND_LOOK;
+        let descriptors = sources.iter().filter_map(ProgressHandle::descriptor).collect();
+        let (alarm, mut naps) = Alarm::set(descriptors);
         let mut vigil = Vigil::default();
         loop {
             let may_sleep = sources.iter().all(ProgressHandle::arm);
@@ -68,12 +63,12 @@ impl Sleeper {
             if self.serve_other_threads() | moved | ENGINE.noted.take() || !may_sleep {
                 return false;
             }
+            let limit = naps.next_limit();
             if lock::unlocked(|| alarm.sleep(limit)) {
                 return false;
             }
             tessera_runtime::serve_segments();
             vigil.timed_out(limit, 1 + PARKED.borrow().len());
-            limit = LONG_SLEEP;
         }
     }
 
