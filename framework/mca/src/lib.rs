@@ -7,6 +7,7 @@ mod console;
 mod discovery;
 mod filter;
 mod installation;
+mod note;
 mod open_mpi;
 mod plugin;
 mod registry;

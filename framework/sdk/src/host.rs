@@ -46,6 +46,7 @@ pub trait Host {
     fn doorbell(&self, process: ProcessId) -> Result<Doorbell>;
 
     /// The btl components, which are opened when the pml first asks, as it is opened itself.
+    /// Later callers get the same ones, or none if the pml did not ask.
     fn transports(&self) -> Result<Vec<crate::btl::BtlHandle>>;
 
     /// Polls `source` in every round of progress.
@@ -85,6 +86,20 @@ pub trait Host {
     /// How far a network btl that is being opened has to reach: to other hosts, within this one
     /// since no better btl does, or nowhere. It should listen no more widely than that.
     fn unreached(&self) -> Option<crate::btl::Reach>;
+
+    /// The time in seconds, as `MPI_Wtime` gives it.
+    fn now(&self) -> f64;
+
+    /// Whether that is the pml's own time, which all processes share. It is known once the pml has
+    /// been chosen.
+    fn has_virtual_time(&self) -> bool;
+
+    /// Shows every later call to `hook`, outside the hooks that there are already and those of the
+    /// `hook` framework. It is [started](crate::hook::Hook::start) only if it comes in time.
+    fn add_hook(&self, hook: crate::hook::HookHandle);
+
+    /// Tells every hook how the program spent some virtual time.
+    fn report_activity(&self, activity: &crate::hook::Activity);
 }
 
 impl HostHandle {

@@ -13,6 +13,7 @@ program sections
   peer = 1 - rank
   call blocking
   call nonblocking
+  call collectives
   call refusals
   call large_counts
   call MPI_Finalize()
@@ -52,6 +53,25 @@ contains
     call check(i == 5 .and. statuses(1)%MPI_TAG == 3 .and. all(requests == MPI_REQUEST_NULL), 'statuses')
   end subroutine
 
+  subroutine collectives
+    integer, asynchronous :: sent(6), got(2, 4)
+    type(MPI_Request) :: request
+    integer :: round
+    sent = [(i + 10 * rank, i = 1, 6)]
+    got = 0
+    call MPI_Iallgather(sent(::3), 2, MPI_INTEGER, got(2, :), 2, MPI_INTEGER, MPI_COMM_WORLD, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call check(all(got(2, :) == [1, 4, 11, 14]) .and. all(got(1, :) == 0), 'a nonblocking allgather')
+    call MPI_Allreduce_init(MPI_IN_PLACE, sent(::2), 3, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, request)
+    do round = 1, 2
+      sent = round
+      call MPI_Start(request)
+      call MPI_Wait(request, MPI_STATUS_IGNORE)
+      call check(all(sent == round * [2, 1, 2, 1, 2, 1]), 'a persistent allreduce')
+    end do
+    call MPI_Request_free(request)
+  end subroutine
+
   subroutine refusals
     integer, asynchronous :: values(8)
     type(MPI_Request) :: request
@@ -59,8 +79,8 @@ contains
     call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
     call MPI_Irecv(values(::2), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request, code)
     call check(code == MPI_ERR_COUNT, 'more items than the section has')
-    call MPI_Iallreduce(MPI_IN_PLACE, values(::2), 4, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, request, code)
-    call check(code == MPI_ERR_BUFFER, 'gaps in a nonblocking reduction')
+    call MPI_Precv_init(values(::2), 2, 2_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, request, code)
+    call check(code == MPI_ERR_BUFFER, 'gaps in a partitioned buffer')
   end subroutine
 
   subroutine large_counts

@@ -23,6 +23,7 @@ tessera_sdk::export_component! {
     /// Messages between hosts, over TCP.
     framework: btl, name: "tcp", priority: 10, open: open,
 }
+tessera_sdk::needed_for!(Network);
 
 /// The key under which a process's address is published.
 const ADDRESS: &str = "btl.tcp";

@@ -18,6 +18,7 @@ tessera_sdk::export_component! {
     /// Collectives within each host, and then between the hosts.
     framework: coll, name: "han", priority: 35, open: open,
 }
+tessera_sdk::needed_for!(Network);
 
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
     Ok(ComponentHandle::new(Han { host }))

@@ -14,6 +14,7 @@ tessera_sdk::export_component! {
     /// Verifies every message with CRC-32C; used only when it is chosen by name or priority.
     framework: datatype, name: "checksum", priority: 1, open: open,
 }
+tessera_sdk::needed_for!(Request);
 
 fn open(_: &'static HostHandle) -> Result<PackerHandle> {
     Ok(PackerHandle::new(Checksum))

@@ -10,6 +10,7 @@ tessera_sdk::export_component! {
     /// Moves any datatype, in native or external32 form.
     framework: datatype, name: "generic", priority: 10, open: open,
 }
+tessera_sdk::needed_for!(Packing);
 
 fn open(_: &'static HostHandle) -> Result<PackerHandle> {
     Ok(PackerHandle::new(Generic))

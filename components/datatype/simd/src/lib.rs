@@ -19,6 +19,7 @@ tessera_sdk::export_component! {
     /// Moves strided, indexed and struct datatypes with specialised loops.
     framework: datatype, name: "simd", priority: 30, open: open,
 }
+tessera_sdk::needed_for!(Packing);
 
 tessera_sdk::parameter! {
     /// The widest vectors to use, if the processor has them: 512 for AVX-512, 256 for AVX2, 128 for

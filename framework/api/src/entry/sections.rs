@@ -11,19 +11,24 @@ pub(super) fn flatten(entry: &Entry, steps: &mut Steps) {
     for (index, buffer) in parameters.iter().enumerate().filter(|(_, each)| each.is_choice()) {
         let name = &buffer.name;
         let section = format!("Section::new({name}, {name:?})");
+        let is_written = buffer.direction != Direction::In;
+        let staged = format!(
+            "let {name}_copy = {section}.stage({is_written});\nlet {name} = {name}_copy.start();"
+        );
         steps.read_inputs.push(if buffer.untouched {
             format!("let {name} = {section}.start();")
         } else if !entry.procedure.is_asynchronous() {
-            if buffer.direction != Direction::In {
-                steps.write_back.push(format!("{name}_copy.copy_back();"));
-            }
-            format!("let mut {name}_copy = {section}.stage();\nlet {name} = {name}_copy.start();")
+            steps.write_back.push(format!("{name}_copy.finish();"));
+            staged
         } else if let Some((count, datatype)) = description(entry, &parameters[index + 1..]) {
             let (codec, count, datatype) = (codec(count.kind, entry), &count.name, &datatype.name);
             format!(
                 "let {name}_type = {section}.describe::<A, {codec}>({count}, {datatype})?;\n\
                  let ({name}, {count}, {datatype}) = {name}_type.arguments;"
             )
+        } else if entry.procedure.collective {
+            steps.write_back.push(format!("{name}_copy.finish_with(&outcome)?;"));
+            staged
         } else {
             format!("let {name} = {section}.require_contiguous()?;")
         });

@@ -8,7 +8,7 @@ use tessera_arguments::constants::{
     UNDEFINED,
 };
 use tessera_engine::hardware::Level;
-use tessera_engine::progress::block_on;
+use tessera_engine::progress::{block_on, simulator};
 use tessera_engine::{Communicator, Info, create, exchange, instance};
 use tessera_runtime::{memory_domain, stable_hash};
 use tessera_sdk::{Result, fail};
@@ -29,7 +29,7 @@ pub fn comm_split_type(
         .filter(|_| matches!(split_type, COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED));
     let color = match (split_type, &resource) {
         (UNDEFINED, _) => None,
-        (COMM_TYPE_SHARED, _) => Some(memory_domain()),
+        (COMM_TYPE_SHARED, _) => Some(color_of_host()),
         (COMM_TYPE_HW_UNGUIDED, _) => Some(0),
         (_, Some(resource)) => color_of(resource),
         (COMM_TYPE_HW_GUIDED, None) => None,
@@ -50,12 +50,20 @@ pub fn comm_split_type(
 /// A number for the one resource of that name that this process is confined to.
 fn color_of(resource: &str) -> Option<u64> {
     if resource == SHARED_MEMORY {
-        return Some(memory_domain());
+        return Some(color_of_host());
     }
-    let level = Level::named(resource)?;
+    // A simulated host has no parts.
+    let level = Level::named(resource).filter(|_| simulator().is_none())?;
     Some(stable_hash(
         format!("{} {level:?} {}", memory_domain(), level.confining_resource()?).as_bytes(),
     ))
+}
+
+fn color_of_host() -> u64 {
+    match simulator().zip(instance::library().ok()) {
+        Some((simulator, library)) => 1 + u64::from(simulator.host_of(library.process.rank)),
+        None => memory_domain(),
+    }
 }
 
 fn color_of_process_set(comm: &Communicator, name: Option<String>) -> Result<Option<u64>> {

@@ -5,7 +5,8 @@ use std::io::Write;
 
 use tessera_arguments::constants::THREAD_MULTIPLE;
 use tessera_mca::{Loaded, Registry, Source, inform};
-use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, io, osc, pml};
+use tessera_sdk::need::Need;
+use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, hook, io, osc, pml};
 
 use crate::{Global, instance};
 
@@ -32,13 +33,24 @@ pub fn load_all_frameworks(registry: &Registry) -> Result<()> {
     registry.components::<datatype::Framework>()?;
     registry.components::<osc::Framework>()?;
     registry.components::<io::Framework>()?;
+    registry.components::<hook::Framework>()?;
     Ok(())
 }
 
-/// Loads the components of `F`. Rank 0 passes on whatever the registry has to warn of by now.
+/// Loads the components of `F` that this job can have a use for.
 pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
+    let may_span_hosts = instance::library()?.may_span_hosts();
+    load_for(|need| match need {
+        Need::Always | Need::Packing => true,
+        Need::Network => may_span_hosts,
+        Need::Request => false,
+    })
+}
+
+/// Loads those with certain needs. Rank 0 passes on whatever the registry has to warn of by now.
+pub(crate) fn load_for<F: Framework>(has_arisen: impl Fn(Need) -> bool) -> Result<Vec<Loaded<F>>> {
     let registry = instance::registry()?;
-    let components = registry.components::<F>()?;
+    let components = registry.components_for::<F>(has_arisen)?;
     if instance::library()?.process.rank == 0 {
         for warning in registry.warnings() {
             _ = std::io::stderr().write_all(format!("tessera: warning: {warning}\n").as_bytes());
@@ -90,14 +102,15 @@ pub fn open_best<F: Framework>(host: &'static F::Host) -> Result<(String, F::Mod
 
 /// Opens every component that does not decline, highest priority first.
 pub fn open_all<F: Framework>(host: &'static F::Host) -> Result<Vec<Opened<F>>> {
-    Ok(open_in_turn(host)?.collect())
+    Ok(open_in_turn(load()?, host).collect())
 }
 
-/// The same, but each is opened only when the iterator comes to it.
+/// Opens each component only when the iterator comes to it, and passes over those that decline.
 pub(crate) fn open_in_turn<F: Framework>(
+    components: Vec<Loaded<F>>,
     host: &'static F::Host,
-) -> Result<impl Iterator<Item = Opened<F>>> {
-    Ok(load::<F>()?.into_iter().filter_map(move |component| open(&component, host).ok()))
+) -> impl Iterator<Item = Opened<F>> {
+    components.into_iter().filter_map(move |component| open(&component, host).ok())
 }
 
 fn open<F: Framework>(component: &Loaded<F>, host: &'static F::Host) -> Result<Opened<F>> {

@@ -1,6 +1,6 @@
 //! Versions, the host and the clock.
 
-use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+use rustix::time::{ClockId, clock_getres};
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::{SUBVERSION, VERSION};
 use tessera_engine::{Info, hardware, instance};
@@ -26,15 +26,12 @@ pub fn get_hw_resource_info() -> Result<InfoId> {
 }
 
 pub fn wtime() -> f64 {
-    instance::pml_time().unwrap_or_else(|| seconds(clock_gettime(ClockId::Monotonic)))
+    instance::now()
 }
 
 pub fn wtick() -> f64 {
-    seconds(clock_getres(ClockId::Monotonic))
-}
-
-fn seconds(time: Timespec) -> f64 {
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+    let tick = clock_getres(ClockId::Monotonic);
+    tick.tv_sec as f64 + tick.tv_nsec as f64 * 1e-9
 }
 
 /// Only a profiling library gives this a meaning.

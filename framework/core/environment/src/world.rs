@@ -5,7 +5,9 @@ use std::cell::Cell;
 use tessera_arguments::CommId;
 use tessera_arguments::constants::{COMM_SELF, COMM_WORLD, INFO_ENV, THREAD_SINGLE};
 use tessera_engine::progress::block_on;
-use tessera_engine::{Communicator, Global, Info, Object, current_thread, exchange, instance};
+use tessera_engine::{
+    Communicator, Global, Info, Object, current_thread, exchange, hooks, instance,
+};
 use tessera_sdk::{Result, fail};
 
 use crate::session::{THREAD_LEVELS, describe_environment};
@@ -54,6 +56,7 @@ pub fn finalize() -> Result<()> {
     {
         comm.send_buffer.detach();
     }
+    hooks::finish();
     instance::drain()?;
     // No rank may go while another could still need it, to cancel a send for one.
     block_on(exchange::barrier(&predefined[1], predefined[1].next_creation_tag()))?;

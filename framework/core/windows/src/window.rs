@@ -25,9 +25,9 @@ pub struct Window {
     pub(crate) id: WinId,
     pub(crate) flavor: Flavor,
     /// The window's own, which has no handle.
-    pub(crate) communicator: Rc<Communicator>,
+    pub communicator: Rc<Communicator>,
     pub(crate) memory: Memory,
-    pub(crate) name: Name,
+    pub name: Name,
     pub(crate) hints: Info,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) attributes: Attributes,

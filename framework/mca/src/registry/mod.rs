@@ -9,6 +9,7 @@ use std::env;
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tessera_sdk::need::Need;
 use tessera_sdk::{Framework, Label, Result, component, error, fail, log, metric, parameter};
 
 pub use entry::{Component, Status};
@@ -72,6 +73,14 @@ impl Registry {
 
     /// The components of `F` that the user allows, highest priority first. Each is loaded once.
     pub fn components<F: Framework>(&self) -> Result<Vec<Loaded<F>>> {
+        self.components_for(|_| true)
+    }
+
+    /// The same, but it leaves on disk the plugins whose need has not arisen.
+    pub fn components_for<F: Framework>(
+        &self,
+        has_arisen: impl Fn(Need) -> bool,
+    ) -> Result<Vec<Loaded<F>>> {
         let mut state = self.state();
         let list = state.add_framework(F::NAME)?;
         let filter = state.filter(F::NAME, &list)?;
@@ -84,6 +93,9 @@ impl Registry {
             let name = name.clone();
             if !filter.admits(&name) {
                 console::inform(F::NAME, format_args!("{name} is excluded by {}", list.source));
+                continue;
+            }
+            if !has_arisen(state.need(index)) {
                 continue;
             }
             let was_named = filter.named().contains(&name);
@@ -134,25 +146,28 @@ impl Registry {
             .collect()
     }
 
-    /// A framework's loaded components and their changed parameters, as in `basic tuned
+    /// A framework's usable components and their changed parameters, as in `basic tuned
     /// coll_tuned_priority=5`. Ranks with the same text make the same choices.
     pub fn fingerprint(&self, framework: &str) -> String {
         let state = self.state();
         let filter = state.variable(framework).and_then(|list| state.filter(framework, list).ok());
-        let is_in_use = |owner: &Owner| {
-            matches!(owner, Owner::Component { framework: own, name }
-                if own == framework && filter.as_ref().is_some_and(|filter| filter.admits(name)))
+        let is_in_use = |own: &str, name: &str| {
+            own == framework && filter.as_ref().is_some_and(|filter| filter.admits(name))
         };
-        let (mut components, mut changes) = (BTreeSet::new(), BTreeSet::new());
-        for variable in state.variables.iter().filter(|variable| is_in_use(&variable.owner)) {
-            if let Owner::Component { name, .. } = &variable.owner {
-                components.insert(name.clone());
-            }
-            if variable.value() != variable.default() {
-                changes.insert(format!("{}={}", variable.name, variable.value()));
-            }
-        }
-        components.into_iter().chain(changes).collect::<Vec<_>>().join(" ")
+        // One that is not loaded counts, since MPI_T may have loaded it in only some ranks.
+        let components = (state.entries.iter())
+            .filter(|entry| matches!(entry.outcome, None | Some(Outcome::Ready { .. })))
+            .map(|entry| &entry.candidate)
+            .filter(|candidate| is_in_use(&candidate.framework, &candidate.name))
+            .map(|candidate| candidate.name.clone());
+        let changes: BTreeSet<_> = (state.variables.iter())
+            .filter(|variable| {
+                matches!(&variable.owner, Owner::Component { framework, name }
+                    if is_in_use(framework, name) && variable.value() != variable.default())
+            })
+            .map(|variable| format!("{}={}", variable.name, variable.value()))
+            .collect();
+        components.chain(changes).collect::<Vec<_>>().join(" ")
     }
 
     /// Every component that was found, in order of framework and name.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tessera_sdk::need::Need;
 use tessera_sdk::parameter::{Declaration, Integer, Text};
 use tessera_sdk::{Framework, Label, Result, metric};
 
@@ -10,7 +11,7 @@ use crate::discovery::{Candidate, Origin};
 use crate::filter::Filter;
 use crate::plugin::{self, Checked};
 use crate::settings::Settings;
-use crate::{Metric, Owner, Variable, console};
+use crate::{Metric, Owner, Source, Variable, console, note};
 
 pub(super) struct State {
     pub settings: Settings,
@@ -69,6 +70,18 @@ impl State {
                 )))
             }
         }
+    }
+
+    /// When a component is needed. One that the user's settings speak of always is.
+    pub fn need(&self, index: usize) -> Need {
+        let Candidate { framework, name, origin } = &self.entries[index].candidate;
+        let Origin::Plugin(file) = origin else { return Need::Always };
+        let prefix = format!("{framework}_{name}_");
+        let is_about_it = |setting: &str| setting == framework || setting.starts_with(&prefix);
+        let mut changed = self.variables.iter().filter(|each| each.source == Source::Program);
+        let is_mentioned = self.settings.iter().any(|(setting, _)| is_about_it(setting))
+            || changed.any(|variable| is_about_it(&variable.name));
+        if is_mentioned { Need::Always } else { note::need_of(file) }
     }
 
     pub fn load<F: Framework>(&mut self, index: usize) -> Outcome {

@@ -7,6 +7,14 @@ use crate::{Buffer, Result, Span, Task, interface, open_enum};
 /// `rank`.
 #[interface]
 pub trait Window {
+    /// Whether the host may reach the part of `rank` by itself, where that is mapped. It asks once.
+    /// If so, it may make any put, get or flush on that rank with no call, and so the component's
+    /// own operations on it must be complete when they return.
+    fn is_direct(&self, rank: usize) -> bool {
+        _ = rank;
+        false
+    }
+
     /// Starts to copy `origin` to the start of `target`, which is no shorter.
     fn put(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()>;
 

@@ -20,12 +20,14 @@
 mod channel;
 mod completion;
 mod persistent;
+mod simulator;
 
 use std::rc::Rc;
 
 pub use channel::{Channel, ChannelHandle, ChannelVtable, Claimed, SendMode};
 pub use completion::{Completer, Completion, Envelope};
 pub use persistent::{Persistent, PersistentHandle, PersistentVtable};
+pub use simulator::{Simulator, SimulatorHandle, SimulatorVtable};
 
 use crate::{HostHandle, ProcessId, Result, Version, interface, plain};
 
@@ -83,6 +85,12 @@ pub trait Pml {
 
     /// The time in seconds for `MPI_Wtime`, if the pml keeps its own.
     fn clock(&self) -> Option<f64> {
+        None
+    }
+
+    /// What makes that time pass, if the pml simulates the job. The host asks once, after it has
+    /// added the job's processes.
+    fn simulator(self: &Rc<Self>) -> Option<SimulatorHandle> {
         None
     }
 }

@@ -1,7 +1,10 @@
 //! The array sections that `mpi_f08` passes as buffers.
 
+use std::cell::Cell;
 use std::slice;
 
+use tessera_arguments::RequestId;
+use tessera_engine::{Request, StandIn};
 use tessera_sdk::{Result, fail};
 
 use crate::Pointer;
@@ -66,41 +69,60 @@ impl Section {
         Ok(self.start)
     }
 
-    /// Closes the gaps in a copy, for a call that is done with the buffer when it returns.
-    pub fn stage(self) -> Staged {
-        let mut copy = vec![0_u128; (self.runs.len() * self.run_len).div_ceil(size_of::<u128>())];
-        for (run, place) in self.places(copy.as_mut_ptr().cast()) {
-            // SAFETY: the run is the user's, and the copy has room for every run.
-            unsafe { place.copy_from_nonoverlapping(run, self.run_len) };
-        }
-        Staged { section: self, copy }
-    }
-
-    /// Each run, with its place in a copy.
-    fn places(&self, copy: *mut u8) -> impl Iterator<Item = (*mut u8, *mut u8)> {
-        self.runs.iter().enumerate().map(move |(index, &offset)| {
-            (
-                self.start.cast::<u8>().wrapping_offset(offset),
-                copy.wrapping_add(index * self.run_len),
-            )
-        })
+    /// Closes the gaps in a copy. If that `is_written`, it goes back to the section at the end.
+    pub fn stage(self, is_written: bool) -> Staged {
+        let len = (self.runs.len() * self.run_len).div_ceil(size_of::<u128>());
+        let staged = Staged { section: self, copy: vec![Cell::new(0); len], is_written };
+        staged.copy_in();
+        staged
     }
 }
 
 /// A section in contiguous memory.
 pub struct Staged {
     section: Section,
-    /// Aligned for any element.
-    copy: Vec<u128>,
+    /// Aligned for any element. Empty if the section has no gaps.
+    copy: Vec<Cell<u128>>,
+    is_written: bool,
 }
 
 impl Staged {
-    pub fn start(&mut self) -> Pointer {
-        if self.copy.is_empty() { self.section.start } else { self.copy.as_mut_ptr().cast() }
+    pub fn start(&self) -> Pointer {
+        if self.copy.is_empty() { self.section.start } else { self.copy.as_ptr().cast_mut().cast() }
     }
 
-    pub fn copy_back(&mut self) {
-        for (run, place) in self.section.places(self.copy.as_mut_ptr().cast()) {
+    /// Ends a call that is done with the buffer.
+    pub fn finish(self) {
+        self.copy_back();
+    }
+
+    /// Ends a call whose request goes on using the buffer.
+    pub fn finish_with(self, request: &Result<RequestId>) -> Result<()> {
+        if let (Ok(request), false) = (request, self.copy.is_empty()) {
+            Request::lookup(*request)?.keep(self);
+        }
+        Ok(())
+    }
+
+    /// Each run, with its place in the copy.
+    fn places(&self) -> impl Iterator<Item = (*mut u8, *mut u8)> {
+        let (section, copy) = (self.section.start.cast::<u8>(), self.start().cast::<u8>());
+        self.section.runs.iter().enumerate().map(move |(index, &offset)| {
+            (section.wrapping_offset(offset), copy.wrapping_add(index * self.section.run_len))
+        })
+    }
+}
+
+impl StandIn for Staged {
+    fn copy_in(&self) {
+        for (run, place) in self.places() {
+            // SAFETY: the run is the user's, and the copy has room for every run.
+            unsafe { place.copy_from_nonoverlapping(run, self.section.run_len) };
+        }
+    }
+
+    fn copy_back(&self) {
+        for (run, place) in self.places().filter(|_| self.is_written) {
             // SAFETY: as when the copy was made.
             unsafe { run.copy_from_nonoverlapping(place, self.section.run_len) };
         }

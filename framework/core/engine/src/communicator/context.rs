@@ -73,7 +73,7 @@ impl Contexts {
         }
     }
 
-    fn of(&self, rank: usize) -> u32 {
+    pub(super) fn of(&self, rank: usize) -> u32 {
         match self {
             Self::Same(id) => *id,
             Self::ByRank(ids) => ids[rank],

@@ -219,6 +219,11 @@ impl Communicator {
         &self.peers.group
     }
 
+    /// The id of the context on which the peer `rank` receives.
+    pub fn peer_context_id(&self, rank: usize) -> u32 {
+        self.peers.contexts.of(rank)
+    }
+
     /// Fails with `MPI_ERR_COMM` for an intercommunicator.
     pub fn require_intra(&self) -> Result<()> {
         if self.is_inter() {

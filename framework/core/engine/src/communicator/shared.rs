@@ -28,6 +28,9 @@ impl tessera_sdk::Communicator for Communicator {
 
     fn host_of(&self, rank: usize) -> Result<u64> {
         let (library, process) = (instance::library()?, self.process(rank));
+        if let Some(simulator) = progress::simulator() {
+            return Ok(simulator.host_of(process.rank).into());
+        }
         // The launcher's table costs no look-up, but its numbers mean nothing to another job.
         if self.is_in_own_job() {
             return Ok(library.job.host_of(process.rank).into());
@@ -36,6 +39,9 @@ impl tessera_sdk::Communicator for Communicator {
     }
 
     fn shares_memory(&self) -> Result<bool> {
+        if progress::simulator().is_some() {
+            return Ok(false);
+        }
         let library = instance::library()?;
         let own_host = library.job.host_of(library.process.rank);
         if self.is_in_own_job()

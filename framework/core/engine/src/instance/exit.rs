@@ -23,6 +23,7 @@ pub(super) fn leave_job_at_exit() {
             INSTANCE.library.get().filter(|library| library.pid == std::process::id())
             && !is_running()
         {
+            crate::hooks::finish_at_exit();
             library.job.leave();
         }
     }

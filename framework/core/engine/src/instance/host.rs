@@ -1,19 +1,24 @@
 //! The host's services, as components call them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tessera_sdk::btl::{self, BtlHandle, Reach};
+use tessera_sdk::hook::{Activity, HookHandle};
+use tessera_sdk::need::Need;
 use tessera_sdk::{
     Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind, Primitive,
     ProcessId, ProgressHandle, Result, SegmentHandle, Task,
 };
 
 use super::{Card, Library, abort, host, library, runtime_error};
-use crate::{Global, datatype, frameworks, op, progress};
+use crate::{Global, datatype, frameworks, hooks, op, progress};
 
 /// Whether a btl for the processes of this host is open.
 static HOST_IS_REACHED: Global<Cell<bool>> = Global::new(Cell::new(false));
+
+/// The btls that the pml has asked for.
+static TRANSPORTS: Global<RefCell<Vec<BtlHandle>>> = Global::new(RefCell::new(Vec::new()));
 
 pub(super) struct Services;
 
@@ -77,11 +82,23 @@ impl Host for Services {
     }
 
     fn transports(&self) -> Result<Vec<BtlHandle>> {
-        let transports =
-            frameworks::open_in_turn::<btl::Framework>(host()?)?.map(|opened| opened.module);
+        // Once a pml is chosen, it is too late for a btl to publish its address.
+        if joined().pml().is_ok() || !TRANSPORTS.borrow().is_empty() {
+            return Ok(TRANSPORTS.borrow().clone());
+        }
+        let host = host()?;
         let note_reach =
             |btl: &BtlHandle| HOST_IS_REACHED.update(|it| it || btl.merit().reach == Reach::HOST);
-        Ok(transports.inspect(note_reach).collect())
+        let open = |components| {
+            let opened = frameworks::open_in_turn::<btl::Framework>(components, host);
+            opened.map(|opened| opened.module).inspect(note_reach)
+        };
+        let mut transports: Vec<_> = open(frameworks::load()?).collect();
+        if self.unreached() == Some(Reach::HOST) {
+            transports.extend(open(frameworks::load_for(|need| need == Need::Network)?));
+        }
+        TRANSPORTS.replace(transports);
+        Ok(TRANSPORTS.borrow().clone())
     }
 
     fn unreached(&self) -> Option<Reach> {
@@ -134,6 +151,22 @@ impl Host for Services {
 
     fn end_job(&self, cause: &str) {
         abort(ErrorClass::OTHER.0, cause)
+    }
+
+    fn now(&self) -> f64 {
+        super::now()
+    }
+
+    fn has_virtual_time(&self) -> bool {
+        super::has_virtual_time()
+    }
+
+    fn add_hook(&self, hook: HookHandle) {
+        hooks::add_outermost(hook);
+    }
+
+    fn report_activity(&self, activity: &Activity) {
+        hooks::all().iter().for_each(|hook| hook.note_activity(activity));
     }
 }
 

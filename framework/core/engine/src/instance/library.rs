@@ -81,6 +81,7 @@ impl Library {
         let choices = [
             ("pml", name),
             ("coll", crate::collective::fingerprint(registry)),
+            ("hook", crate::hooks::wanted(registry).unwrap_or_else(|| "none".to_owned())),
             ("messages", verification.to_owned()),
         ];
         self.directory.publish(self, &choices)?;

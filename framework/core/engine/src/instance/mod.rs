@@ -15,10 +15,11 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use directory::{Card, Directory};
 pub use exit::abort;
 pub use library::{Library, registry};
+use rustix::time::{ClockId, clock_gettime};
 use tessera_arguments::constants::THREAD_MULTIPLE;
 use tessera_sdk::{Error, HostHandle, Result, error};
 
-use crate::{Global, Needs, Request, SendBuffer, entry, progress};
+use crate::{Global, Needs, Request, SendBuffer, entry, hooks, progress};
 
 struct Instance {
     library: OnceCell<Library>,
@@ -52,6 +53,7 @@ pub fn retain(wanted_level: i32) -> Result<i32> {
     PML_HAS_CLOCK.store(library.pml()?.clock().is_some(), Relaxed);
     INSTANCE.users.set(INSTANCE.users.get() + 1);
     entry::set_direct(INSTANCE.thread_level.get() < THREAD_MULTIPLE);
+    hooks::start()?;
     Ok(wanted_level.min(crate::frameworks::max_thread_level()))
 }
 
@@ -94,13 +96,22 @@ pub fn library() -> Result<&'static Library> {
     INSTANCE.library.get().ok_or_else(not_running)
 }
 
-/// The pml's time, if it keeps its own. Any thread may ask, outside [`enter`](crate::enter).
+/// The time in seconds: the pml's, if it keeps its own. Any thread may ask, outside
+/// [`enter`](crate::enter).
 #[inline]
-pub fn pml_time() -> Option<f64> {
-    if !PML_HAS_CLOCK.load(Relaxed) {
-        return None;
+pub fn now() -> f64 {
+    if has_virtual_time()
+        && let Ok(Some(time)) = entry::enter(Needs::Nothing, || Ok(library()?.pml()?.clock()))
+    {
+        return time;
     }
-    entry::enter(Needs::Nothing, || Ok(library()?.pml()?.clock())).ok()?
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+#[inline]
+fn has_virtual_time() -> bool {
+    PML_HAS_CLOCK.load(Relaxed)
 }
 
 /// What components call.

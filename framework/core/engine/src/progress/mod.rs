@@ -5,6 +5,7 @@
 
 mod doorbell;
 mod hang;
+mod simulated;
 mod sleep;
 mod wait;
 
@@ -15,6 +16,7 @@ use std::rc::Rc;
 pub(crate) use doorbell::{doorbell_in, own_doorbell, wake_this_process};
 pub(crate) use hang::tell_final_traffic;
 pub use hang::waiting_for_another_job;
+pub use simulated::simulator;
 use tessera_sdk::pml::PmlHandle;
 use tessera_sdk::{ProgressHandle, Task};
 pub use wait::{block_on, poll, poll_for, wait_for, wait_until};
@@ -125,4 +127,7 @@ fn sources() -> Option<Rc<[ProgressHandle]>> {
 
 pub(crate) fn set_pml(pml: &PmlHandle) {
     ENGINE.pml.get_or_init(|| pml.clone());
+    if let Some(simulator) = pml.simulator() {
+        simulated::adopt(simulator);
+    }
 }

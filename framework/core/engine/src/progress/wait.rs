@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use tessera_sdk::{Condition, poll_once};
 
-use super::progress;
 use super::sleep::Sleeper;
+use super::{progress, simulated, simulator};
 use crate::{Global, lock};
 
 tessera_sdk::parameter! {
@@ -107,8 +107,18 @@ pub fn poll_for<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
 /// Runs progress for a test or a probe. Programs call those in loops, so it gives way like a wait.
 #[inline]
 pub fn poll() {
-    if !progress() && others_need_the_core() {
-        lock::unlocked(yield_now);
+    let moved = progress();
+    if others_need_the_core() {
+        give_way(moved);
+    }
+}
+
+#[inline(never)]
+fn give_way(has_moved: bool) {
+    match simulator() {
+        Some(simulator) => simulated::poll(simulator),
+        None if has_moved => {}
+        None => lock::unlocked(yield_now),
     }
 }
 
@@ -136,6 +146,10 @@ fn spin(condition: &mut Condition<'_>) -> bool {
 
 #[inline(never)]
 fn wait_patiently(condition: &mut Condition<'_>) {
+    // A stalled simulation sleeps in real time, which is how hangs come to be reported.
+    if simulator().is_some_and(|simulator| simulated::wait(simulator, condition)) {
+        return;
+    }
     let policy = POLICY.get();
     let mut sleeper = Sleeper::default();
     let mut idle_since = Instant::now();

@@ -13,6 +13,7 @@
 #![allow(unsafe_code)]
 
 mod pool;
+mod staging;
 mod tasks;
 
 use std::any::Any;
@@ -24,6 +25,7 @@ use tessera_arguments::{RequestId, Status};
 use tessera_sdk::pml::{Completer, Completion, Envelope};
 use tessera_sdk::{Buffer, Result, Task, fail, until};
 
+pub use self::staging::StandIn;
 use crate::{Communicator, Datatype, Global, Reporter, progress};
 
 static ABANDONED_SENDS: Global<Cell<usize>> = Global::new(Cell::new(0));

@@ -1,0 +1,153 @@
+//! The hooks that see every call: opening them, calling them, and ending them with the job.
+
+use std::cell::{Cell, RefCell};
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tessera_arguments::constants::THREAD_SINGLE;
+use tessera_mca::Registry;
+use tessera_sdk::hook::{self, ArgumentsHandle, Call, HookHandle, Procedure};
+use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result};
+
+use crate::{Global, Needs, always_lock, current_thread, enter, frameworks, instance};
+
+/// Set until MPI has started without hooks, since the call that opens them is reported too.
+static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
+
+struct Hooks {
+    /// Outermost first. It is replaced whole, so that one may be added during a call.
+    all: Cell<&'static [HookHandle]>,
+    stage: Cell<Stage>,
+    threads: RefCell<Vec<Thread>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Unopened,
+    Started,
+    Finished,
+}
+
+struct Thread {
+    id: usize,
+    depth: usize,
+}
+
+static HOOKS: Global<Hooks> = Global::new(Hooks {
+    all: Cell::new(&[]),
+    stage: Cell::new(Stage::Unopened),
+    threads: RefCell::new(Vec::new()),
+});
+
+/// Whether calls have to go through [`observe`].
+#[inline(always)]
+pub fn may_be_on() -> bool {
+    MAY_BE_ON.load(Relaxed)
+}
+
+/// Runs a call between the hooks. The caller has entered the library.
+#[inline]
+pub fn observe(
+    procedure: &'static Procedure,
+    arguments: &ArgumentsHandle,
+    run: impl FnOnce() -> Option<ErrorClass>,
+) {
+    let (thread, depth) = descend();
+    let call = Call { procedure, arguments, thread, depth };
+    let mut hooks = all();
+    hooks.iter().for_each(|hook| hook.enter(&call));
+    let error = run();
+    if hooks.is_empty() {
+        hooks = all();
+        hooks.iter().for_each(|hook| hook.enter(&call));
+    }
+    hooks.iter().rev().for_each(|hook| hook.exit(&call, error));
+    HOOKS.threads.borrow_mut()[thread].depth = depth;
+}
+
+/// This thread's number, and how many calls it was inside before this one.
+#[inline]
+fn descend() -> (usize, usize) {
+    let (id, mut threads) = (current_thread(), HOOKS.threads.borrow_mut());
+    let number = threads.iter().position(|thread| thread.id == id).unwrap_or_else(|| {
+        threads.push(Thread { id, depth: 0 });
+        threads.len() - 1
+    });
+    threads[number].depth += 1;
+    (number, threads[number].depth - 1)
+}
+
+/// Every hook, outermost first.
+#[inline]
+pub fn all() -> &'static [HookHandle] {
+    HOOKS.all.get()
+}
+
+/// Puts a component's hook outside all others.
+pub(crate) fn add_outermost(hook: HookHandle) {
+    replace([hook].into_iter().chain(all().iter().cloned()).collect());
+}
+
+fn replace(hooks: Vec<HookHandle>) {
+    HOOKS.all.set(hooks.leak());
+    MAY_BE_ON.store(true, Relaxed);
+    // Any thread may call MPI_Wtime. The lock also turns off the short forms of entry points.
+    always_lock();
+}
+
+/// The list of hooks that the user has asked for. One that only excludes asks for none.
+pub(crate) fn wanted(registry: &Registry) -> Option<String> {
+    let list = registry.variables().into_iter().find(|each| each.name == hook::Framework::NAME)?;
+    let list = list.value().to_string();
+    let mut names: Vec<_> = list.split(',').map(str::trim).filter(|it| !it.is_empty()).collect();
+    names.sort_unstable();
+    (!names.is_empty() && !list.contains('^')).then(|| names.join(","))
+}
+
+/// Opens and starts the hooks, at the first initialisation.
+pub(crate) fn start() -> Result<()> {
+    if HOOKS.stage.get() != Stage::Unopened {
+        return Ok(());
+    }
+    HOOKS.stage.set(Stage::Started);
+    if wanted(instance::registry()?).is_some() {
+        let host = instance::host()?;
+        let mut hooks = all().to_vec();
+        for component in frameworks::load::<hook::Framework>()? {
+            let about =
+                |error: tessera_sdk::Error| error.context(format!("hook {}", component.name()));
+            hooks.push(component.open(host).map_err(about)?);
+        }
+        replace(hooks);
+    }
+    MAY_BE_ON.store(!all().is_empty(), Relaxed);
+    all().iter().try_for_each(|hook| hook.start(&job()?))
+}
+
+/// Tells the hooks that the job ends, once. Every process of the job comes here.
+pub fn finish() {
+    if HOOKS.stage.replace(Stage::Finished) != Stage::Started {
+        return;
+    }
+    for hook in all().iter().rev() {
+        if let Err(error) = job().and_then(|job| hook.finish(&job)) {
+            _ = std::io::stderr().write_all(format!("tessera: warning: {error}\n").as_bytes());
+        }
+    }
+}
+
+/// The same for a process that has used sessions alone, in which no call is known to be the last.
+pub(crate) fn finish_at_exit() {
+    if HOOKS.stage.get() == Stage::Started && !all().is_empty() {
+        _ = enter(Needs::Nothing, || {
+            instance::retain(THREAD_SINGLE)?;
+            finish();
+            instance::release()
+        });
+    }
+}
+
+fn job() -> Result<CommunicatorHandle> {
+    Ok(instance::library()?.bootstrap()?.to_handle())
+}

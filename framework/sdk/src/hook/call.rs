@@ -1,0 +1,77 @@
+//! One call of an MPI procedure, and its arguments.
+
+use super::Procedure;
+use crate::pml::Envelope;
+use crate::{CommunicatorHandle, ProcessId, interface, plain};
+
+/// A call that is going on.
+#[plain]
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// What is called.
+    pub procedure: &'static Procedure,
+    /// What it is called with.
+    pub arguments: &'a ArgumentsHandle,
+    /// The calling thread. Threads are numbered from 0, in the order of their first calls.
+    pub thread: usize,
+    /// How many other calls this thread is inside.
+    pub depth: usize,
+}
+
+/// The arguments of a call, with the standard ABI's values whatever interface the program uses.
+///
+/// `parameter` is a position in [`Procedure::parameters`], and `element` is 0 unless that is an
+/// array. Each method reads the program's memory when it is called, and gives `None` where there
+/// is nothing to read: a null pointer, a bad handle, an array that is not significant in this
+/// process, or an output that the call has not written.
+#[interface]
+pub trait Arguments {
+    /// The number of elements that can be read: 1 unless it is an array.
+    fn length(&self, parameter: usize) -> Option<usize>;
+
+    /// A number, constant, handle or address. An index counts from 0, in Fortran too.
+    fn integer(&self, parameter: usize, element: usize) -> Option<i64>;
+
+    /// The name of a constant, a predefined handle or `MPI_IN_PLACE`, or the one that the program
+    /// gave to an object.
+    fn name(&self, parameter: usize, element: usize) -> Option<String>;
+
+    /// A string.
+    fn text(&self, parameter: usize) -> Option<String>;
+
+    /// A status. An output can be read even if the program ignores it.
+    fn status(&self, parameter: usize, element: usize) -> Option<Status>;
+
+    /// The bytes of data in one element of a datatype.
+    fn datatype_size(&self, parameter: usize, element: usize) -> Option<usize>;
+
+    /// A communicator or that of a window, to learn its members from. A hook must not communicate
+    /// on it.
+    fn communicator(&self, parameter: usize) -> Option<CommunicatorHandle>;
+
+    /// The context id on which this process receives that communicator's messages.
+    fn context(&self, parameter: usize) -> Option<u32>;
+
+    /// Where a message to `rank` of that communicator goes.
+    fn peer(&self, parameter: usize, rank: i64) -> Option<Peer>;
+}
+
+/// What a status says.
+#[plain]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// The message that was received or found.
+    pub envelope: Envelope,
+    /// Whether the operation was cancelled instead.
+    pub was_cancelled: bool,
+}
+
+/// The receiving end of a message. With the sender and the tag, it tells which receives can match.
+#[plain]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Peer {
+    /// The receiver.
+    pub process: ProcessId,
+    /// Its context id for the communicator.
+    pub context: u32,
+}
