@@ -1,6 +1,7 @@
 //! Tests that run real jobs, one module for each area of `tests/programs`.
 #![allow(clippy::unwrap_used, reason = "what the tests share may fail as they do")]
 mod abi;
+mod authors;
 mod cluster;
 mod coll;
 mod coll_reproducible;
@@ -9,8 +10,11 @@ mod communicator;
 mod datatype;
 mod dynamic;
 mod environment;
+mod fabric;
 mod fortran;
+mod growth;
 mod hang;
+mod hooks;
 mod io;
 mod launch;
 mod messaging;
@@ -19,5 +23,7 @@ mod parameters;
 mod projects;
 mod rma;
 mod selection;
+mod simulation;
 mod tool;
 mod transport;
+mod vendors;

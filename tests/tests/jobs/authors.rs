@@ -1,0 +1,1 @@
+//! What third parties need to write components.

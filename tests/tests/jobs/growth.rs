@@ -1,0 +1,1 @@
+//! What a job costs as it gets more ranks.

@@ -1,0 +1,1 @@
+//! Logs, profiles and traces of calls.

@@ -1,0 +1,1 @@
+//! Tuned and statically linked builds.
