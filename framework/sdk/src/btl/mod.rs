@@ -103,6 +103,22 @@ pub trait Endpoint {
         true
     }
 
+    /// Moves on the frames that it has accepted. The pml calls it in each round of progress while
+    /// a send waits for it to be [flushed](Endpoint::is_flushed).
+    fn flush(&self) {}
+
+    /// Whether [`send_soon`](Endpoint::send_soon) may hold frames back. Then even the shortest send
+    /// completes only when the endpoint is flushed.
+    fn gathers(&self) -> bool {
+        false
+    }
+
+    /// As [`send`](Endpoint::send), but the frame may wait to share a packet with later ones, until
+    /// the next [`flush`](Endpoint::flush) at the latest.
+    fn send_soon(&self, header: Header, payload: Span<'_>) -> bool {
+        self.send(header, payload)
+    }
+
     /// The largest payload of [`send_direct`](Endpoint::send_direct), if that saves copies.
     fn max_direct(&self) -> Option<usize> {
         None
@@ -123,6 +139,7 @@ pub trait Endpoint {
 
     /// Other ways to the same process, such as a second network, that add to this one's bandwidth.
     /// Their frames come through [`Btl::receive`]. One that proves useless refuses every frame.
+    /// The pml asks at its first long message, when frames have passed both ways.
     fn parallels(&self) -> Vec<EndpointHandle> {
         Vec::new()
     }
