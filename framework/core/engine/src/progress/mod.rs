@@ -3,6 +3,7 @@
 //! There is no progress thread: the pml, the components' sources and all tasks are polled by
 //! whichever thread waits or tests.
 
+mod company;
 mod doorbell;
 mod hang;
 mod simulated;
@@ -20,7 +21,7 @@ pub use simulated::simulator;
 use tessera_sdk::pml::PmlHandle;
 use tessera_sdk::{ProgressHandle, Task};
 pub use wait::{block_on, poll, poll_for, wait_for, wait_until};
-pub(crate) use wait::{configure, is_crowded, wait};
+pub(crate) use wait::{configure, is_crowded, may_spin, wait};
 
 use crate::{Global, instance};
 

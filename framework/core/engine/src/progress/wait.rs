@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tessera_sdk::{Condition, poll_once};
 
 use super::sleep::Sleeper;
-use super::{progress, simulated, simulator};
+use super::{company, progress, simulated, simulator};
 use crate::{Global, lock};
 
 tessera_sdk::parameter! {
@@ -67,6 +67,11 @@ pub(crate) fn configure(ranks_outnumber_cores: bool) {
 #[inline]
 pub(crate) fn is_crowded() -> bool {
     POLICY.get().is_crowded
+}
+
+#[inline]
+pub(crate) fn may_spin() -> bool {
+    !is_crowded() || company::is_alone()
 }
 
 /// Runs progress until `condition` holds, letting other threads in meanwhile.
@@ -138,7 +143,7 @@ fn spin(condition: &mut Condition<'_>) -> bool {
             return true;
         }
         idle_polls = if moved { 0 } else { idle_polls + 1 };
-        if idle_polls == UNTIMED_POLLS || lock::is_shared() || (!moved && is_crowded()) {
+        if idle_polls == UNTIMED_POLLS || lock::is_shared() || (!moved && !may_spin()) {
             return false;
         }
     }
@@ -180,6 +185,9 @@ fn wait_patiently(condition: &mut Condition<'_>) {
 
 fn timed_yield(start: Instant) {
     lock::unlocked(yield_now);
+    if is_crowded() && !MPI_YIELD_WHEN_IDLE.get() {
+        company::note_yield();
+    }
     let now = Instant::now();
     if now - start >= LOST_SLICE {
         let relapsed = SPELL.get().filter(|&(end, _)| start < end + RELAPSE);
