@@ -4,7 +4,7 @@
 //! or, when components have descriptors to watch, in `poll` beside a datagram socket.
 #![allow(unsafe_code)]
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -26,6 +26,7 @@ struct Page {
 }
 
 static OWN_PAGE: Global<OnceCell<&'static Page>> = Global::new(OnceCell::new());
+static SEGMENTS: Global<RefCell<Vec<Segment>>> = Global::new(RefCell::new(Vec::new()));
 static SOCKET: Global<OnceCell<UnixDatagram>> = Global::new(OnceCell::new());
 
 /// Makes this process's doorbell, and returns the name of its segment.
@@ -44,8 +45,10 @@ pub(crate) fn doorbell_in(name: &str) -> Result<Doorbell> {
 }
 
 fn keep_mapped(segment: Segment) -> &'static Page {
+    let page = segment.as_ptr().cast();
+    SEGMENTS.borrow_mut().push(segment);
     // SAFETY: the segment is a page that holds only atomics, and is never unmapped.
-    unsafe { Box::leak(Box::new(segment)).as_ptr().cast().as_ref() }
+    unsafe { page.as_ref() }
 }
 
 /// Wakes the thread of this process that sleeps, if one does.
