@@ -15,6 +15,26 @@ fn the_heat_example_gets_the_right_answer_on_uneven_strips() {
 }
 
 #[test]
+fn the_heat_example_is_clean_under_valgrind() {
+    let Some(valgrind) = tool("valgrind") else { return };
+    let heat = Installation::shared().compile(&repository().join("examples/heat.c"), "heat", &[]);
+    Job::executable(Installation::shared(), valgrind)
+        .arg("--quiet")
+        .arg("--leak-check=full")
+        // Handles and hash tables point into their blocks, which counts as "possibly lost".
+        .arg("--show-leak-kinds=definite,indirect")
+        .arg("--errors-for-leak-kinds=definite,indirect")
+        .arg("--error-exitcode=9")
+        .arg(heat)
+        .ranks(4)
+        .timeout(300)
+        .run()
+        .succeeds()
+        .prints(": correct")
+        .is_quiet();
+}
+
+#[test]
 fn cmake_finds_all_three_languages() {
     let Some(build) = build_folder_for("cmake") else { return };
     on_path("cmake")
@@ -34,6 +54,19 @@ fn meson_finds_all_three_languages() {
     on_path("meson").arg("setup").arg(build.path()).arg(source("")).run_within(300).succeeds();
     on_path("meson").args(["compile", "-C"]).arg(build.path()).run_within(300).succeeds();
     run_each_language(build.path());
+}
+
+#[test]
+fn the_mpi_crate_finds_us() {
+    // Its bindings are generated with libclang.
+    let Some(_) = tool("clang") else { return };
+    let (project, installation) = (TempDir::new().unwrap(), Installation::shared());
+    for file in ["Cargo.toml", "sum.rs"] {
+        fs::copy(source(file), project.path().join(file)).unwrap();
+    }
+    let mut cargo = on_path(env!("CARGO"));
+    cargo.current_dir(&project).args(["build", "--target-dir", "."]).run_within(900).succeeds();
+    sums(installation.prefix(), [project.path().join("debug/sum_rust")]);
 }
 
 #[test]
