@@ -34,16 +34,7 @@ pub fn test(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     let prefix = stage(workspace)?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--no-fail-fast"]).args(filter);
-    tests.env("TESSERA_TEST_PREFIX", prefix.root());
-    let mut commands = vec![tests];
-    for package in workspace.loom_packages() {
-        // Its own target folder, since the flag would otherwise rebuild everything twice a run.
-        let mut models = cargo();
-        models.args(["test", "--lib", "--package", package, filter.unwrap_or("loom")]);
-        models.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", workspace.scratch("loom"));
-        commands.push(models);
-    }
-    run_all(commands)
+    tests.env("TESSERA_TEST_PREFIX", prefix.root()).run()
 }
 
 pub fn conformance(workspace: &Workspace, slice: bool) -> Result<()> {

@@ -26,18 +26,11 @@ struct Package {
     name: String,
     manifest_path: PathBuf,
     targets: Vec<Named>,
-    dependencies: Vec<Dependency>,
 }
 
 #[derive(Deserialize)]
 struct Named {
     name: String,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    name: String,
-    target: Option<String>,
 }
 
 impl Workspace {
@@ -73,17 +66,6 @@ impl Workspace {
     pub fn components(&self) -> impl Iterator<Item = &str> {
         let targets = self.packages_in("components").flat_map(|package| &package.targets);
         targets.map(|target| target.name.as_str()).filter(|name| name.starts_with("mca_"))
-    }
-
-    /// The packages whose model-checking tests exist only under `--cfg loom`.
-    pub fn loom_packages(&self) -> impl Iterator<Item = &str> {
-        let is_loom = |dependency: &Dependency| {
-            dependency.name == "loom" && dependency.target.as_deref() == Some("cfg(loom)")
-        };
-        let packages = self.metadata.packages.iter();
-        packages
-            .filter(move |package| package.dependencies.iter().any(is_loom))
-            .map(|package| &*package.name)
     }
 
     fn packages_in(&self, folder: &str) -> impl Iterator<Item = &Package> {

@@ -5,11 +5,11 @@
 //! first take its line back from the reader. Every word still has one writer.
 
 use std::cell::Cell;
-#[cfg(not(all(test, loom)))]
+#[cfg(not(test))]
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-#[cfg(all(test, loom))]
+#[cfg(test)]
 use loom::sync::atomic::AtomicU64;
 
 /// Each rank has two offers, used in turn: it can be one swap ahead of its partner, but never two.
@@ -56,7 +56,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-#[cfg(all(test, loom))]
+#[cfg(test)]
 mod loom_tests {
     use loom::thread;
 

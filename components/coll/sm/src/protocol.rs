@@ -10,16 +10,16 @@
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-#[cfg(all(test, loom))]
+#[cfg(test)]
 use loom::sync::atomic::AtomicU64;
-#[cfg(not(all(test, loom)))]
+#[cfg(not(test))]
 use std::sync::atomic::AtomicU64;
 
 /// The most data that a notice holds.
 pub const NOTICE_ROOM: usize = 48;
 
 /// The rounds after which a notice is used again. A root can get this far ahead with small data.
-pub const NOTICE_DEPTH: u64 = if cfg!(all(test, loom)) { 2 } else { 32 };
+pub const NOTICE_DEPTH: u64 = if cfg!(test) { 2 } else { 32 };
 
 /// Zero bytes are a valid notice. Processors fetch cache lines in pairs, so it has a pair to
 /// itself.
@@ -105,7 +105,7 @@ impl<'a> Protocol<'a> {
     }
 }
 
-#[cfg(all(test, loom))]
+#[cfg(test)]
 mod loom_tests {
     #![allow(unsafe_code)]
 
