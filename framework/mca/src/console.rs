@@ -8,12 +8,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tessera_sdk::log::{self, Console, Text};
 use tessera_sdk::parameter::Declaration;
 
+use crate::verdict::{self, Record};
+
 tessera_sdk::parameter! {
     /// How much the library says outside any framework: 1 its choices, 40 details, 100 everything.
     static MPI_BASE_VERBOSE: Integer = 0, level 8, range -1..=i32::MAX as i64;
 }
 
-pub(crate) static CONSOLE: Console = Console { verbosity, write, fail };
+pub(crate) static CONSOLE: Console =
+    Console { verbosity, write, fail, spare: tessera_sdk::Spare::NONE };
 
 /// Makes a panic in this library end the process with a one-line report, as one in a plugin does.
 pub fn report_panics() {
@@ -27,7 +30,7 @@ pub(crate) fn add_framework(framework: &str, verbose: &'static Declaration) {
 
 /// Like `info!(target: framework, ...)`, which would need the name to be a constant.
 pub fn inform(framework: &str, message: fmt::Arguments<'_>) {
-    if verbosity(framework.into()) > 0 {
+    if wanted_verbosity(framework) > 0 {
         print(framework, "", &message.to_string());
     }
 }
@@ -38,12 +41,17 @@ fn frameworks() -> MutexGuard<'static, Vec<(String, &'static Declaration)>> {
 }
 
 extern "C" fn verbosity(origin: Text<'_>) -> i32 {
+    let wanted = wanted_verbosity(&origin);
+    if verdict::is_recording() { wanted.max(1) } else { wanted }
+}
+
+fn wanted_verbosity(origin: &str) -> i32 {
     let frameworks = frameworks();
     let level = |(_, verbose): &(String, &Declaration)| verbose.bits().cast_signed();
     let verbosity = if origin.is_empty() {
         frameworks.iter().map(level).fold(MPI_BASE_VERBOSE.get(), i64::max)
     } else {
-        let speaker = speaker(&origin);
+        let speaker = speaker(origin);
         let framework = speaker.split('/').next().unwrap_or_default();
         frameworks.iter().rfind(|entry| entry.0 == framework).map_or(MPI_BASE_VERBOSE.get(), level)
     };
@@ -51,7 +59,14 @@ extern "C" fn verbosity(origin: Text<'_>) -> i32 {
 }
 
 extern "C" fn write(origin: Text<'_>, is_warning: bool, message: Text<'_>) {
-    print(&origin, if is_warning { "warning: " } else { "" }, &message);
+    if is_warning {
+        print(&origin, "warning: ", &message);
+    } else if verdict::is_recording() {
+        let remark = Record::Remark { speaker: speaker(&origin), message: message.to_string() };
+        verdict::records().push(remark);
+    } else {
+        print(&origin, "", &message);
+    }
 }
 
 extern "C" fn fail(origin: Text<'_>, message: Text<'_>) {

@@ -9,6 +9,8 @@ use std::{env, fs, slice};
 
 use tessera_sdk::{Result, fail};
 
+use crate::settings::Vendor;
+
 /// A tree with `bin/`, `lib/tessera/` and `etc/`.
 #[derive(Clone, Debug)]
 pub struct Installation {
@@ -31,6 +33,11 @@ impl Installation {
 
     pub fn prefix(&self) -> &Path {
         &self.prefix
+    }
+
+    /// What its vendor calls it. A damaged profile gives none here, and stops a job as it starts.
+    pub fn vendor_name(&self) -> Option<String> {
+        Vendor::read(self).ok()?.name
     }
 
     pub fn plugins(&self) -> PathBuf {

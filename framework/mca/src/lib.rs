@@ -3,6 +3,7 @@
 //! A [`Registry`] reads the user's settings, finds the components, loads those that are wanted and
 //! gives each parameter its value. It knows nothing of MPI, nor what any framework is for.
 
+mod agreement;
 mod console;
 mod discovery;
 mod filter;
@@ -15,7 +16,9 @@ mod settings;
 mod spelling;
 mod value;
 mod variable;
+pub mod verdict;
 
+pub use agreement::conflict;
 pub use console::{inform, report_panics};
 pub use installation::Installation;
 pub use plugin::Loaded;

@@ -15,6 +15,12 @@ const WITHOUT_MEANING: &str = "
     mpi_cuda_support mpi_leave_pinned mpi_oversubscribe mpi_param_check mpi_preconnect_all
     mpi_warn_on_fork mpi_yield_when_idle";
 
+/// Open MPI has these for each `coll_tuned_<operation>`. `coll/tuned` declares those that one of
+/// its algorithms can use.
+const ALGORITHM_OPTIONS: &[&str] = &["segmentsize", "tree_fanout", "chain_fanout", "max_requests"];
+const OPERATIONS: &str = "allgather allgatherv allreduce alltoall bcast gather reduce
+    reduce_scatter reduce_scatter_block scatter";
+
 /// Open MPI's components whose work one of ours does: framework, theirs, ours.
 const STAND_INS: &[(&str, &str, &str)] = &[
     ("coll", "inter", "basic"),
@@ -31,6 +37,15 @@ pub(crate) fn is_tolerated(name: &str) -> bool {
     let continues =
         |known| name.strip_prefix(known).filter(|rest| rest.is_empty() || rest.starts_with('_'));
     WITHOUT_MEANING.split_whitespace().any(|known| continues(known).is_some())
+        || is_algorithm_option(name)
+}
+
+fn is_algorithm_option(name: &str) -> bool {
+    let parts = name.strip_prefix("coll_tuned_").and_then(|rest| rest.split_once("_algorithm_"));
+    parts.is_some_and(|(operation, option)| {
+        OPERATIONS.split_whitespace().any(|known| known == operation)
+            && ALGORITHM_OPTIONS.contains(&option)
+    })
 }
 
 /// The present name of a parameter.

@@ -8,13 +8,14 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use abi_stable::abi_stability::check_layout_compatibility;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use tessera_sdk::component::{self, Descriptor, FINGERPRINT, MAGIC};
+use tessera_sdk::component::{Descriptor, FINGERPRINT, MAGIC};
+use tessera_sdk::layout::Layout;
 use tessera_sdk::{Framework, Result, ThreadLevel};
 
-use crate::console;
+use crate::agreement;
 use crate::discovery::{Candidate, Origin};
+use crate::verdict::{Verdict, announce};
 
 /// A descriptor that has passed every check, and the framework that it was checked against.
 #[derive(Clone, Copy)]
@@ -67,9 +68,9 @@ impl<F: Framework> Loaded<F> {
         // SAFETY: `new` takes only a descriptor that was checked against `F`.
         let module = unsafe { self.descriptor.open::<F>(host) };
         match &module {
-            Ok(_) => console::inform(F::NAME, format_args!("opened {}", self.name)),
+            Ok(_) => announce(F::NAME, &self.name, Verdict::Opened, format_args!("")),
             Err(reason) => {
-                console::inform(F::NAME, format_args!("{} declined: {reason}", self.name))
+                announce(F::NAME, &self.name, Verdict::Declined, format_args!("{reason}"))
             }
         }
         module
@@ -139,20 +140,15 @@ fn refuse_if_cut_short(file: &Path) -> Result<(), String> {
     }
 }
 
-/// Compares the two sides' definitions of the latest minor version that both know.
 fn compare_layouts<F: Framework>(descriptor: &Descriptor) -> Result<(), String> {
-    let Some(layout) = descriptor.layout else { return Ok(()) };
-    let minor = descriptor.version.minor.min(F::VERSION.minor);
-    let interface = format!("version {}.{minor} of the {} interface", F::VERSION.major, F::NAME);
-    let (Some(ours), Some(theirs)) = (component::layout::<F>(minor), layout(minor)) else {
-        return Err(format!("it does not define {interface}"));
+    let Some(theirs) = descriptor.layout else { return Ok(()) };
+    let Some(conflict) = agreement::conflict(&Layout::of::<F>().to_string(), &theirs()) else {
+        return Ok(());
     };
-    check_layout_compatibility(ours, theirs).into_result().map_err(|report| {
-        // The report runs to hundreds of lines.
-        let report = report.to_string();
-        let first = report.split_once("Error:").map_or("", |(_, first)| first);
-        let first = first.split("\n\n").next().unwrap_or_default().split_whitespace();
-        let first = first.collect::<Vec<_>>().join(" ");
-        format!("its layout differs from {interface} ({first:.160}); rebuild it with this SDK")
-    })
+    Err(format!(
+        "its layout differs from version {} of the {} interface ({conflict}); rebuild it with this \
+         SDK",
+        F::VERSION,
+        F::NAME
+    ))
 }

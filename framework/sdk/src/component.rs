@@ -1,10 +1,10 @@
 //! The one symbol that a component exports.
 #![allow(unsafe_code)]
 
-use abi_stable::StableAbi;
-use abi_stable::type_layout::TypeLayout;
+use std::ffi::c_void;
 
 use crate::ffi::Ffi;
+use crate::layout::Layout;
 use crate::log::{self, Console, Text};
 use crate::{Framework, Label, Result, Version, metric, parameter};
 
@@ -87,14 +87,14 @@ crate::open_enum! {
     }
 }
 
-/// The first bytes of every descriptor. The digit changes if a struct below it ever does.
+/// The first bytes of every descriptor. The digit changes only if it cannot grow as it is.
 pub const MAGIC: [u8; 8] = *b"Tessera1";
 
 /// A digest of this SDK's source.
 pub const FINGERPRINT: u64 = include!(concat!(env!("OUT_DIR"), "/fingerprint.rs"));
 
 /// A component as the host sees it, whether it is a plugin or linked in.
-#[repr(C)]
+#[crate::plain]
 pub struct Descriptor {
     /// [`MAGIC`].
     pub magic: [u8; 8],
@@ -110,8 +110,9 @@ pub struct Descriptor {
     pub max_thread_level: ThreadLevel,
     /// Its SDK's [`FINGERPRINT`], or 0. A host with the same one need not compare layouts.
     pub fingerprint: u64,
-    /// Its definition of one minor version of the interface. A component in C has none.
-    pub layout: Option<extern "C" fn(minor: u16) -> Option<&'static TypeLayout>>,
+    /// Its definition of the interface, as text that the host compares with its own. A component in
+    /// C needs none.
+    pub layout: Option<extern "C" fn() -> Text<'static>>,
     /// Its library's parameters, one for each index from 0 until there is none.
     pub parameter: Option<extern "C" fn(index: usize) -> Option<&'static parameter::Declaration>>,
     /// Its library's metrics, likewise.
@@ -119,14 +120,15 @@ pub struct Descriptor {
     /// Connects a plugin's messages to the host.
     pub attach: Option<extern "C" fn(console: &'static Console, origin: Text<'static>)>,
     /// The framework's [`Open`] function.
-    open: *const (),
+    open: *const c_void,
+    spare: crate::Spare<8>,
 }
 
 /// The C form of [`Component::open`].
 pub type Open<Host, Module> = unsafe extern "C" fn(host: Host) -> Module;
 
-type RawHost<F> = <&'static <F as Framework>::Host as Ffi>::Raw;
-type RawModule<F> = <Result<<F as Framework>::Module> as Ffi>::Raw;
+pub(crate) type RawHost<F> = <&'static <F as Framework>::Host as Ffi>::Raw;
+pub(crate) type RawModule<F> = <Result<<F as Framework>::Module> as Ffi>::Raw;
 
 // SAFETY: a descriptor never changes, and its pointer is to a function.
 unsafe impl Sync for Descriptor {}
@@ -146,7 +148,8 @@ impl Descriptor {
             parameter: Some(nth_parameter),
             metric: Some(nth_metric),
             attach: Some(attach),
-            open: open::<C> as *const (),
+            open: open::<C> as *const c_void,
+            spare: crate::Spare::NONE,
         }
     }
 
@@ -163,15 +166,8 @@ impl Descriptor {
     }
 }
 
-/// This SDK's definition of minor version `minor` of `F`: every type that can cross the boundary.
-pub extern "C" fn layout<F: Framework>(minor: u16) -> Option<&'static TypeLayout> {
-    #[repr(C)]
-    #[derive(StableAbi)]
-    struct Interface<Host, Module> {
-        host: Host,
-        module: Module,
-    }
-    (minor == F::VERSION.minor).then_some(Interface::<RawHost<F>, RawModule<F>>::LAYOUT)
+extern "C" fn layout<F: Framework>() -> Text<'static> {
+    Text::from_str(Layout::of::<F>().to_string().leak())
 }
 
 unsafe extern "C" fn open<C: Component>(host: RawHost<C::Framework>) -> RawModule<C::Framework> {

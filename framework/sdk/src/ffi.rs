@@ -165,6 +165,7 @@ unsafe impl Ffi for &str {
 /// An owned vector or string. The receiver moves the elements out, then calls `free`.
 #[repr(C)]
 #[derive(StableAbi)]
+#[sabi(phantom_type_param = T)]
 pub struct RawVec<T> {
     start: *mut T,
     len: usize,
@@ -215,9 +216,47 @@ unsafe impl Ffi for String {
     }
 }
 
+/// UTF-8 text that a struct owns, and that any library can free.
+#[crate::plain]
+#[repr(transparent)]
+pub(crate) struct OwnedText(RawVec<u8>);
+
+impl OwnedText {
+    pub fn as_str(&self) -> &str {
+        // SAFETY: it owns these bytes, which came from a `String`.
+        unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(self.0.start, self.0.len)) }
+    }
+}
+
+impl From<String> for OwnedText {
+    fn from(text: String) -> Self {
+        Self(Ffi::into_raw(text))
+    }
+}
+
+impl Clone for OwnedText {
+    fn clone(&self) -> Self {
+        self.as_str().to_owned().into()
+    }
+}
+
+impl std::fmt::Debug for OwnedText {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.as_str().fmt(formatter)
+    }
+}
+
+impl Drop for OwnedText {
+    fn drop(&mut self) {
+        // SAFETY: the storage is not used again.
+        unsafe { (self.0.free)(self.0.start, self.0.capacity) }
+    }
+}
+
 /// An optional value, which is set only if `is_some`.
 #[repr(C)]
 #[derive(StableAbi)]
+#[sabi(phantom_type_param = T)]
 pub struct RawOption<T> {
     is_some: bool,
     value: MaybeUninit<T>,
@@ -245,6 +284,7 @@ unsafe impl<T: Ffi> Ffi for Option<T> {
 /// A result, whose value is set only if `error` is null.
 #[repr(C)]
 #[derive(StableAbi)]
+#[sabi(phantom_type_param = T)]
 pub struct RawResult<T> {
     error: Option<Error>,
     value: MaybeUninit<T>,
@@ -272,12 +312,28 @@ unsafe impl<T: Ffi> Ffi for Result<T> {
     }
 }
 
+/// How far before its value a handle's object points. A value of no size lies just past its `Rc`'s
+/// block, which a leak checker would then take for lost.
+const fn object_offset<T>() -> usize {
+    (size_of::<T>() == 0) as usize
+}
+
+#[inline(always)]
+pub(crate) fn into_object<T>(value: Rc<T>) -> *const c_void {
+    Rc::into_raw(value).wrapping_byte_sub(object_offset::<T>()).cast()
+}
+
+#[inline(always)]
+pub(crate) fn from_object<T>(object: *const c_void) -> *const T {
+    object.wrapping_byte_add(object_offset::<T>()).cast()
+}
+
 pub(crate) unsafe extern "C" fn retain<T>(object: *const c_void) {
     // SAFETY: a handle's object is an `Rc<T>` that the handle keeps alive.
-    unsafe { Rc::increment_strong_count(object.cast::<T>()) }
+    unsafe { Rc::increment_strong_count(from_object::<T>(object)) }
 }
 
 pub(crate) unsafe extern "C" fn release<T>(object: *const c_void) {
     // SAFETY: a handle's object is an `Rc<T>`, and the handle gives up its reference.
-    unsafe { Rc::decrement_strong_count(object.cast::<T>()) }
+    unsafe { Rc::decrement_strong_count(from_object::<T>(object)) }
 }

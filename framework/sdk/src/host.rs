@@ -23,6 +23,12 @@ pub trait Host {
     /// Whether this host has more ranks than cores.
     fn is_crowded(&self) -> bool;
 
+    /// Whether a short spin would now hold up no other rank. On a crowded host that is so while the
+    /// others sleep.
+    fn may_spin(&self) -> bool {
+        !self.is_crowded()
+    }
+
     /// Offers a value, such as an address, to other processes. Only pml and btl components can,
     /// while they are opened.
     fn publish(&self, key: &str, value: &[u8]) -> Result<()>;
@@ -48,6 +54,10 @@ pub trait Host {
     /// The btl components, which are opened when the pml first asks, as it is opened itself.
     /// Later callers get the same ones, or none if the pml did not ask.
     fn transports(&self) -> Result<Vec<crate::btl::BtlHandle>>;
+
+    /// For a pml that is being opened, and wraps another: opens the next in order of priority that
+    /// does not decline. If the caller then declines, that one serves the job by itself.
+    fn pml_below(&self) -> Result<crate::pml::PmlHandle>;
 
     /// Polls `source` in every round of progress.
     fn add_progress(&self, source: ProgressHandle);
@@ -86,6 +96,10 @@ pub trait Host {
     /// How far a network btl that is being opened has to reach: to other hosts, within this one
     /// since no better btl does, or nowhere. It should listen no more widely than that.
     fn unreached(&self) -> Option<crate::btl::Reach>;
+
+    /// Whether the user has named the component that is being opened, as in `--mca btl self,ofi`.
+    /// It should then run wherever it can, and not only where it is the best choice.
+    fn was_named(&self) -> bool;
 
     /// The time in seconds, as `MPI_Wtime` gives it.
     fn now(&self) -> f64;

@@ -3,7 +3,7 @@
 use abi_stable::std_types::RStr;
 
 /// A name, its help, and the crate that declared it.
-#[repr(C)]
+#[crate::plain]
 #[derive(Clone, Copy)]
 pub struct Label {
     name: RStr<'static>,

@@ -14,7 +14,7 @@ use tracing::{Event, Level, Metadata, Subscriber, span};
 pub type Text<'a> = RStr<'a>;
 
 /// Where a library's messages go. An origin is a `tracing` target, or `mca_<framework>_<name>`.
-#[repr(C)]
+#[crate::plain]
 pub struct Console {
     /// The verbosity for `origin`, or for the empty origin the greatest of all.
     pub verbosity: extern "C" fn(origin: Text<'_>) -> i32,
@@ -22,6 +22,8 @@ pub struct Console {
     pub write: extern "C" fn(origin: Text<'_>, is_warning: bool, message: Text<'_>),
     /// Reports a panic and ends the process.
     pub fail: extern "C" fn(origin: Text<'_>, message: Text<'_>),
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 /// Sends this library's events to `console`, as from `origin` or else from their own targets.

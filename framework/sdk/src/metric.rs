@@ -143,6 +143,7 @@ impl<const N: usize> Event<N> {
 }
 
 /// The name of one of an event's numbers.
+#[crate::plain]
 #[repr(transparent)]
 pub struct Element(RStr<'static>);
 
@@ -168,7 +169,7 @@ crate::open_enum! {
 }
 
 /// A metric as the host sees it, whatever its class.
-#[repr(C)]
+#[crate::plain]
 pub struct Declaration {
     /// Its name, without the component's prefix.
     pub label: Label,
@@ -178,13 +179,14 @@ pub struct Declaration {
     elements: RSlice<'static, Element>,
     value: AtomicU64,
     listener: Swappable<Listener>,
+    spare: crate::Spare<2>,
 }
 
 /// An event's numbers, as a listener gets them.
 pub type Values<'a> = RSlice<'a, i64>;
 
 /// The host's function for an event.
-#[repr(C)]
+#[crate::plain]
 pub struct Listener {
     /// Called at each occurrence.
     pub notify: extern "C" fn(token: usize, values: Values<'_>),
@@ -202,6 +204,7 @@ impl Declaration {
             elements,
             value: AtomicU64::new(0),
             listener: Swappable::none(),
+            spare: crate::Spare::NONE,
         }
     }
 

@@ -2,11 +2,11 @@
 
 /// Declares an integer newtype with a constant for each value that this version knows.
 macro_rules! open_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$value_doc:meta])* $value:ident = $number:expr),* $(,)? }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$value_doc:meta])* $value:ident = $number:literal),* $(,)? }) => {
         $(#[$doc])*
-        #[crate::plain]
+        #[crate::plain($($(#[$value_doc])* $value = $number),*)]
         #[repr(transparent)]
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub i32);
 
         impl $name {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// An atomic `Option<&'static T>`.
 #[repr(transparent)]
+#[derive(abi_stable::StableAbi)]
 pub(crate) struct Swappable<T>(AtomicPtr<T>);
 
 impl<T: Sync> Swappable<T> {

@@ -23,6 +23,7 @@ pub struct Task<'a, T: Ffi = ()> {
 /// The C form of a [`Task`]. `poll` returns nothing until the task has finished.
 #[repr(C)]
 #[derive(StableAbi)]
+#[sabi(phantom_type_param = T)]
 pub struct RawTask<T> {
     state: *mut c_void,
     poll: unsafe extern "C" fn(*mut c_void) -> RawOption<RawResult<T>>,

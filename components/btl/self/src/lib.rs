@@ -54,7 +54,13 @@ impl Btl for Loop {
     }
 
     fn merit(&self) -> Merit {
-        Merit { reach: Reach::PROCESS, exclusivity: 65536, latency: 0, bandwidth: 20_000 }
+        Merit {
+            reach: Reach::PROCESS,
+            exclusivity: 65536,
+            latency: 0,
+            bandwidth: 20_000,
+            ..Default::default()
+        }
     }
 
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
@@ -72,7 +78,12 @@ impl Btl for Loop {
 
 impl Endpoint for Loop {
     fn sizes(&self) -> Sizes {
-        Sizes { eager_limit: EAGER_LIMIT.get(), min_piece: MAX_PAYLOAD, max_payload: MAX_PAYLOAD }
+        Sizes {
+            eager_limit: EAGER_LIMIT.get(),
+            min_piece: MAX_PAYLOAD,
+            max_payload: MAX_PAYLOAD,
+            ..Default::default()
+        }
     }
 
     fn send(&self, header: Header, payload: Span<'_>) -> bool {

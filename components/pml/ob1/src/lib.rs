@@ -80,7 +80,7 @@ struct Ob1 {
 
 impl Pml for Ob1 {
     fn limits(&self) -> Limits {
-        Limits { max_context: u32::MAX, max_tag: i32::MAX }
+        Limits { max_context: u32::MAX, max_tag: i32::MAX, ..Default::default() }
     }
 
     fn add_processes(&self, _job: u64, _first: u32, _count: u32) -> Result<()> {

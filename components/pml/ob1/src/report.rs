@@ -44,5 +44,12 @@ fn outbound(send: &Send) -> Unfinished {
 }
 
 fn entry(kind: UnfinishedKind, key: Key, size: usize) -> Unfinished {
-    Unfinished { kind, context: key.context, peer: key.source, tag: key.tag, size }
+    Unfinished {
+        kind,
+        context: key.context,
+        peer: key.source,
+        tag: key.tag,
+        size,
+        ..Default::default()
+    }
 }

@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::io::Write;
 
 use tessera_arguments::constants::THREAD_MULTIPLE;
-use tessera_mca::{Loaded, Registry, Source, inform};
+use tessera_mca::verdict::{Verdict, announce};
+use tessera_mca::{Loaded, Registry, Source};
 use tessera_sdk::need::Need;
-use tessera_sdk::{Framework, Result, btl, coll, datatype, error, fail, hook, io, osc, pml};
+use tessera_sdk::{Framework, Result, btl, coll, datatype, fail, hook, io, osc, pml};
 
 use crate::{Global, instance};
 
@@ -17,6 +18,9 @@ tessera_sdk::parameter! {
 }
 
 static MAX_THREAD_LEVEL: Global<Cell<i32>> = Global::new(Cell::new(THREAD_MULTIPLE));
+
+/// Whether the user has named the component that is being opened.
+pub(crate) static WAS_NAMED: Global<Cell<bool>> = Global::new(Cell::new(false));
 
 /// A component that has been opened.
 pub struct Opened<F: Framework> {
@@ -75,31 +79,6 @@ pub(crate) fn show_parameters(registry: &Registry) -> Result<()> {
     Ok(())
 }
 
-/// Opens the component of highest priority that does not decline.
-pub fn open_best<F: Framework>(host: &'static F::Host) -> Result<(String, F::Module)> {
-    let mut reasons = Vec::new();
-    for component in load::<F>()? {
-        match open(&component, host) {
-            Ok(opened) => {
-                let (name, priority) = (&opened.name, opened.priority);
-                inform(
-                    F::NAME,
-                    format_args!("chose {name}, the first by priority ({priority}) to open"),
-                );
-                return Ok((opened.name, opened.module));
-            }
-            Err(reason) => reasons.push(format!("{}: {reason}", component.name())),
-        }
-    }
-    let installed =
-        instance::registry()?.installed().into_iter().filter(|each| each.framework == F::NAME);
-    reasons.extend(installed.filter_map(|each| each.status.failure().map(str::to_owned)));
-    if reasons.is_empty() {
-        fail!(OTHER, "no {} component is installed and allowed", F::NAME);
-    }
-    Err(error!(OTHER, "no {} component can run ({})", F::NAME, reasons.join("; ")))
-}
-
 /// Opens every component that does not decline, highest priority first.
 pub fn open_all<F: Framework>(host: &'static F::Host) -> Result<Vec<Opened<F>>> {
     Ok(open_in_turn(load()?, host).collect())
@@ -113,12 +92,20 @@ pub(crate) fn open_in_turn<F: Framework>(
     components.into_iter().filter_map(move |component| open(&component, host).ok())
 }
 
-fn open<F: Framework>(component: &Loaded<F>, host: &'static F::Host) -> Result<Opened<F>> {
+pub(crate) fn open<F: Framework>(
+    component: &Loaded<F>,
+    host: &'static F::Host,
+) -> Result<Opened<F>> {
     let level = component.max_thread_level().0;
     if level < instance::thread_level() && !component.was_named() {
-        fail!(OTHER, "it does not support the thread level that the program asked for");
+        let why = "it does not support the thread level that the program asked for";
+        announce(F::NAME, component.name(), Verdict::PassedOver, format_args!("{why}"));
+        fail!(OTHER, "{why}");
     }
-    let module = component.open(host)?;
+    let outer = WAS_NAMED.replace(component.was_named());
+    let module = component.open(host);
+    WAS_NAMED.set(outer);
+    let module = module?;
     MAX_THREAD_LEVEL.set(MAX_THREAD_LEVEL.get().min(level));
     Ok(Opened { name: component.name().to_owned(), priority: component.priority(), module })
 }

@@ -54,7 +54,7 @@ pub fn observe(
     run: impl FnOnce() -> Option<ErrorClass>,
 ) {
     let (thread, depth) = descend();
-    let call = Call { procedure, arguments, thread, depth };
+    let call = Call { procedure, arguments, thread, depth, spare: tessera_sdk::Spare::NONE };
     let mut hooks = all();
     hooks.iter().for_each(|hook| hook.enter(&call));
     let error = run();

@@ -4,6 +4,7 @@ use rustix::time::{ClockId, clock_getres};
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::{SUBVERSION, VERSION};
 use tessera_engine::{Info, hardware, instance};
+use tessera_mca::Installation;
 use tessera_sdk::Result;
 
 pub fn get_version() -> Result<(i32, i32)> {
@@ -11,7 +12,8 @@ pub fn get_version() -> Result<(i32, i32)> {
 }
 
 pub fn get_library_version() -> Result<String> {
-    Ok(format!("Tessera MPI {}", env!("CARGO_PKG_VERSION")))
+    let vendor = Installation::locate()?.vendor_name().map(|name| format!(", {name}"));
+    Ok(format!("Tessera MPI {}{}", env!("CARGO_PKG_VERSION"), vendor.unwrap_or_default()))
 }
 
 pub fn get_processor_name() -> Result<String> {

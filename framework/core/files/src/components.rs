@@ -7,20 +7,22 @@ use std::rc::Rc;
 
 use tessera_engine::frameworks::{Opened, open_all};
 use tessera_engine::{Global, Info, instance};
+use tessera_mca::verdict::{Verdict, announce};
 use tessera_sdk::io::{self, ComponentHandle, Hint};
-use tessera_sdk::tracing::info;
 use tessera_sdk::{Result, fail};
 
 static OPENED: Global<OnceCell<Vec<Opened<io::Framework>>>> = Global::new(OnceCell::new());
 
 pub fn component_for(name: &Path, hints: &[Hint]) -> Result<&'static ComponentHandle> {
-    let mut accepting =
-        opened()?.iter().filter(|opened| opened.module.accepts(bytes_of(name), hints));
-    let Some(chosen) = accepting.next() else {
-        fail!(IO, "no io component that is installed and allowed accepts \"{}\"", name.display());
-    };
-    info!(target: "io", "chose {} for \"{}\"", chosen.name, name.display());
-    Ok(&chosen.module)
+    let file = format_args!("for \"{}\"", name.display());
+    for component in opened()? {
+        if component.module.accepts(bytes_of(name), hints) {
+            announce("io", &component.name, Verdict::Chosen, file);
+            return Ok(&component.module);
+        }
+        announce("io", &component.name, Verdict::Declined, file);
+    }
+    fail!(IO, "no io component that is installed and allowed accepts \"{}\"", name.display());
 }
 
 fn opened() -> Result<&'static [Opened<io::Framework>]> {

@@ -13,5 +13,6 @@ mod representation;
 mod tiling;
 mod view;
 
+pub use components::component_for;
 pub use file::File;
 pub use procedures::*;

@@ -65,6 +65,7 @@ impl AccessMode {
             creates: self.has(MODE_CREATE),
             is_exclusive: self.has(MODE_EXCL),
             deletes_on_close: self.has(MODE_DELETE_ON_CLOSE),
+            ..Default::default()
         }
     }
 

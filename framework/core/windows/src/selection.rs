@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 
 use tessera_engine::frameworks::{Opened, open_all};
 use tessera_engine::{Global, instance, progress};
+use tessera_mca::verdict::{Verdict, announce};
 use tessera_runtime::stable_hash;
 use tessera_sdk::osc::{self, Flavor, Part, WindowHandle};
-use tessera_sdk::tracing::info;
 use tessera_sdk::{CommunicatorHandle, Result, fail};
 
 /// How many components a rank offers, best first.
@@ -28,10 +28,12 @@ pub(crate) fn choose(
     let is_common = |wanted: &&u64| offers.iter().all(|offer| offer.contains(wanted));
     let common = offers[0].iter().filter(is_common);
     for component in common.filter_map(|&wanted| own.iter().find(|other| key(other) == wanted)) {
+        let window = format_args!("for a window of flavor {flavor:?}");
         if let Some(module) = component.module.open(communicator, flavor, parts)? {
-            info!(target: "osc", "chose {} for a window of flavor {flavor:?}", component.name);
+            announce("osc", &component.name, Verdict::Chosen, window);
             return Ok(module);
         }
+        announce("osc", &component.name, Verdict::Declined, window);
     }
     let names: Vec<_> = own.iter().map(|component| component.name.as_str()).collect();
     let names = if names.is_empty() { "none".into() } else { names.join(", ") };

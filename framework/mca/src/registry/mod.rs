@@ -16,9 +16,10 @@ pub use entry::{Component, Status};
 
 use self::entry::{Entry, Outcome};
 use self::state::State;
-use crate::console::{self, CONSOLE};
+use crate::console::CONSOLE;
 use crate::discovery::{self, Candidate};
 use crate::settings::Settings;
+use crate::verdict::{Verdict, announce};
 use crate::{Installation, Loaded, Metric, Owner, Source, Variable, spelling};
 
 tessera_sdk::parameter! {
@@ -92,10 +93,14 @@ impl Registry {
             }
             let name = name.clone();
             if !filter.admits(&name) {
-                console::inform(F::NAME, format_args!("{name} is excluded by {}", list.source));
+                announce(F::NAME, &name, Verdict::Excluded, format_args!("by {}", list.source));
                 continue;
             }
-            if !has_arisen(state.need(index)) {
+            let need = state.need(index);
+            if !has_arisen(need) {
+                if state.entries[index].outcome.is_none() {
+                    announce(F::NAME, &name, Verdict::Unneeded, format_args!("{}", until(need)));
+                }
                 continue;
             }
             let was_named = filter.named().contains(&name);
@@ -202,5 +207,15 @@ impl Registry {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Why a plugin with this need stays on disk.
+fn until(need: Need) -> &'static str {
+    match need {
+        Need::Network => "it is for a job that needs a network",
+        Need::Request => "it is for a job that names it, or sets one of its parameters",
+        Need::Packing => "no datatype has needed packing yet",
+        Need::Always => "this step has no use for it",
     }
 }

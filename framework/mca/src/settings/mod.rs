@@ -2,6 +2,7 @@
 
 mod file;
 mod source;
+mod vendor;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,6 +13,7 @@ use tessera_sdk::{Result, error, fail};
 
 pub use file::parse as parse_file;
 pub use source::{Place, Source};
+pub(crate) use vendor::Vendor;
 
 use crate::{Installation, open_mpi};
 
@@ -33,7 +35,7 @@ pub(crate) struct Setting {
 #[derive(Default)]
 pub(crate) struct Settings {
     strongest: BTreeMap<String, Setting>,
-    /// A line for each setting that the override file overruled.
+    /// A line for each setting that a lock overruled.
     overruled: Vec<String>,
 }
 
@@ -46,13 +48,17 @@ impl Settings {
         environment: impl Iterator<Item = (OsString, OsString)>,
     ) -> Result<Self> {
         let Environment { home, settings: variables } = Environment::read(environment)?;
-        let mut files =
-            standard_files(&installation.configuration().join("mca-params"), Source::File)?;
+        let Vendor { defaults: mut files, locked, .. } = Vendor::read(installation)?;
+        files.extend(standard_files(
+            &installation.configuration().join("mca-params"),
+            Source::File,
+        )?);
         if let Some(home) = home {
             files.extend(standard_files(&home.join(".tessera/mca-params"), Source::File)?);
         }
         let overrides = installation.configuration().join("mca-params-override");
-        let overrides = standard_files(&overrides, Source::Override)?;
+        let mut overrides = standard_files(&overrides, Source::Override)?;
+        overrides.extend(locked);
 
         let name = MCA_BASE_TUNE_FILES.declaration().label.name();
         let tune = files.iter().chain(&variables).chain(&overrides).rfind(|entry| entry.0 == name);
@@ -136,16 +142,22 @@ impl Environment {
 fn standard_files(stem: &Path, source: fn(Place) -> Source) -> Result<Layer> {
     let mut layer = Layer::new();
     for path in ["conf", "toml"].map(|extension| stem.with_extension(extension)) {
-        match file::read(&path) {
-            Ok(bytes) => layer.extend(file_layer(&path, &bytes, source)?),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            // After `sudo -u` or in a container, HOME may be a folder that this user cannot enter.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied && !path.exists() => {}
-            Err(error) => fail!(OTHER, "cannot read {}: {error}", path.display()),
-        }
+        layer.extend(optional_file(&path, source)?);
     }
     Ok(layer)
+}
+
+fn optional_file(path: &Path, source: fn(Place) -> Source) -> Result<Layer> {
+    let error = match file::read(path) {
+        Ok(bytes) => return file_layer(path, &bytes, source),
+        Err(error) => error,
+    };
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Ok(Layer::new()),
+        // After `sudo -u` or in a container, HOME may be a folder that this user cannot enter.
+        ErrorKind::PermissionDenied if !path.exists() => Ok(Layer::new()),
+        _ => fail!(OTHER, "cannot read {}: {error}", path.display()),
+    }
 }
 
 fn tune_files(list: &Setting) -> Result<Layer> {
@@ -197,6 +209,8 @@ mod tests {
             assert!(setting.source.to_string().ends_with(source), "{}", setting.source);
             settings
         };
+        write("share/tessera/vendor.toml", "format = 1\n[defaults.btl.sm]\nsize = 0");
+        check(&environment, "0", "vendor.toml:3");
         write("etc/mca-params.toml", "[btl.sm]\nsize = 1");
         check(&environment, "1", "etc/mca-params.toml:2");
         write("home/.tessera/mca-params.conf", "btl_vader_size = 2");
@@ -214,6 +228,8 @@ mod tests {
         write("etc/mca-params-override.toml", "btl_sm_size = 7");
         let settings = check(&environment, "7", "mca-params-override.toml:1");
         assert!(settings.overruled()[0].ends_with("'6' from the command line is ignored"));
+        write("share/tessera/vendor.toml", "format = 1\n[locked]\nbtl_sm_size = 8");
+        check(&environment, "8", "vendor.toml:3");
     }
 
     #[test]

@@ -12,7 +12,7 @@ pub enum Source {
     CommandLine,
     /// Set by the running program.
     Program,
-    /// The installation's override file, which nothing else can overrule.
+    /// A lock, which users cannot overrule: in the override file, or in the vendor's profile.
     Override(Place),
 }
 

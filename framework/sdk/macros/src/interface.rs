@@ -5,6 +5,8 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Error, FnArg, Ident, ItemTrait, Pat, Result, ReturnType, TraitItem, TraitItemFn, Type};
 
+use crate::notes::Notes;
+
 pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
     let (name, visibility) = (&item.ident, &item.vis);
     let (vtable, handle) = (format_ident!("{name}Vtable"), format_ident!("{name}Handle"));
@@ -15,13 +17,19 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
     let names = methods.iter().map(|method| &method.item.sig.ident);
     let fields = methods.iter().map(Method::vtable_field);
     let shims = methods.iter().map(|method| method.shim(name));
-    let forwards = methods.iter().map(Method::forward);
+    let forwards = methods.iter().map(|method| method.forward(&vtable));
+    if let Some(pair) = methods.windows(2).find(|pair| pair[0].since > pair[1].since) {
+        return Err(Error::new_spanned(pair[0].item, "a method that is added goes at the end"));
+    }
+    let notes = notes(item, &methods).attribute();
+    let item = without_versions(item);
     Ok(quote! {
         #item
 
         #[doc = #vtable_doc]
         #[repr(C)]
         #[derive(::abi_stable::StableAbi)]
+        #notes
         #[allow(improper_ctypes_definitions, clippy::type_complexity)]
         #visibility struct #vtable {
             /// The size of this table, by which a later version tells what it may call.
@@ -37,7 +45,8 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
         #[crate::plain]
         #visibility struct #handle {
             object: *const ::core::ffi::c_void,
-            vtable: &'static #vtable,
+            // Not a reference, since an older library's table is shorter than this type.
+            vtable: ::core::ptr::NonNull<#vtable>,
         }
 
         #[allow(unsafe_code, improper_ctypes_definitions, clippy::missing_safety_doc)]
@@ -64,7 +73,7 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
                             #(#names: #names::<T>,)*
                         }
                     };
-                    Self { object: Rc::into_raw(object).cast(), vtable }
+                    Self { object: crate::ffi::into_object(object), vtable: vtable.into() }
                 }
 
                 /// Whether both refer to one object.
@@ -78,7 +87,7 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
             impl Clone for #handle {
                 #[inline]
                 fn clone(&self) -> Self {
-                    unsafe { (self.vtable.retain)(self.object) };
+                    unsafe { ((*self.vtable.as_ptr()).retain)(self.object) };
                     Self { object: self.object, vtable: self.vtable }
                 }
             }
@@ -86,15 +95,37 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
             impl Drop for #handle {
                 #[inline]
                 fn drop(&mut self) {
-                    unsafe { (self.vtable.release)(self.object) }
+                    unsafe { ((*self.vtable.as_ptr()).release)(self.object) }
                 }
             }
         };
     })
 }
 
+fn notes(item: &ItemTrait, methods: &[Method]) -> Notes {
+    let mut notes = Notes::default();
+    notes.add("", &item.attrs);
+    for method in methods {
+        notes.add(&method.item.sig.ident.to_string(), &method.item.attrs);
+    }
+    notes
+}
+
+/// The trait as Rust takes it, with no `#[since]`.
+fn without_versions(item: &ItemTrait) -> ItemTrait {
+    let mut item = item.clone();
+    for member in &mut item.items {
+        if let TraitItem::Fn(method) = member {
+            method.attrs.retain(|attribute| !attribute.path().is_ident("since"));
+        }
+    }
+    item
+}
+
 struct Method<'a> {
     item: &'a TraitItemFn,
+    /// The minor version that added it.
+    since: u16,
     /// The receiver is `self: &Rc<Self>`, not `&self`.
     takes_rc: bool,
     arguments: Vec<Ident>,
@@ -120,7 +151,14 @@ impl<'a> Method<'a> {
             arguments.push(format_ident!("{}", pattern.ident.to_string().trim_start_matches('_')));
             types.push(&*input.ty);
         }
-        Ok(Self { item, takes_rc: receiver.colon_token.is_some(), arguments, types })
+        let since = match item.attrs.iter().find(|attribute| attribute.path().is_ident("since")) {
+            Some(_) if item.default.is_none() => {
+                return Err(Error::new_spanned(item, "a method that is added needs a default"));
+            }
+            Some(since) => since.parse_args::<syn::LitInt>()?.base10_parse()?,
+            None => 0,
+        };
+        Ok(Self { item, since, takes_rc: receiver.colon_token.is_some(), arguments, types })
     }
 
     /// The parameter list and result of the `extern "C"` form.
@@ -144,9 +182,11 @@ impl<'a> Method<'a> {
         let (name, signature, arguments) =
             (&self.item.sig.ident, self.raw_signature(), &self.arguments);
         let receiver = if self.takes_rc {
-            quote!(&::core::mem::ManuallyDrop::new(Rc::from_raw(this.cast::<T>())))
+            quote!(&::core::mem::ManuallyDrop::new(Rc::from_raw(crate::ffi::from_object::<T>(
+                this
+            ))))
         } else {
-            quote!(&*this.cast::<T>())
+            quote!(&*crate::ffi::from_object::<T>(this))
         };
         quote! {
             unsafe extern "C" fn #name<T: #interface + 'static> #signature {
@@ -155,18 +195,39 @@ impl<'a> Method<'a> {
         }
     }
 
-    fn forward(&self) -> TokenStream {
+    fn forward(&self, vtable: &Ident) -> TokenStream {
         let syn::Signature { unsafety, ident: name, generics, output, .. } = &self.item.sig;
         let (docs, arguments, types) = (self.docs(), &self.arguments, &self.types);
         let receiver = match self.item.sig.receiver() {
             Some(receiver) if !self.takes_rc => quote!(#receiver),
             _ => quote!(&self),
         };
+        let fallback = (self.since > 0).then(|| self.fallback(vtable));
         quote! {
             #docs
             #[inline(always)]
             pub #unsafety fn #name #generics (#receiver, #(#arguments: #types),*) #output {
-                unsafe { Ffi::from_raw((self.vtable.#name)(self.object, #(Ffi::into_raw(#arguments)),*)) }
+                #fallback
+                unsafe {
+                    let function = (*self.vtable.as_ptr()).#name;
+                    Ffi::from_raw(function(self.object, #(Ffi::into_raw(#arguments)),*))
+                }
+            }
+        }
+    }
+
+    /// Runs the default body on the handle, if the object is older than the method.
+    fn fallback(&self, vtable: &Ident) -> TokenStream {
+        let (name, body, arguments) = (&self.item.sig.ident, &self.item.default, &self.arguments);
+        let patterns = self.item.sig.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(input) => Some(&input.pat),
+            FnArg::Receiver(_) => None,
+        });
+        quote! {
+            let table_size = unsafe { (*self.vtable.as_ptr()).table_size };
+            if table_size <= ::core::mem::offset_of!(#vtable, #name) {
+                #(let #patterns = #arguments;)*
+                return #body;
             }
         }
     }

@@ -1,17 +1,25 @@
 //! The expansion of `#[plain]`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::ItemStruct;
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::{ItemStruct, LitInt, Result, Token, Variant};
 
-pub fn expand(item: &ItemStruct) -> TokenStream {
+use crate::notes::Notes;
+
+pub fn expand(
+    item: &ItemStruct,
+    constants: &Punctuated<Variant, Token![,]>,
+) -> Result<TokenStream> {
+    let notes = notes(item, constants)?.attribute();
     let name = &item.ident;
     let (generics, arguments, _) = item.generics.split_for_impl();
     let erased = item.generics.lifetimes().map(|_| quote!('static));
     let has_repr = item.attrs.iter().any(|attribute| attribute.path().is_ident("repr"));
     let repr = (!has_repr).then(|| quote!(#[repr(C)]));
-    quote! {
+    Ok(quote! {
         #[derive(::abi_stable::StableAbi)]
+        #notes
         #repr
         #item
 
@@ -35,5 +43,21 @@ pub fn expand(item: &ItemStruct) -> TokenStream {
                 }
             }
         };
+    })
+}
+
+fn notes(item: &ItemStruct, constants: &Punctuated<Variant, Token![,]>) -> Result<Notes> {
+    let mut notes = Notes::default();
+    notes.add("", &item.attrs);
+    for field in &item.fields {
+        if let Some(name) = &field.ident {
+            notes.add(&name.to_string(), &field.attrs);
+        }
     }
+    for constant in constants {
+        let number = constant.discriminant.as_ref().map(|(_, number)| number);
+        let number: i32 = syn::parse2::<LitInt>(number.to_token_stream())?.base10_parse()?;
+        notes.add(&format!("{}={number}", constant.ident), &constant.attrs);
+    }
+    Ok(notes)
 }

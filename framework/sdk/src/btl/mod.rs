@@ -147,7 +147,7 @@ pub trait Endpoint {
 
 /// What decides between transports that reach the same process.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Merit {
     /// The farthest that it can go, so that a job that lacks a transport stops at start-up.
     pub reach: Reach,
@@ -173,7 +173,7 @@ open_enum! {
 
 /// How a message should be cut into frames, in bytes.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Sizes {
     /// The largest message that is sent before its receive is known to be posted.
     pub eager_limit: usize,

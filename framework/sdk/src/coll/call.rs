@@ -46,6 +46,8 @@ pub struct Call<'a> {
     /// Whether every rank first polls it at the same place among the communicator's ordered
     /// calls. Persistent collectives and [phases](Call::phase) are not ordered.
     pub is_ordered: bool,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 impl<'a> Call<'a> {

@@ -28,7 +28,7 @@ pub struct Datatype {
 
 /// The figures of a datatype that fast paths read without a call.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
     /// The bytes of data in one element.
     pub size: usize,
@@ -44,6 +44,8 @@ pub struct Layout {
     pub handle: u32,
     /// Any number of elements is one run of bytes, in packed order.
     pub is_dense: bool,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 /// The host's side of a committed datatype.

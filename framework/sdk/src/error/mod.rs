@@ -6,8 +6,6 @@ mod class;
 use std::fmt;
 use std::ptr::NonNull;
 
-use abi_stable::StableAbi;
-
 pub use class::ErrorClass;
 
 /// The result of anything that can fail with an MPI error.
@@ -42,16 +40,15 @@ macro_rules! fail {
 /// Why something failed. It displays as its cause.
 #[crate::plain]
 #[repr(transparent)]
-pub struct Error(NonNull<Record>);
+pub struct Error(NonNull<ErrorRecord>);
 
 /// The C form of an error, which `free` destroys.
-#[repr(C)]
-#[derive(StableAbi)]
-pub struct Record {
+#[crate::plain]
+pub struct ErrorRecord {
     class: ErrorClass,
     cause: *mut u8,
     cause_len: usize,
-    free: unsafe extern "C" fn(*mut Record),
+    free: unsafe extern "C" fn(*mut ErrorRecord),
 }
 
 impl Error {
@@ -60,7 +57,7 @@ impl Error {
     #[inline(never)]
     pub fn new(class: ErrorClass, cause: impl fmt::Display) -> Self {
         let cause = Box::into_raw(cause.to_string().into_boxed_str()) as *mut [u8];
-        let record = Record { class, cause: cause.cast(), cause_len: cause.len(), free };
+        let record = ErrorRecord { class, cause: cause.cast(), cause_len: cause.len(), free };
         Self(NonNull::from(Box::leak(Box::new(record))))
     }
 
@@ -84,13 +81,13 @@ impl Error {
         Self::new(self.class(), format_args!("{context}: {self}"))
     }
 
-    fn record(&self) -> &Record {
+    fn record(&self) -> &ErrorRecord {
         // SAFETY: the error owns its record.
         unsafe { self.0.as_ref() }
     }
 }
 
-unsafe extern "C" fn free(record: *mut Record) {
+unsafe extern "C" fn free(record: *mut ErrorRecord) {
     // SAFETY: both boxes were leaked by `Error::new` in this library.
     unsafe {
         let record = Box::from_raw(record);

@@ -16,6 +16,8 @@ pub struct Call<'a> {
     pub thread: usize,
     /// How many other calls this thread is inside.
     pub depth: usize,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 /// The arguments of a call, with the standard ABI's values whatever interface the program uses.

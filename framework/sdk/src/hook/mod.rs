@@ -69,7 +69,7 @@ pub trait Hook {
 
 /// A stretch of virtual time between calls.
 #[plain]
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Activity {
     /// What the program did.
     pub kind: ActivityKind,
@@ -79,6 +79,8 @@ pub struct Activity {
     pub end: f64,
     /// The floating-point operations that it stands for, if it is computing.
     pub flops: f64,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 crate::open_enum! {

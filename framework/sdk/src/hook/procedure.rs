@@ -11,12 +11,18 @@ pub struct Procedure {
     index: usize,
     name: RStr<'static>,
     parameters: RSlice<'static, Parameter>,
+    spare: crate::Spare<2>,
 }
 
 impl Procedure {
     /// Describes a procedure.
     pub const fn new(index: usize, name: &'static str, parameters: &'static [Parameter]) -> Self {
-        Self { index, name: RStr::from_str(name), parameters: RSlice::from_slice(parameters) }
+        Self {
+            index,
+            name: RStr::from_str(name),
+            parameters: RSlice::from_slice(parameters),
+            spare: crate::Spare::NONE,
+        }
     }
 
     /// A small number that no other procedure has, for a hook's own tables. It may change from one
@@ -54,6 +60,7 @@ pub struct Parameter {
     pub direction: Direction,
     /// Whether it is an array. A string or a buffer is not one.
     pub is_array: bool,
+    spare: crate::Spare<2>,
 }
 
 impl Parameter {
@@ -64,7 +71,7 @@ impl Parameter {
         direction: Direction,
         is_array: bool,
     ) -> Self {
-        Self { name: RStr::from_str(name), kind, direction, is_array }
+        Self { name: RStr::from_str(name), kind, direction, is_array, spare: crate::Spare::NONE }
     }
 
     /// Its name in the standard.

@@ -21,10 +21,9 @@ mod stripe;
 
 use std::rc::Rc;
 
-use abi_stable::std_types::RString;
-
 pub use stripe::Stripe;
 
+use crate::ffi::OwnedText;
 use crate::{Buffer, CommunicatorHandle, HostHandle, Result, Task, Version};
 use crate::{interface, open_enum, plain};
 
@@ -105,12 +104,13 @@ pub struct Transfer<'a> {
     /// The memory.
     pub buffer: Buffer<'a>,
     stripes: abi_stable::std_types::RSlice<'a, Stripe>,
+    spare: crate::Spare<2>,
 }
 
 impl<'a> Transfer<'a> {
     /// Joins a buffer and stripes of the same total size.
     pub fn new(direction: Direction, buffer: Buffer<'a>, stripes: &'a [Stripe]) -> Self {
-        Self { direction, buffer, stripes: stripes.into() }
+        Self { direction, buffer, stripes: stripes.into(), spare: crate::Spare::NONE }
     }
 
     /// The places in the file. They usually ascend, but may overlap or go back.
@@ -143,29 +143,31 @@ pub struct Mode {
     pub is_exclusive: bool,
     /// It is deleted when it is closed.
     pub deletes_on_close: bool,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 /// One entry of an info object.
 #[plain]
 #[derive(Clone, Debug)]
 pub struct Hint {
-    key: RString,
-    value: RString,
+    key: OwnedText,
+    value: OwnedText,
 }
 
 impl Hint {
     /// Makes a hint.
     pub fn new(key: &str, value: impl ToString) -> Self {
-        Self { key: key.into(), value: value.to_string().into() }
+        Self { key: key.to_owned().into(), value: value.to_string().into() }
     }
 
     /// Its key.
     pub fn key(&self) -> &str {
-        &self.key
+        self.key.as_str()
     }
 
     /// Its value.
     pub fn value(&self) -> &str {
-        &self.value
+        self.value.as_str()
     }
 }

@@ -77,7 +77,7 @@ open_enum! {
 
 /// The memory that one rank gives to a window.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Part {
     /// Where it starts in its owner's process.
     pub address: usize,
@@ -87,4 +87,6 @@ pub struct Part {
     pub mapped: *mut u8,
     /// Every rank of the window has it mapped.
     pub is_shared: bool,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }

@@ -81,7 +81,7 @@ pub trait Choices: Copy + 'static {
 }
 
 /// A name for a number.
-#[repr(C)]
+#[crate::plain]
 pub struct Name {
     /// The number.
     pub number: i32,

@@ -27,7 +27,7 @@ crate::open_enum! {
 }
 
 /// A parameter's description and its value.
-#[repr(C)]
+#[crate::plain]
 pub struct Declaration {
     /// Its name, without the component's prefix.
     pub label: Label,
@@ -42,6 +42,7 @@ pub struct Declaration {
     default_text: RStr<'static>,
     bits: AtomicU64,
     text: Swappable<RStr<'static>>,
+    spare: crate::Spare<2>,
 }
 
 impl Declaration {
@@ -59,6 +60,7 @@ impl Declaration {
             default_text: RStr::EMPTY,
             bits: AtomicU64::new(0),
             text: Swappable::none(),
+            spare: crate::Spare::NONE,
         }
     }
 

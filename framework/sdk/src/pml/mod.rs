@@ -21,6 +21,7 @@ mod channel;
 mod completion;
 mod persistent;
 mod simulator;
+mod wrapper;
 
 use std::rc::Rc;
 
@@ -28,6 +29,7 @@ pub use channel::{Channel, ChannelHandle, ChannelVtable, Claimed, SendMode};
 pub use completion::{Completer, Completion, Envelope};
 pub use persistent::{Persistent, PersistentHandle, PersistentVtable};
 pub use simulator::{Simulator, SimulatorHandle, SimulatorVtable};
+pub use wrapper::Wrapper;
 
 use crate::{HostHandle, ProcessId, Result, Version, interface, plain};
 
@@ -110,17 +112,19 @@ pub trait Peers {
 
 /// The largest values that a pml can carry.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
     /// The largest context id.
     pub max_context: u32,
     /// The largest tag of a user. The library's negative tags use all 32 bits.
     pub max_tag: i32,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 /// A send or receive that is not complete, or a message that nobody has asked for.
 #[plain]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Unfinished {
     /// Which of those it is.
     pub kind: UnfinishedKind,
@@ -132,6 +136,8 @@ pub struct Unfinished {
     pub tag: i32,
     /// The size of the message, or of the receive buffer.
     pub size: usize,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 crate::open_enum! {

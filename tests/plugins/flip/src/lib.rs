@@ -65,7 +65,13 @@ impl Btl for Port {
     }
 
     fn merit(&self) -> Merit {
-        Merit { reach: Reach::HOST, exclusivity: 1, latency: 10_000, bandwidth: 100 }
+        Merit {
+            reach: Reach::HOST,
+            exclusivity: 1,
+            latency: 10_000,
+            bandwidth: 100,
+            ..Default::default()
+        }
     }
 
     fn connect(self: &Rc<Self>, peer: ProcessId) -> Result<Option<EndpointHandle>> {
@@ -122,7 +128,12 @@ struct Link {
 
 impl Endpoint for Link {
     fn sizes(&self) -> Sizes {
-        Sizes { eager_limit: 4 * MAX_PAYLOAD, min_piece: MAX_PAYLOAD, max_payload: MAX_PAYLOAD }
+        Sizes {
+            eager_limit: 4 * MAX_PAYLOAD,
+            min_piece: MAX_PAYLOAD,
+            max_payload: MAX_PAYLOAD,
+            ..Default::default()
+        }
     }
 
     fn send(&self, header: Header, bytes: Span<'_>) -> bool {

@@ -15,7 +15,7 @@ struct Mute;
 
 impl Pml for Mute {
     fn limits(&self) -> Limits {
-        Limits { max_context: u32::MAX, max_tag: i32::MAX }
+        Limits { max_context: u32::MAX, max_tag: i32::MAX, ..Default::default() }
     }
 
     fn add_processes(&self, _: u64, _: u32, _: u32) -> Result<()> {

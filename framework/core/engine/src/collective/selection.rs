@@ -1,10 +1,12 @@
 //! Asking the coll components for a communicator's modules.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::rc::Rc;
 
-use tessera_mca::{Registry, inform};
-use tessera_sdk::coll::{Framework, Layer, ModuleHandle};
+use tessera_mca::Registry;
+use tessera_mca::verdict::{Verdict, announce};
+use tessera_sdk::coll::{Framework, Kind, Layer, ModuleHandle};
 use tessera_sdk::{ErrorClass, Result};
 
 use super::reproducible::Reproducible;
@@ -16,6 +18,9 @@ tessera_sdk::parameter! {
     /// collectives, so that neither the order of ranks nor the algorithm changes a bit of it.
     static COLL_BASE_REPRODUCIBLE: Flag = false, level 3;
 }
+
+/// A layer, and the component that it came from.
+type Named = (&'static str, Layer);
 
 /// Ranks with the same text choose the same modules.
 pub(crate) fn fingerprint(registry: &Registry) -> String {
@@ -30,36 +35,43 @@ pub(super) fn select(comm: &Rc<Communicator>) -> Result<Box<[Layer]>> {
         layers.push(Layer::new(ModuleHandle::of(host, Reproducible::new(host)?)));
     }
     let mut by_priority = query_components(comm)?;
-    layers.extend(by_priority.iter_mut().filter_map(Layer::split_forced));
-    layers.append(&mut by_priority);
+    let forced = |(name, layer): &mut Named| Some((*name, layer.split_forced()?));
+    let mut stack: Vec<_> = by_priority.iter_mut().filter_map(forced).collect();
+    stack.append(&mut by_priority);
+    for (depth, (name, layer)) in stack.iter().enumerate() {
+        let detail = fmt::from_fn(|formatter| {
+            write!(formatter, "on {} for {}", comm.describe(), share(layer, &stack[..depth]))
+        });
+        announce("coll", name, Verdict::Chosen, format_args!("{detail}"));
+    }
+    layers.extend(stack.into_iter().map(|(_, layer)| layer));
     Ok(layers.into())
 }
 
-fn query_components(comm: &Rc<Communicator>) -> Result<Vec<Layer>> {
+fn query_components(comm: &Rc<Communicator>) -> Result<Vec<Named>> {
     let (handle, mut layers) = (comm.to_handle(), Vec::new());
     for Opened { name, priority, module } in components()? {
-        let tell = |verdict: &dyn std::fmt::Display| {
-            inform(
-                "coll",
-                format_args!("{name} (priority {priority}) on {}: {verdict}", comm.describe()),
-            );
-        };
         if *priority < 0 {
-            tell(&"left out, as its priority is negative");
+            announce("coll", name, Verdict::PassedOver, format_args!("its priority is negative"));
             continue;
         }
         match module.query(&handle) {
-            Ok(module) => {
-                tell(&"chosen");
-                layers.push(Layer::new(module));
-            }
+            Ok(module) => layers.push((name.as_str(), Layer::new(module))),
             Err(reason) if reason.class() == ErrorClass::UNSUPPORTED_OPERATION => {
-                tell(&format_args!("declines, as {reason}"));
+                let place = fmt::from_fn(|formatter| write!(formatter, "{}", comm.describe()));
+                announce("coll", name, Verdict::Declined, format_args!("on {place}, {reason}"));
             }
             Err(error) => return Err(error.context(format_args!("coll/{name}"))),
         }
     }
     Ok(layers)
+}
+
+/// The calls that come to `layer` first, in words.
+fn share(layer: &Layer, above: &[Named]) -> String {
+    let is_own = |kind| layer.supplies(kind) && !above.iter().any(|(_, it)| it.supplies(kind));
+    let kinds: Vec<_> = Kind::ALL.iter().filter(|&&it| is_own(it)).map(Kind::to_string).collect();
+    if kinds.is_empty() { "what is passed down".into() } else { kinds.join(", ") }
 }
 
 fn components() -> Result<&'static [Opened<Framework>]> {

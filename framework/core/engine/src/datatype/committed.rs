@@ -45,6 +45,7 @@ impl Content {
             primitive: self.primitive,
             handle: id.bits(),
             is_dense: self.typemap.is_dense(),
+            ..Default::default()
         };
         tessera_sdk::Datatype { layout, committed: CommittedHandle::from_rc(self.clone()) }
     }

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use tessera_mca::verdict::{Verdict, record};
 use tessera_sdk::datatype::{Framework, PreparedHandle, Representation};
 use tessera_sdk::need::Need;
 use tessera_sdk::tracing::debug;
@@ -33,8 +34,10 @@ pub(super) fn prepare(program: &[i64], representation: Representation) -> Result
     for Opened { name, module, .. } in components {
         if let Some(prepared) = module.prepare(program, representation)? {
             debug!(target: "datatype", "{name} takes a program of {} words ({representation:?})", program.len());
+            record("datatype", name, Verdict::Chosen, format_args!(""));
             return Ok(prepared);
         }
+        record("datatype", name, Verdict::Declined, format_args!(""));
     }
     let names: Vec<_> = components.iter().map(|component| &component.name).collect();
     fail!(

@@ -47,6 +47,10 @@ impl Host for Services {
         progress::is_crowded()
     }
 
+    fn may_spin(&self) -> bool {
+        progress::may_spin()
+    }
+
     fn publish(&self, key: &str, value: &[u8]) -> Result<()> {
         joined().directory.offer(key, value)
     }
@@ -101,12 +105,20 @@ impl Host for Services {
         Ok(TRANSPORTS.borrow().clone())
     }
 
+    fn pml_below(&self) -> Result<tessera_sdk::pml::PmlHandle> {
+        super::pml_choice::below(host()?)
+    }
+
     fn unreached(&self) -> Option<Reach> {
         if joined().may_span_hosts() {
             Some(Reach::NETWORK)
         } else {
             (!HOST_IS_REACHED.get()).then_some(Reach::HOST)
         }
+    }
+
+    fn was_named(&self) -> bool {
+        frameworks::WAS_NAMED.get()
     }
 
     fn add_progress(&self, source: ProgressHandle) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tessera_mca::{Installation, Registry};
 use tessera_runtime::Job;
-use tessera_sdk::pml::{self, Limits, PmlHandle};
+use tessera_sdk::pml::{Limits, PmlHandle};
 use tessera_sdk::{HostHandle, ProcessId, Result, error, fail};
 
 use super::host::Services;
@@ -71,7 +71,7 @@ impl Library {
         progress::configure(self.job.local_size() > self.job.cores_on_host());
         registry.check_lists()?;
         datatype::open_components(&self.host)?;
-        let (name, pml) = frameworks::open_best::<pml::Framework>(&self.host)?;
+        let (name, pml) = super::pml_choice::choose(&self.host)?;
         frameworks::load::<tessera_sdk::coll::Framework>()?;
         if self.process.rank == 0 {
             frameworks::show_parameters(registry)?;

@@ -7,6 +7,7 @@ mod directory;
 mod exit;
 mod host;
 mod library;
+mod pml_choice;
 
 use std::cell::{Cell, OnceCell};
 use std::sync::atomic::AtomicBool;

@@ -183,7 +183,13 @@ impl Place {
             0 => std::ptr::null_mut(),
             _ => segment.address().wrapping_add(self.offset),
         };
-        Part { address: self.address, size: self.size, mapped, is_shared: true }
+        Part {
+            address: self.address,
+            size: self.size,
+            mapped,
+            is_shared: true,
+            ..Default::default()
+        }
     }
 }
 
@@ -191,7 +197,13 @@ fn private_parts(communicator: &CommunicatorHandle, places: &[Place]) -> Vec<Par
     let part = |(rank, place): (usize, &Place)| {
         let mapped = if rank == communicator.rank() { place.address } else { 0 };
         let mapped = std::ptr::with_exposed_provenance_mut(mapped);
-        Part { address: place.address, size: place.size, mapped, is_shared: places.len() == 1 }
+        Part {
+            address: place.address,
+            size: place.size,
+            mapped,
+            is_shared: places.len() == 1,
+            ..Default::default()
+        }
     };
     places.iter().enumerate().map(part).collect()
 }

@@ -1,0 +1,221 @@
+//! A pml that adds something to the one below it.
+
+use std::rc::Rc;
+
+use super::{
+    Channel, ChannelHandle, Claimed, Completer, Completion, Envelope, Limits, PeersHandle, Pml,
+    PmlHandle, SendMode, SimulatorHandle, Traffic, Unfinished,
+};
+use crate::{Buffer, HostHandle, ProcessId, Result};
+
+/// What a wrapping pml does on one communicator. Each method is as in [`Channel`], and leaves its
+/// work to `below` unless it is overridden.
+///
+/// Blocking and persistent operations come through [`send`](Wrapper::send) and
+/// [`receive`](Wrapper::receive) too, as do the library's own messages, whose tags are negative.
+///
+/// ```
+/// use tessera_sdk::Buffer;
+/// use tessera_sdk::pml::{ChannelHandle, Completer, PmlHandle, SendMode, Wrapper};
+///
+/// tessera_sdk::export_component! {
+///     /// Makes every send wait for its receive, to expose programs that rely on buffering.
+///     framework: pml, name: "strict", priority: 90,
+///     open: |host| PmlHandle::wrapping(host, |_rank, _peers| Strict),
+/// }
+///
+/// struct Strict;
+///
+/// impl Wrapper for Strict {
+///     fn send(
+///         &self,
+///         below: &ChannelHandle,
+///         buffer: &Buffer<'static>,
+///         destination: usize,
+///         tag: i32,
+///         mode: SendMode,
+///         completer: Completer,
+///     ) {
+///         let is_users = tag >= 0 && mode == SendMode::STANDARD;
+///         let mode = if is_users { SendMode::SYNCHRONOUS } else { mode };
+///         below.send(buffer, destination, tag, mode, completer);
+///     }
+/// }
+/// ```
+pub trait Wrapper: 'static {
+    /// Starts a send.
+    fn send(
+        &self,
+        below: &ChannelHandle,
+        buffer: &Buffer<'static>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+        completer: Completer,
+    ) {
+        below.send(buffer, destination, tag, mode, completer);
+    }
+
+    /// Starts a receive.
+    fn receive(
+        &self,
+        below: &ChannelHandle,
+        buffer: &Buffer<'static>,
+        source: i32,
+        tag: i32,
+        completer: Completer,
+    ) {
+        below.receive(buffer, source, tag, completer);
+    }
+
+    /// Looks for a message.
+    fn probe(&self, below: &ChannelHandle, source: i32, tag: i32) -> Option<Envelope> {
+        below.probe(source, tag)
+    }
+
+    /// Takes a message out of matching.
+    fn claim(&self, below: &ChannelHandle, source: i32, tag: i32) -> Option<Claimed> {
+        below.claim(source, tag)
+    }
+
+    /// Starts to receive a claimed message.
+    fn receive_claimed(
+        &self,
+        below: &ChannelHandle,
+        message: Claimed,
+        buffer: &Buffer<'static>,
+        completer: Completer,
+    ) {
+        below.receive_claimed(message, buffer, completer);
+    }
+
+    /// Withdraws an operation.
+    fn cancel(&self, below: &ChannelHandle, completion: &Completion) {
+        below.cancel(completion);
+    }
+}
+
+impl PmlHandle {
+    /// Opens the [pml below](crate::Host::pml_below), and puts a [`Wrapper`] round each of its
+    /// channels. `wrap` is given this process's rank in the communicator, and the peers.
+    pub fn wrapping<W: Wrapper>(
+        host: &'static HostHandle,
+        wrap: impl Fn(usize, &PeersHandle) -> W + 'static,
+    ) -> Result<Self> {
+        Ok(Self::new(WrappedPml { host, below: host.pml_below()?, wrap }))
+    }
+}
+
+struct WrappedPml<F> {
+    host: &'static HostHandle,
+    below: PmlHandle,
+    wrap: F,
+}
+
+impl<W: Wrapper, F: Fn(usize, &PeersHandle) -> W> Pml for WrappedPml<F> {
+    fn limits(&self) -> Limits {
+        self.below.limits()
+    }
+
+    fn add_processes(&self, job: u64, first: u32, count: u32) -> Result<()> {
+        self.below.add_processes(job, first, count)
+    }
+
+    fn remove_processes(&self, processes: &[ProcessId]) {
+        self.below.remove_processes(processes);
+    }
+
+    fn add_communicator(
+        self: &Rc<Self>,
+        context: u32,
+        rank: usize,
+        peers: PeersHandle,
+    ) -> Result<ChannelHandle> {
+        let wrapper = (self.wrap)(rank, &peers);
+        let below = self.below.add_communicator(context, rank, peers)?;
+        Ok(ChannelHandle::new(WrappedChannel { host: self.host, wrapper, below }))
+    }
+
+    fn progress(&self) -> bool {
+        self.below.progress()
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.below.is_quiet()
+    }
+
+    fn unfinished(&self, limit: usize) -> Vec<Unfinished> {
+        self.below.unfinished(limit)
+    }
+
+    fn traffic(&self) -> Traffic {
+        self.below.traffic()
+    }
+
+    fn clock(&self) -> Option<f64> {
+        self.below.clock()
+    }
+
+    fn simulator(self: &Rc<Self>) -> Option<SimulatorHandle> {
+        self.below.simulator()
+    }
+}
+
+struct WrappedChannel<W> {
+    host: &'static HostHandle,
+    wrapper: W,
+    below: ChannelHandle,
+}
+
+impl<W: Wrapper> Channel for WrappedChannel<W> {
+    fn send(
+        &self,
+        buffer: &Buffer<'static>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+        completer: Completer,
+    ) {
+        self.wrapper.send(&self.below, buffer, destination, tag, mode, completer);
+    }
+
+    fn receive(&self, buffer: &Buffer<'static>, source: i32, tag: i32, completer: Completer) {
+        self.wrapper.receive(&self.below, buffer, source, tag, completer);
+    }
+
+    fn send_blocking(
+        &self,
+        buffer: &Buffer<'_>,
+        destination: usize,
+        tag: i32,
+        mode: SendMode,
+    ) -> Result<()> {
+        self.host.send_and_wait(self, buffer, destination, tag, mode)
+    }
+
+    fn receive_blocking(
+        &self,
+        buffer: &Buffer<'_>,
+        source: i32,
+        tag: i32,
+        envelope: &mut Envelope,
+    ) -> Result<()> {
+        self.host.receive_and_wait(self, buffer, source, tag, envelope)
+    }
+
+    fn probe(&self, source: i32, tag: i32) -> Option<Envelope> {
+        self.wrapper.probe(&self.below, source, tag)
+    }
+
+    fn claim(&self, source: i32, tag: i32) -> Option<Claimed> {
+        self.wrapper.claim(&self.below, source, tag)
+    }
+
+    fn receive_claimed(&self, message: Claimed, buffer: &Buffer<'static>, completer: Completer) {
+        self.wrapper.receive_claimed(&self.below, message, buffer, completer);
+    }
+
+    fn cancel(&self, completion: &Completion) {
+        self.wrapper.cancel(&self.below, completion);
+    }
+}
