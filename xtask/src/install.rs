@@ -64,8 +64,8 @@ fn c_interface(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     Ok(())
 }
 
-fn components(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
-    for component in workspace.components() {
+pub fn components(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    for component in workspace.plugins() {
         let built = workspace.built(&format!("lib{component}.so"));
         prefix.copy(&built, &format!("lib/tessera/{component}.so"), Mode::Executable)?;
     }

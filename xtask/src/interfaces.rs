@@ -11,20 +11,26 @@ use crate::install::PKG_CONFIG;
 use crate::prefix::{Mode, Prefix};
 use crate::workspace::Workspace;
 
-/// Each library as it is built, its soname, and the sonames that it also answers to.
-const LIBRARIES: &[(&str, &str, &[&str])] = &[
+/// Each library's package, its built file, its soname, and the sonames that it also answers to.
+const LIBRARIES: &[(&str, &str, &str, &[&str])] = &[
     (
+        "tessera-mpich",
         "libtessera_mpich.so",
         "libmpi.so.12",
         &["libmpich.so.12", "libmpifort.so.12", "libmpichfort.so.12"],
     ),
-    ("libtessera_ompi.so", "libmpi.so.40", &["libmpi_mpifh.so.40"]),
+    ("tessera-ompi", "libtessera_ompi.so", "libmpi.so.40", &["libmpi_mpifh.so.40"]),
 ];
 
 const FORTRAN_LIBRARY: &str = "libtessera_fortran.so";
 
 pub fn other_binary_interfaces(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
-    for (built, soname, aliases) in LIBRARIES {
+    for (package, built, soname, aliases) in LIBRARIES {
+        if !workspace.builds(package) {
+            let mut names = aliases.iter().chain([soname]);
+            names.try_for_each(|name| prefix.remove(&format!("lib/{name}")))?;
+            continue;
+        }
         prefix.copy(&workspace.built(built), &format!("lib/{soname}"), Mode::Executable)?;
         for alias in *aliases {
             prefix.link(&format!("lib/{alias}"), soname)?;

@@ -6,6 +6,7 @@ mod dist;
 mod install;
 mod interfaces;
 mod prefix;
+mod vendor;
 mod workspace;
 
 use std::path::PathBuf;
@@ -14,7 +15,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::install::install;
 use crate::workspace::Workspace;
 
 /// Builds, installs and tests Tessera MPI.
@@ -36,6 +36,8 @@ enum Task {
     Install {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
+        #[command(flatten)]
+        vendor: vendor::Options,
     },
     /// Make a Python wheel and a tarball
     Dist {
@@ -79,8 +81,8 @@ fn perform(options: Options) -> Result<()> {
     let workspace = Workspace::read(if options.quick { "quick" } else { "release" })?;
     match options.task {
         Task::Demo => checks::demo(&workspace),
-        Task::Install { prefix } => {
-            let prefix = install(&workspace, &prefix)?;
+        Task::Install { prefix, vendor } => {
+            let prefix = vendor::install(workspace, &prefix, vendor)?;
             println!("Installed. Put {} on PATH.", prefix.path("bin").display());
             Ok(())
         }

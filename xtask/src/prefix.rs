@@ -51,6 +51,14 @@ impl Prefix {
         self.replace(name, |fresh| symlink(target, fresh))
     }
 
+    /// Removes a file, if it is there.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.path(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => other.with_context(|| format!("cannot remove {}", self.path(name).display())),
+        }
+    }
+
     /// Writing into a mapped library would crash its users, so a new file takes its place.
     fn replace(&self, name: &str, create: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let path = self.path(name);

@@ -1,10 +1,11 @@
 //! What cargo knows of the source tree, and where it puts what it builds.
 
+use std::collections::BTreeMap;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::command::Run;
@@ -12,6 +13,19 @@ use crate::command::Run;
 pub struct Workspace {
     metadata: Metadata,
     profile: &'static str,
+    tailoring: Option<Tailoring>,
+}
+
+/// How a vendor's build differs from the ordinary one.
+pub struct Tailoring {
+    /// Cargo builds this tree instead.
+    pub tree: PathBuf,
+    pub cpu: Option<String>,
+    /// Packages that are not built.
+    pub left_out: Vec<&'static str>,
+    pub plugins: Vec<String>,
+    /// The names of built files that differ from the ordinary ones.
+    pub renamed: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +50,11 @@ struct Named {
 impl Workspace {
     pub fn read(profile: &'static str) -> Result<Self> {
         let json = cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?;
-        Ok(Self { metadata: serde_json::from_slice(&json)?, profile })
+        Ok(Self { metadata: serde_json::from_slice(&json)?, profile, tailoring: None })
+    }
+
+    pub fn tailored(self, tailoring: Tailoring) -> Self {
+        Self { tailoring: Some(tailoring), ..self }
     }
 
     /// Builds everything that an installation holds.
@@ -46,7 +64,19 @@ impl Workspace {
         for package in self.packages_in("tests").chain(self.packages_in("xtask")) {
             build.args(["--exclude", &package.name]);
         }
+        if let Some(Tailoring { tree, cpu, left_out, .. }) = &self.tailoring {
+            build.current_dir(tree).arg("--target-dir").arg(self.target_folder());
+            build.args(left_out.iter().flat_map(|package| ["--exclude", package]));
+            if let Some(cpu) = cpu {
+                let flags = env::var("RUSTFLAGS").unwrap_or_default();
+                build.env("RUSTFLAGS", format!("{flags} -Ctarget-cpu={cpu}"));
+            }
+        }
         build.run()
+    }
+
+    pub fn builds(&self, package: &str) -> bool {
+        self.tailoring.as_ref().is_none_or(|it| !it.left_out.contains(&package))
     }
 
     pub fn source(&self, path: &str) -> PathBuf {
@@ -59,7 +89,32 @@ impl Workspace {
     }
 
     pub fn built(&self, file: &str) -> PathBuf {
-        self.scratch(self.profile).join(file)
+        let renamed = self.tailoring.as_ref().and_then(|it| it.renamed.get(file));
+        self.target_folder().join(self.profile).join(renamed.map_or(file, String::as_str))
+    }
+
+    /// Code for another processor has its own, since it would otherwise replace everything.
+    fn target_folder(&self) -> PathBuf {
+        match self.tailoring.as_ref().and_then(|it| it.cpu.as_ref()) {
+            Some(cpu) => self.scratch("vendor").join(cpu),
+            None => self.metadata.target_directory.clone(),
+        }
+    }
+
+    /// The components that are installed as files.
+    pub fn plugins(&self) -> Vec<&str> {
+        match &self.tailoring {
+            Some(tailoring) => tailoring.plugins.iter().map(String::as_str).collect(),
+            None => self.components().collect(),
+        }
+    }
+
+    /// The name and the manifest of the package that has a target.
+    pub fn package_of(&self, target: &str) -> Result<(&str, &Path)> {
+        let mut packages = self.metadata.packages.iter();
+        let package = packages.find(|package| package.targets.iter().any(|it| it.name == target));
+        let package = package.with_context(|| format!("no package builds {target}"))?;
+        Ok((&package.name, &package.manifest_path))
     }
 
     /// `mca_<framework>_<name>` for each component.
