@@ -1,11 +1,12 @@
 //! The one description of MPI's procedures and constants, and the generators that read it.
 //!
 //! The description is the text in `table/`. From it come `mpi.h`, the signature of each procedure's
-//! body, and the entry points of every binary interface. This crate runs at build time only, and
-//! knows nothing of how a procedure does its work.
+//! body, the entry points of every binary interface, and what hooks are told. This crate runs at
+//! build time only, and knows nothing of how a procedure does its work.
 
 mod body;
 mod constants;
+mod descriptions;
 mod entry;
 mod fortran;
 mod header;
@@ -17,6 +18,7 @@ mod translation;
 
 pub use body::signature;
 pub use constants::{Constant, Constants};
+pub use descriptions::descriptions;
 pub use entry::Language;
 pub use fortran::{fortran_include, fortran_modules};
 pub use header::{header, prototype};

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::entry::{Entry, Language};
-use crate::{Constants, Kind, Procedure, Twin, translation};
+use crate::{Constants, Kind, Procedure, Twin, descriptions, translation};
 
 /// The crates under `framework/core` that hold the bodies of procedures.
 const PROCEDURE_CRATES: [&str; 9] = [
@@ -42,7 +42,11 @@ impl Library {
 
         let homes = find_bodies()?;
         let procedures = crate::procedures()?;
-        let mut root = String::new();
+        let rows: HashMap<_, _> = descriptions::observed(&procedures)
+            .enumerate()
+            .map(|(row, (procedure, twin))| (procedure.c_name(twin), row))
+            .collect();
+        let mut root = "tessera_bindings::export_tracing!();\n".to_owned();
         for (module, is_c, abi) in
             [("c", true, "crate::Interface"), ("fortran", false, "Fortran<crate::Interface>")]
         {
@@ -54,12 +58,14 @@ impl Library {
                 .collect();
             root += &format!(
                 "#[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, clippy::all, clippy::restriction)]\n\
-                 mod {module} {{\nuse tessera_bindings::prelude::*;\ntype A = {abi};\n"
+                 mod {module} {{\nuse tessera_bindings::prelude::*;\ntype A = {abi};\n\
+                 static DIALECT: Dialect = Dialect::of::<A>();\n\
+                 static DIALECT_08: Dialect = Dialect::of::<A>().with_descriptors();\n"
             );
             for procedure in &procedures {
                 let home = homes.get(&procedure.body()).map(String::as_str);
                 let Some(home) = home.or(procedure.conversion.then_some("")) else { continue };
-                let code = self.entry_points(procedure, home, &languages);
+                let code = self.entry_points(procedure, home, &languages, &rows);
                 if !code.is_empty() {
                     let path = write(&format!("{module}/MPI_{}.rs", procedure.name), &code)?;
                     root += &format!("include!({path:?});\n");
@@ -76,11 +82,19 @@ impl Library {
         write("translation.rs", &code).map(drop)
     }
 
-    fn entry_points(&self, procedure: &Procedure, home: &str, languages: &[Language]) -> String {
+    fn entry_points(
+        &self,
+        procedure: &Procedure,
+        home: &str,
+        languages: &[Language],
+        rows: &HashMap<String, usize>,
+    ) -> String {
         let mut code = String::new();
         for &language in languages {
             for &twin in procedure.twins_in(language) {
-                let entry = Entry { procedure, twin, language, home, constants: &self.constants };
+                let (constants, description) =
+                    (&self.constants, rows.get(&procedure.c_name(twin)).copied());
+                let entry = Entry { procedure, twin, language, home, constants, description };
                 let is_like_older_fortran = language == Language::Fortran08
                     && twin == Twin::Int
                     && !procedure

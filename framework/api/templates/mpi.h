@@ -106,6 +106,9 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
 
 @PROFILING_PROTOTYPES@
 
+/* Not MPI's: names what the program does from now on, for traces and profiles. NULL names nothing. */
+void TRACE_smpi_set_category(const char *category);
+
 #ifdef __cplusplus
 }
 #endif

@@ -7,8 +7,8 @@ mod outputs;
 mod sections;
 mod types;
 
-pub use self::types::camel_case;
-use self::types::{codec, is_passed_by_value};
+use self::types::codec;
+pub use self::types::{camel_case, is_passed_by_value};
 use crate::body::{self, Role};
 use crate::procedure::Direction;
 use crate::{Constants, Kind, Parameter, Procedure, Twin};
@@ -32,6 +32,8 @@ pub struct Entry<'a> {
     pub home: &'a str,
     /// The interface's constants, for the sizes of its strings.
     pub constants: &'a Constants,
+    /// Its row in the table of descriptions, unless hooks do not see it.
+    pub description: Option<usize>,
 }
 
 /// The statements of an entry point, by when they run.
@@ -54,7 +56,7 @@ impl Entry<'_> {
     pub fn generate(&self) -> String {
         let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
         let (plain, profiling) = self.symbols();
-        let function = self.function(&profiling, &self.statements());
+        let function = self.function(&profiling, &self.statements(&profiling));
         let mut code = format!("{inlining}{function}{}", self.forwarder(&plain, &profiling));
         if self.language == Language::Fortran && self.procedure.has_pointer_form() {
             for symbol in [&plain, &profiling] {
@@ -127,8 +129,11 @@ impl Entry<'_> {
         parameters
     }
 
-    fn statements(&self) -> String {
-        let mut text = String::new();
+    fn statements(&self, symbol: &str) -> String {
+        if self.procedure.borrows && !self.is_fortran() {
+            return self.borrowing_call();
+        }
+        let mut text = self.detour(symbol);
         for parameter in
             self.parameters().filter(|each| self.is_fortran() && is_passed_by_value(each))
         {
@@ -137,13 +142,34 @@ impl Entry<'_> {
         }
         text + &match (self.procedure.returns, self.is_fortran()) {
             (Some(kind), _) => self.function_value(kind),
-            (None, false) if self.procedure.borrows => self.borrowing_call(),
             (None, false) => self.call(),
             (None, true) if self.procedure.has_ierror() => {
                 format!("let code = {};\nscalars::write_ierror(ierror, code);", self.call())
             }
             (None, true) => format!("{};", self.call()),
         }
+    }
+
+    /// The statement that hands a call to the hooks, which call `symbol` again from between them.
+    fn detour(&self, symbol: &str) -> String {
+        let Some(row) = self.description else { return String::new() };
+        let words: Vec<_> =
+            self.raw_parameters().iter().map(|(name, _)| format!("{name} as usize")).collect();
+        let words = words.join(", ");
+        let (dialect, returned) = match self.language {
+            Language::C => ("DIALECT", "code"),
+            Language::Fortran => ("DIALECT", ""),
+            Language::Fortran08 => ("DIALECT_08", ""),
+        };
+        let (routine, returned) = match self.procedure.returns {
+            Some(Kind::Seconds) => ("function::<f64>", "code"),
+            Some(_) => ("function::<i64>", "code"),
+            None => ("procedure", returned),
+        };
+        format!(
+            "if observed::may_be_on() && let Some(code) = \
+             observed::{routine}(&{dialect}, {row}, {symbol} as *const (), &[{words}]) {{ return {returned}; }}\n"
+        )
     }
 
     /// The value of a procedure that cannot fail.
@@ -187,8 +213,9 @@ impl Entry<'_> {
             (self.procedure.c_name(self.twin), self.blame(), self.work(&mut steps));
         // The jump leaves no frame of the entry point, so hang reports need this one's symbol.
         let attributes = format!("inline(never)] #[unsafe(export_name = \"_tessera_{name}\")");
-        let general =
-            self.function("general", &self.call()).replace("unsafe(no_mangle)", &attributes);
+        let general = self
+            .function("general", &(self.detour("general") + &self.call()))
+            .replace("unsafe(no_mangle)", &attributes);
         let conditions = steps.borrowed.unwrap_or_default().join(" && ");
         let names: Vec<_> = self.raw_parameters().into_iter().map(|(name, _)| name).collect();
         format!(

@@ -49,3 +49,16 @@ macro_rules! export_attribute_callbacks {
         }
     )*};
 }
+
+/// Exports the call with which programs written for SimGrid's SMPI name their phases.
+#[macro_export]
+macro_rules! export_tracing {
+    () => {
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn TRACE_smpi_set_category(category: $crate::Pointer) {
+            // SAFETY: the program passes a string or a null pointer.
+            unsafe { $crate::observed::set_category(category) }
+        }
+    };
+}

@@ -1,7 +1,8 @@
 //! What the generated entry points of every binary interface share: the conversion of arguments,
 //! and the way into the engine and back.
 //!
-//! All that differs between interfaces is behind [`Abi`]. This crate knows no procedure.
+//! All that differs between interfaces is behind [`Abi`]. This crate knows procedures only as
+//! rows of a table, for hooks.
 //!
 //! # Safety
 //!
@@ -19,6 +20,7 @@ pub mod contents;
 pub mod exclusive;
 mod exports;
 mod fortran;
+pub mod observed;
 pub mod scalars;
 pub mod statuses;
 pub mod text;
@@ -46,6 +48,7 @@ pub mod prelude {
     pub use crate::callbacks::Function;
     pub use crate::codec::*;
     pub use crate::fortran::Section;
+    pub use crate::observed::{self, Dialect};
     pub use crate::text::Chars;
     pub use crate::{Fortran, Pointer};
     pub use crate::{arrays, attributes, call, callbacks, contents, scalars, statuses, text};

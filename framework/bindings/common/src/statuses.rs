@@ -85,7 +85,7 @@ pub unsafe fn convert<A: CAbi>(from: Pointer, to: Pointer) -> Result<()> {
 
 /// Programs mix up the two sentinels, and get away with it where they are equal.
 #[inline(always)]
-fn is_ignored<A: Abi>(pointer: Pointer) -> bool {
+pub(crate) fn is_ignored<A: Abi>(pointer: Pointer) -> bool {
     pointer == A::sentinel(Sentinel::StatusIgnore)
         || pointer == A::sentinel(Sentinel::StatusesIgnore)
 }

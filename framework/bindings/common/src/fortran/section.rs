@@ -53,6 +53,12 @@ impl Section {
         Self { start: descriptor.start, name, runs, run_len }
     }
 
+    /// The address of the first element of the array that `descriptor` describes.
+    pub(crate) unsafe fn start_of(descriptor: Pointer) -> Pointer {
+        // SAFETY: the module's interface makes the compiler pass a descriptor.
+        unsafe { (*descriptor.cast::<Descriptor>()).start }
+    }
+
     /// The address of the first element.
     pub fn start(&self) -> Pointer {
         self.start

@@ -84,7 +84,7 @@ pub unsafe fn write_sized(
 }
 
 impl Chars {
-    unsafe fn bytes<'a>(self) -> Result<&'a [u8]> {
+    pub(crate) unsafe fn bytes<'a>(self) -> Result<&'a [u8]> {
         require(self.pointer, self.name)?;
         // SAFETY: the pointer is not null, and the string ends as its language says.
         Ok(unsafe {

@@ -1,0 +1,235 @@
+//! Reads a call's arguments from its words, with the standard ABI's values.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tessera_arguments::constants::{DISPLACEMENT_CURRENT, ROOT, UNDEFINED};
+use tessera_arguments::{Address, CommId, DatatypeId, Kind, WinId};
+use tessera_engine::topology::Topology;
+use tessera_engine::{Communicator, Datatype, Object};
+use tessera_sdk::hook::{Peer, Status};
+use tessera_sdk::pml::Envelope;
+use tessera_windows::Window;
+
+use super::description::{Description, Extent, Flow, Form, Significance, constants};
+use super::{Dialect, Words};
+use crate::fortran::Section;
+use crate::text::Chars;
+use crate::{Family, Pointer, Sentinel};
+
+/// The arguments of a call that is going on. Its methods are those of
+/// [`Arguments`](tessera_sdk::hook::Arguments).
+pub struct Reader {
+    pub dialect: &'static Dialect,
+    pub description: &'static Description,
+    /// The crate's contract holds for each pointer among them.
+    pub words: Words,
+    pub phase: Cell<Phase>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Begun,
+    Failed,
+    Succeeded,
+}
+
+impl Reader {
+    pub fn length(&self, parameter: usize) -> Option<usize> {
+        let row = self.description.rows.get(parameter)?;
+        let is_written = match (row.form, row.flow, self.phase.get()) {
+            (Form::Buffer, ..) | (_, Flow::In | Flow::InOut, _) | (.., Phase::Succeeded) => true,
+            // Some may have succeeded, where a call completes several requests.
+            (Form::Status, ..) | (_, Flow::Set, _) => self.phase.get() == Phase::Failed,
+            _ => false,
+        };
+        if !is_written || !self.is_significant(row.significance) {
+            return None;
+        }
+        match row.extent {
+            Extent::Scalar => Some(1),
+            Extent::Unknown => None,
+            Extent::Of(length) => self.count(length),
+            Extent::Prefix { used, room } => Some(self.count(used)?.min(self.count(room)?)),
+            extent => self.length_by_communicator(extent),
+        }
+    }
+
+    #[inline]
+    pub fn integer(&self, parameter: usize, element: usize) -> Option<i64> {
+        let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
+        let size = match row.form {
+            Form::Opaque | Form::Text | Form::Status => return None,
+            Form::Buffer => return Some(self.address(parameter)?.0.addr() as i64),
+            Form::Handle(kind) => dialect.size_of_handle(kind),
+            Form::Wide | Form::ViewOffset => size_of::<i64>(),
+            Form::WideInC if !dialect.is_fortran => size_of::<i64>(),
+            _ => size_of::<i32>(),
+        };
+        let raw = match row.is_by_value && !dialect.is_fortran {
+            true => (element == 0).then_some(self.words[parameter] as i64)?,
+            false => self.load(parameter, element, size)?,
+        };
+        Some(match row.form {
+            Form::Handle(kind) if size == size_of::<i32>() => {
+                (dialect.decode_handle)(kind, raw as u32 as usize).into()
+            }
+            Form::Handle(kind) => (dialect.decode_handle)(kind, raw as usize).into(),
+            Form::Constant(family) => (dialect.decode_constant)(family, raw as i32).into(),
+            Form::Logical => (raw != 0).into(),
+            Form::Index if dialect.is_fortran && raw > 0 => raw - 1,
+            Form::ViewOffset if raw == dialect.displacement_current => DISPLACEMENT_CURRENT,
+            _ => raw,
+        })
+    }
+
+    pub fn name(&self, parameter: usize, element: usize) -> Option<String> {
+        let (value, form) =
+            (self.integer(parameter, element)?, self.description.rows[parameter].form);
+        if let Some((name, _)) = constants(form).find(|&(_, constant)| constant == value) {
+            return Some(name.into());
+        }
+        let name = match form {
+            Form::Buffer if self.address(parameter)?.is_in_place() => "MPI_IN_PLACE".into(),
+            Form::Buffer if self.address(parameter)?.is_automatic() => {
+                "MPI_BUFFER_AUTOMATIC".into()
+            }
+            Form::Handle(Kind::Comm) => self.communicator(parameter)?.name.get(),
+            Form::Handle(Kind::Datatype) => self.datatype(parameter, element)?.name.get(),
+            Form::Handle(Kind::Win) => Window::table().find(WinId(value as u32))?.name.get(),
+            Form::Constant(Family::Amode | Family::Assert) => {
+                let bits: Vec<_> = constants(form).filter(|(_, bit)| value & bit != 0).collect();
+                let is_whole = bits.iter().map(|(_, bit)| bit).sum::<i64>() == value;
+                let names: Vec<_> = bits.into_iter().map(|(name, _)| name).collect();
+                is_whole.then(|| names.join("|"))?
+            }
+            _ if value == UNDEFINED.into() => "MPI_UNDEFINED".into(),
+            _ => return None,
+        };
+        (!name.is_empty()).then_some(name)
+    }
+
+    pub fn text(&self, parameter: usize) -> Option<String> {
+        let row = self.description.rows.get(parameter).filter(|row| row.form == Form::Text)?;
+        let length_word = row.fortran_length_word.filter(|_| self.dialect.is_fortran);
+        let fortran_len = length_word.map(|word| self.words[usize::from(word)]);
+        let chars = Chars { pointer: self.place(parameter, 0, 0)?, fortran_len, name: "" };
+        // SAFETY: it is a string that the program has given or the call has written.
+        Some(String::from_utf8_lossy(unsafe { chars.bytes() }.ok()?).into_owned())
+    }
+
+    pub fn status(&self, parameter: usize, element: usize) -> Option<Status> {
+        self.description.rows.get(parameter).filter(|row| row.form == Form::Status)?;
+        if self.dialect.is_ignored(self.words[self.word_of(parameter)?] as Pointer) {
+            return None;
+        }
+        let place = self.place(parameter, element, self.dialect.status_size)?;
+        // SAFETY: it is one of the program's statuses, or of those that stand in for them.
+        let status = unsafe { (self.dialect.read_status)(place, "") }.ok()?;
+        let envelope =
+            Envelope { source: status.source, tag: status.tag, size: status.bytes as usize };
+        Some(Status { envelope, was_cancelled: status.cancelled })
+    }
+
+    #[inline]
+    pub fn datatype(&self, parameter: usize, element: usize) -> Option<Rc<Datatype>> {
+        let form = self.description.rows.get(parameter)?.form;
+        let id =
+            self.integer(parameter, element).filter(|_| form == Form::Handle(Kind::Datatype))?;
+        Datatype::lookup(DatatypeId(id as u32)).ok()
+    }
+
+    #[inline]
+    pub fn communicator(&self, parameter: usize) -> Option<Rc<Communicator>> {
+        let bits = self.integer(parameter, 0)? as u32;
+        match self.description.rows[parameter].form {
+            Form::Handle(Kind::Comm) => Communicator::table().find(CommId(bits)),
+            Form::Handle(Kind::Win) => {
+                Some(Window::table().find(WinId(bits))?.communicator.clone())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {
+        let communicator = self.communicator(parameter)?;
+        let rank = usize::try_from(rank).ok().filter(|&rank| rank < communicator.peer_count())?;
+        let process = communicator.peer_group().process(rank);
+        Some(Peer { process, context: communicator.peer_context_id(rank) })
+    }
+
+    /// Which of the words is this parameter, if the language has it.
+    #[inline]
+    pub fn word_of(&self, parameter: usize) -> Option<usize> {
+        let row = self.description.rows.get(parameter)?;
+        if self.dialect.is_fortran { row.fortran_word.map(usize::from) } else { Some(parameter) }
+    }
+
+    pub fn count(&self, parameter: u8) -> Option<usize> {
+        self.integer(parameter.into(), 0)?.try_into().ok()
+    }
+
+    fn load(&self, parameter: usize, element: usize, size: usize) -> Option<i64> {
+        let place = self.place(parameter, element, size)?;
+        // SAFETY: the element lies inside an argument that is significant.
+        Some(unsafe {
+            match size {
+                4 => place.cast::<i32>().read_unaligned().into(),
+                _ => place.cast::<i64>().read_unaligned(),
+            }
+        })
+    }
+
+    /// Where an element of an argument that is passed by address can be read.
+    fn place(&self, parameter: usize, element: usize, size: usize) -> Option<Pointer> {
+        let start = self.words[self.word_of(parameter)?] as Pointer;
+        (element < self.length(parameter)? && !start.is_null())
+            .then(|| start.wrapping_byte_add(element * size))
+    }
+
+    fn address(&self, parameter: usize) -> Option<Address> {
+        let mut start = self.words[self.word_of(parameter)?] as Pointer;
+        if self.dialect.has_descriptors {
+            // SAFETY: every buffer comes as a descriptor in this dialect.
+            start = unsafe { Section::start_of(start) };
+        }
+        let sentinels = [
+            (Sentinel::InPlace, Address::IN_PLACE),
+            (Sentinel::Bottom, Address::BOTTOM),
+            (Sentinel::BufferAutomatic, Address::AUTOMATIC),
+        ];
+        let sentinel = sentinels.into_iter().find(|&(it, _)| (self.dialect.sentinel)(it) == start);
+        Some(sentinel.map_or(Address(start.cast()), |(_, meaning)| meaning))
+    }
+
+    fn is_significant(&self, significance: Significance) -> bool {
+        match significance {
+            Significance::Always => true,
+            Significance::If(flag) => self.integer(flag.into(), 0) == Some(1),
+            Significance::UnlessInPlace(buffer) => {
+                self.address(buffer.into()) != Some(Address::IN_PLACE)
+            }
+            Significance::AtRoot(root) => self.own_communicator().is_some_and(|communicator| {
+                let own = if communicator.is_inter() { ROOT } else { communicator.rank() as i32 };
+                self.integer(root.into(), 0) == Some(own.into())
+            }),
+        }
+    }
+
+    fn length_by_communicator(&self, extent: Extent) -> Option<usize> {
+        let communicator = self.own_communicator()?;
+        let (topology, rank) = (communicator.topology.borrow(), communicator.rank());
+        match (extent, topology.as_deref()) {
+            (Extent::Peers, _) => Some(communicator.peer_count()),
+            (Extent::Members, _) => Some(communicator.size()),
+            (Extent::Sources, Some(graph)) => Some(graph.neighbours(rank).sources.len()),
+            (Extent::Destinations, Some(graph)) => Some(graph.neighbours(rank).destinations.len()),
+            (Extent::Dimensions, Some(Topology::Cartesian(grid))) => Some(grid.dimensions.len()),
+            _ => None,
+        }
+    }
+
+    fn own_communicator(&self) -> Option<Rc<Communicator>> {
+        self.communicator(self.description.communicator?)
+    }
+}
