@@ -18,6 +18,8 @@ const BYTES_BETWEEN_TRIALS: isize = 512 << 10;
 const TRIAL_LEN: usize = 16 << 10;
 /// How many trials can add to a verdict, so that one that was interrupted changes nothing.
 const CONFIDENCE: i8 = 2;
+/// The first cache can await only about this much at a time, and the second several times more.
+const LONGEST_FIRST_LEVEL_PREFETCH: usize = 16 * LINE;
 
 /// The way to copy to one reader.
 #[derive(Default)]
@@ -84,7 +86,12 @@ impl Span<'_> {
     /// Starts to fetch the bytes into this core's cache. It never waits for them.
     #[inline]
     pub fn prefetch(&self) {
-        (0..self.len()).step_by(LINE).for_each(|at| cpu::prefetch(self.address().wrapping_add(at)));
+        let lines = (0..self.len()).step_by(LINE).map(|at| self.address().wrapping_add(at));
+        if self.len() <= LONGEST_FIRST_LEVEL_PREFETCH {
+            lines.for_each(|line| cpu::prefetch::<1>(line));
+        } else {
+            lines.for_each(|line| cpu::prefetch::<2>(line));
+        }
     }
 }
 
@@ -113,7 +120,8 @@ fn stream(to: Span<'_>, from: Span<'_>) {
 #[cfg(target_arch = "x86_64")]
 mod cpu {
     use std::arch::x86_64::{
-        __m128i, _MM_HINT_T0, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128,
+        __m128i, _MM_HINT_T0, _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence,
+        _mm_stream_si128,
     };
 
     pub const CAN_STREAM: bool = true;
@@ -134,9 +142,14 @@ mod cpu {
     }
 
     #[inline(always)]
-    pub fn prefetch(address: *const u8) {
+    pub fn prefetch<const LEVEL: u8>(address: *const u8) {
         // SAFETY: a prefetch never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        unsafe {
+            match LEVEL {
+                1 => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+                _ => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+            }
+        }
     }
 }
 
@@ -149,7 +162,7 @@ mod cpu {
         unsafe { to.copy_from(from, len) }
     }
 
-    pub fn prefetch(_: *const u8) {}
+    pub fn prefetch<const LEVEL: u8>(_: *const u8) {}
 }
 
 #[cfg(test)]
