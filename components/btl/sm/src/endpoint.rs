@@ -10,7 +10,7 @@ use crate::SharedMemory;
 use crate::inbox::{Berth, Inbox};
 use crate::inlets::Inlet;
 use crate::patience::Patience;
-use crate::ring::{self, Producer};
+use crate::ring::{self, Consumer, Producer};
 
 tessera_sdk::parameter! {
     /// The largest message that is sent before its receive is known to be posted.
@@ -20,6 +20,9 @@ tessera_sdk::parameter! {
     /// The largest piece into which a message is cut. A quarter of the ring is the most that is
     /// used.
     static MAX_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
+    /// How many blocks of 16 KiB a process starts with for each peer. Their receiver keeps them for
+    /// its own messages, since they are then in its cache. They take no more room than the ring.
+    static SHUTTLES: Size = 16, level 6, range 0..=ring::MAX_SHUTTLES;
 }
 
 tessera_sdk::metric! {
@@ -54,6 +57,7 @@ pub fn open(
         source,
         patience: Patience::default(),
         courier: Courier::default(),
+        warm_courier: Courier::default(),
         is_staging: Cell::new(false),
     }))
 }
@@ -65,6 +69,8 @@ struct Link {
     source: Source,
     patience: Patience,
     courier: Courier,
+    /// For lines that this process has just read, where other stores may win.
+    warm_courier: Courier,
     /// The payload that was last reserved is in the transport's stage, and not in the ring.
     is_staging: Cell<bool>,
 }
@@ -108,8 +114,8 @@ impl Endpoint for Link {
 
     #[inline(always)]
     fn reserve(&self, len: usize) -> Option<Span<'_>> {
-        let room = self.producer.reserve(len)?;
-        self.is_staging.set(self.courier.wants_copy_of(len));
+        let (room, courier) = self.room(len)?;
+        self.is_staging.set(courier.wants_copy_of(len));
         Some(if self.is_staging.get() { self.source.transport.stage.room(len) } else { room })
     }
 
@@ -118,8 +124,7 @@ impl Endpoint for Link {
         if self.is_staging.get() {
             self.send_slowly(header, self.source.transport.stage.room(len));
         } else {
-            self.producer.commit(header, len);
-            self.announce(len);
+            self.publish(header, len);
         }
     }
 
@@ -144,10 +149,41 @@ impl Link {
     #[cold]
     #[inline(never)]
     fn send_slowly(&self, header: Header, payload: Span<'_>) -> bool {
-        let Some(room) = self.producer.reserve(payload.len()) else { return false };
-        self.courier.copy(room, payload);
-        self.producer.commit(header, payload.len());
-        self.announce(payload.len())
+        let Some((room, courier)) = self.room(payload.len()) else { return false };
+        courier.copy(room, payload);
+        self.publish(header, payload.len())
+    }
+
+    /// Where the next payload goes, and who takes it there.
+    #[inline(always)]
+    fn room(&self, len: usize) -> Option<(Span<'_>, &Courier)> {
+        if len > ring::INLINE
+            && let Some(inlet) = self.source.inlet.get().or_else(|| self.meet())
+            && let Some(shuttle) = inlet.consumer.shuttles.next(len)
+        {
+            let courier = if shuttle.is_warm { &self.warm_courier } else { &self.courier };
+            return self.producer.has_free_slot().then_some((shuttle.room, courier));
+        }
+        Some((self.producer.reserve(len)?, &self.courier))
+    }
+
+    /// Sends what has been written to the [room](Self::room).
+    #[inline(always)]
+    fn publish(&self, header: Header, len: usize) -> bool {
+        match self.source.inlet.get().map(|inlet| &inlet.consumer) {
+            Some(Consumer { baton, shuttles, .. })
+                if len > ring::INLINE && shuttles.next(len).is_some() =>
+            {
+                if baton.is_held() {
+                    baton.pass_shuttle(&self.producer, header, len, shuttles);
+                    self.patience.start();
+                } else {
+                    self.producer.commit_shuttle(header, len, shuttles);
+                }
+            }
+            _ => self.producer.commit(header, len),
+        }
+        self.announce(len)
     }
 
     /// Makes sure that a new frame is seen. It returns true, so that a send can end with it. The
@@ -173,13 +209,23 @@ impl Link {
     #[cold]
     #[inline(never)]
     fn receive_first<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        let Some(inlet) = self.source.find() else { return false };
+        self.meet().is_some_and(|inlet| inlet.receive(frame))
+    }
+
+    /// Pairs this ring with the one that comes back, if there is one by now. It succeeds only once.
+    #[cold]
+    #[inline(never)]
+    fn meet(&self) -> Option<&Rc<Inlet>> {
+        let inlet = self.source.find()?;
         let (this, other) = (self.source.transport.host.process(), self.source.process);
         // Only within a job do both rings last as long as the processes.
-        if this.job == other.job && this.rank < other.rank {
-            inlet.consumer.baton.adopt(&self.producer);
+        if this.job == other.job {
+            inlet.consumer.shuttles.adopt(&self.producer, SHUTTLES.get());
+            if this.rank < other.rank {
+                inlet.consumer.baton.adopt(&self.producer);
+            }
         }
-        inlet.receive(frame)
+        Some(inlet)
     }
 
     #[cold]
@@ -190,7 +236,7 @@ impl Link {
         }
         let has_arrived = inlet.receive(frame);
         self.patience.learn(has_arrived);
-        inlet.consumer.expect_short_frames();
+        inlet.consumer.stop_anticipating();
         has_arrived
     }
 
@@ -251,5 +297,6 @@ fn sizes(room: usize) -> Sizes {
         eager_limit: EAGER_LIMIT.get(),
         min_piece: MIN_PIECE.get().min(max_payload),
         max_payload,
+        ..Default::default()
     }
 }

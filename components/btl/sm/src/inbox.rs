@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Front | a Tenancy for each berth | berth 0 | berth 1 | ...
-//! berth: Door | Ring | bulk area
+//! berth: Door | Ring | bulk area | shuttles
 //! ```
 //!
 //! A sender claims a vacant berth, and knocks whenever it has written to one that is not polled.
@@ -149,7 +149,7 @@ impl Inbox {
 
 fn offset_of_berth(berths: usize, bulk_size: usize, index: usize) -> usize {
     let first = (size_of::<Front>() + berths * size_of::<Tenancy>()).next_multiple_of(PAGE);
-    first + index * (BULK_OFFSET + bulk_size)
+    first + index * (BULK_OFFSET + ring::AREAS * bulk_size)
 }
 
 /// One sender's part of an inbox, which it keeps mapped.

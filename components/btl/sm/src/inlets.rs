@@ -215,7 +215,7 @@ impl Inlet {
                 self.wake_sender()
             }
         });
-        taken.is_some_and(|taken| deliver(taken, frame))
+        deliver(taken, frame)
     }
 
     fn wake_sender(&self) {

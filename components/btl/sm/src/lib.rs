@@ -25,12 +25,12 @@ tessera_sdk::export_component! {
 }
 
 tessera_sdk::parameter! {
-    /// The most payload that one process can have on its way to another. It is rounded down to a
-    /// power of two.
+    /// The most payload that one process can have on its way to another, apart from shuttles. It is
+    /// rounded down to a power of two.
     static RING_SIZE: Size = 256 << 10, level 5, range ring::MIN_BULK..=64 << 20;
     /// What a process's rings may take together once every rank of its host has filled one. Rings
     /// shrink to fit.
-    static INBOX_SIZE: Size = 16 << 20, level 5;
+    static INBOX_SIZE: Size = 32 << 20, level 5;
     /// How many processes of other jobs on this host can be connected to a process at a time.
     static GUESTS: Size = 256, level 5, range 0..=16384;
 }
@@ -39,7 +39,7 @@ tessera_sdk::parameter! {
 const ADDRESS: &str = "btl.sm";
 
 fn open(host: &'static HostHandle) -> Result<BtlHandle> {
-    let share = INBOX_SIZE.get() / host.local_size().max(1);
+    let share = INBOX_SIZE.get() / host.local_size().max(1) / ring::AREAS;
     let bulk_size = 1 << share.clamp(ring::MIN_BULK, RING_SIZE.get()).ilog2();
     let inbox = Inbox::create(host, host.local_size() + GUESTS.get(), bulk_size)?;
     host.publish(ADDRESS, inbox.name().as_bytes())?;
@@ -62,7 +62,13 @@ impl Btl for SharedMemory {
     }
 
     fn merit(&self) -> Merit {
-        Merit { reach: Reach::HOST, exclusivity: 65536, latency: 100, bandwidth: 10_000 }
+        Merit {
+            reach: Reach::HOST,
+            exclusivity: 65536,
+            latency: 100,
+            bandwidth: 10_000,
+            ..Default::default()
+        }
     }
 
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {

@@ -10,9 +10,9 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Acquire;
 
 use tessera_sdk::Span;
-use tessera_sdk::btl::{Frame, Header};
+use tessera_sdk::btl::Header;
 
-use super::{INLINE, Memory, Producer, Slot};
+use super::{Memory, Place, Producer, Shuttles, Slot};
 
 /// One process's view of a baton.
 pub struct Baton {
@@ -47,14 +47,34 @@ impl Baton {
         self.awaited.get() == HELD
     }
 
-    /// Sends a frame, in order with those of `producer`.
+    /// Sends a short frame, in order with those of `producer`.
     #[inline(always)]
     pub fn pass(&self, producer: &Producer, header: Header, payload: Span<'_>) {
+        let stamp = self.let_go(producer);
+        // SAFETY: the other process has finished with it.
+        unsafe { self.slot().fill(header, payload, stamp) }
+    }
+
+    /// As [`pass`](Self::pass), for the payload in the next of `shuttles`.
+    #[inline(always)]
+    pub fn pass_shuttle(
+        &self,
+        producer: &Producer,
+        header: Header,
+        len: usize,
+        shuttles: &Shuttles,
+    ) {
+        let (stamp, place) = (self.let_go(producer), Place::Shuttle(shuttles.let_go()));
+        // SAFETY: the other process has finished with it.
+        unsafe { self.slot().seal(header, len, Some(place), stamp) }
+    }
+
+    /// Gives the stamp that will pass it.
+    #[inline(always)]
+    fn let_go(&self, producer: &Producer) -> u32 {
         assert!(self.is_held(), "only the holder passes a baton");
         self.awaited.set(self.other_side.get());
-        let own_side = self.other_side.get() ^ PRODUCER_SIDE ^ CONSUMER_SIDE;
-        // SAFETY: the other process has finished with it.
-        unsafe { self.slot().fill(header, payload, stamp(producer.position.get(), own_side)) }
+        stamp(producer.position.get(), self.other_side.get() ^ PRODUCER_SIDE ^ CONSUMER_SIDE)
     }
 
     /// Whether it holds the frame that comes before `position` of the other process's ring.
@@ -63,22 +83,14 @@ impl Baton {
         self.slot().stamp.load(Acquire) == stamp(position, self.awaited.get())
     }
 
-    /// That frame, which stays valid until the baton is passed.
+    /// Takes that frame, which stays valid until the baton is passed.
     #[inline(always)]
-    pub(super) fn take(&self, position: u32) -> Option<Frame<'_>> {
-        if !self.has_frame(position) {
-            return None;
-        }
-        // Only for the layout of the code: a frame from the ring falls through.
-        std::hint::cold_path();
+    pub(super) fn note_held(&self) {
         self.awaited.set(HELD);
-        let slot = self.slot();
-        // SAFETY: the stamp shows that the other process has finished with the slot.
-        Some(unsafe { slot.frame(slot.len.with(|len| *len as usize).min(INLINE)) })
     }
 
     #[inline(always)]
-    fn slot(&self) -> &Slot {
+    pub(super) fn slot(&self) -> &Slot {
         // SAFETY: its ring outlives this value.
         unsafe { self.slot.get().as_ref() }
     }

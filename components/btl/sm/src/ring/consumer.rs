@@ -1,17 +1,24 @@
 //! The reading end of a ring.
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use tessera_sdk::Span;
 use tessera_sdk::btl::Frame;
 
-use super::{Baton, INLINE, Memory, SLOTS_PER_REPORT, bulk_end};
+use super::{Baton, INLINE, Memory, Place, SLOTS_PER_REPORT, Shuttles, bulk_end};
 
 /// The longest payload that is fetched while its stamp is awaited. Fetching more takes so many
 /// lines from the producer as it writes that it gains nothing.
 const MAX_PREFETCH: usize = 1024;
+/// Payloads whose lines are all asked for before they are copied. A copy alone waits for a few at a
+/// time, until the processor has seen that it is a long one.
+const FETCHED_AHEAD: RangeInclusive<usize> = 1025..=12 << 10;
 
-/// It has finished with a frame when it takes the next.
+/// It has finished with a frame when it takes the next. The shuttles come last, so that the rest
+/// share a cache line.
+#[repr(C)]
 pub struct Consumer {
     memory: Memory,
     position: Cell<u32>,
@@ -20,6 +27,7 @@ pub struct Consumer {
     /// The length of the last payload in the bulk area, and the position after its frame.
     last_bulk: Cell<(u32, u32)>,
     pub baton: Baton,
+    pub shuttles: Shuttles,
 }
 
 pub enum Taken<'a> {
@@ -39,6 +47,7 @@ impl Consumer {
             reported_bulk: bulk_position.into(),
             last_bulk: Cell::default(),
             baton: Baton::of(memory),
+            shuttles: Shuttles::of(memory),
         }
     }
 
@@ -64,14 +73,16 @@ impl Consumer {
         let slot = self.memory.slot(position);
         // The ring is read first: a frame seen there makes an earlier one in the baton visible.
         let stamp = slot.stamp.load(Acquire);
-        if let Some(frame) = self.baton.take(position) {
-            return Taken::Frame(frame);
+        if self.baton.has_frame(position) {
+            // Only for the layout of the code: a frame from the ring falls through.
+            std::hint::cold_path();
+            return self.take_baton_quickly();
         }
         if stamp != position.wrapping_add(1) {
             return Taken::Nothing;
         }
         // SAFETY: the stamp shows that the producer has finished with the slot.
-        let len = slot.len.with(|len| unsafe { *len }) as usize;
+        let len = unsafe { slot.len() };
         if len > INLINE || position.is_multiple_of(SLOTS_PER_REPORT) {
             return Taken::NotQuickly;
         }
@@ -80,32 +91,63 @@ impl Consumer {
         Taken::Frame(unsafe { slot.frame(len) })
     }
 
+    #[inline(always)]
+    fn take_baton_quickly(&self) -> Taken<'_> {
+        let slot = self.baton.slot();
+        // SAFETY: the stamp shows that the other process has finished with the slot.
+        unsafe {
+            let len @ ..=INLINE = slot.len() else { return Taken::NotQuickly };
+            self.baton.note_held();
+            Taken::Frame(slot.frame(len))
+        }
+    }
+
     /// The frame that could not be taken quickly. It calls `on_room` if it has told the producer
     /// of new room.
     #[inline]
-    pub fn take(&self, on_room: impl FnOnce()) -> Option<Frame<'_>> {
-        if !self.has_frame_in_ring() {
-            return None;
-        }
+    pub fn take(&self, on_room: impl FnOnce()) -> Frame<'_> {
         let position = self.position.get();
-        let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
-        if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8 {
-            self.report();
-            on_room();
-        }
-        self.position.set(position.wrapping_add(1));
-        let slot = self.memory.slot(position);
-        // SAFETY: the stamp shows that the producer has finished with the slot.
+        let slot = if self.baton.has_frame(position) {
+            self.baton.note_held();
+            self.baton.slot()
+        } else {
+            assert!(self.has_frame_in_ring(), "a frame has been seen");
+            let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
+            if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8
+            {
+                self.report();
+                on_room();
+            }
+            self.position.set(position.wrapping_add(1));
+            self.memory.slot(position)
+        };
+        // SAFETY: the stamp shows that the other process has finished with the slot.
         unsafe {
-            let len = slot.len.with(|len| *len) as usize;
+            let len = slot.len();
             let mut frame = slot.frame(len.min(INLINE));
             if len > INLINE {
-                let start = slot.body.with(|body| (*body).payload.bulk_position);
+                frame.payload =
+                    self.take_payload(slot.body.with(|body| (*body).payload.place), len);
+                if FETCHED_AHEAD.contains(&len) {
+                    frame.payload.prefetch();
+                }
+            }
+            frame
+        }
+    }
+
+    #[inline]
+    fn take_payload(&self, place: Place, len: usize) -> Span<'_> {
+        match place {
+            Place::Bulk(start) => {
                 self.bulk_position.set(bulk_end(start, len));
                 self.last_bulk.set((len as u32, self.position.get()));
-                frame.payload = self.memory.bulk(start, len);
+                self.memory.bulk(start, len)
             }
-            Some(frame)
+            Place::Shuttle(name) => {
+                self.stop_anticipating();
+                self.shuttles.keep(name, len)
+            }
         }
     }
 
@@ -124,7 +166,7 @@ impl Consumer {
 
     /// Stops anticipating a payload, after a frame that had none in the bulk area.
     #[inline(always)]
-    pub fn expect_short_frames(&self) {
+    pub fn stop_anticipating(&self) {
         self.last_bulk.take();
     }
 

@@ -4,7 +4,7 @@
 //! consumer polls the stamp of its next slot, so a small message moves that line and no other. A
 //! stamp is the frame's number, and nothing else is ever written there, so an old lap cannot be
 //! mistaken for a new one and the consumer never writes to a slot. A longer payload lies in the
-//! bulk area, which is a ring of its own.
+//! bulk area, which is a ring of its own, or in a [shuttle].
 //!
 //! The consumer reports its position a few times in each lap, and the producer reads the report
 //! only when it runs out of the room that it already knows of.
@@ -13,6 +13,7 @@
 mod baton;
 mod consumer;
 mod cpu;
+mod shuttle;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub use baton::Baton;
 pub use consumer::{Consumer, Taken};
+pub use shuttle::{MAX_SHUTTLES, Shuttles};
 use sync::{AtomicU32, AtomicU64, UnsafeCell};
 use tessera_sdk::Span;
 use tessera_sdk::btl::{Frame, Header};
@@ -40,6 +42,8 @@ const LOOKAHEAD: usize = 8 * LINE;
 pub const INLINE: usize = 40;
 /// The smallest bulk area.
 pub const MIN_BULK: usize = 4096;
+/// The bulk area, and then one of the same size for shuttles.
+pub const AREAS: usize = 2;
 
 /// The shared part, apart from the bulk area. All zeros is an empty ring.
 #[repr(C)]
@@ -73,7 +77,15 @@ struct Body {
 #[repr(C)]
 union Payload {
     inline: [MaybeUninit<u8>; INLINE],
-    bulk_position: u32,
+    place: Place,
+}
+
+/// Where a long payload lies.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+enum Place {
+    Bulk(u32),
+    Shuttle(shuttle::Name),
 }
 
 impl Slot {
@@ -94,6 +106,28 @@ impl Slot {
         }
         self.inline_room().copy_short_from(payload);
         self.stamp.store(stamp, Release);
+    }
+
+    /// As [`fill`](Self::fill), for a payload that is written: at `place`, or else inline.
+    #[inline(always)]
+    unsafe fn seal(&self, header: Header, len: usize, place: Option<Place>, stamp: u32) {
+        // SAFETY: the reader leaves it alone until it sees the new stamp.
+        unsafe {
+            if let Some(place) = place {
+                self.body.with_mut(|body| (*body).payload.place = place);
+            }
+            self.body.with_mut(|body| (*body).header = header);
+            self.len.with_mut(|slot_len| *slot_len = len as u32);
+        }
+        self.stamp.store(stamp, Release);
+    }
+
+    /// # Safety
+    /// Its writer has finished with it.
+    #[inline(always)]
+    unsafe fn len(&self) -> usize {
+        // SAFETY: the caller vouches for it.
+        self.len.with(|len| unsafe { *len }) as usize
     }
 
     /// # Safety
@@ -118,8 +152,9 @@ pub struct Memory {
 
 impl Memory {
     /// # Safety
-    /// Both must outlive every use of the result. `bulk_size` is a power of two. The ring has one
-    /// [`Producer`] and one [`Consumer`] at a time, and is empty when either is replaced.
+    /// Both must outlive every use of the result. `bulk_size` is a power of two, and there are
+    /// [`AREAS`] times that many bytes. The ring has one [`Producer`] and one [`Consumer`] at a
+    /// time, and is empty when either is replaced.
     pub unsafe fn new(ring: NonNull<Ring>, bulk: *mut u8, bulk_size: usize) -> Self {
         Self { ring, bulk, bulk_size: bulk_size as u32 }
     }
@@ -198,14 +233,19 @@ impl Producer {
         true
     }
 
-    /// Room for a payload of `len` bytes.
     #[inline]
-    pub fn reserve(&self, len: usize) -> Option<Span<'_>> {
+    pub fn has_free_slot(&self) -> bool {
         let is_full = || self.position.get() == self.limit.get();
         if is_full() {
             self.learn_of_room();
         }
-        if is_full() {
+        !is_full()
+    }
+
+    /// Room for a payload of `len` bytes.
+    #[inline]
+    pub fn reserve(&self, len: usize) -> Option<Span<'_>> {
+        if !self.has_free_slot() {
             return None;
         }
         if len <= INLINE {
@@ -223,21 +263,29 @@ impl Producer {
     /// Publishes the payload that was just reserved.
     #[inline(always)]
     pub fn commit(&self, header: Header, len: usize) {
+        let place = (len > INLINE).then(|| {
+            let start = self.memory.bulk_start(self.bulk_position.get(), len);
+            self.bulk_position.set(bulk_end(start, len));
+            Place::Bulk(start)
+        });
+        self.seal(header, len, place);
+    }
+
+    /// Publishes the payload in the next of `shuttles`. There must be a free slot.
+    #[inline(always)]
+    pub fn commit_shuttle(&self, header: Header, len: usize, shuttles: &Shuttles) {
+        self.seal(header, len, Some(Place::Shuttle(shuttles.let_go())));
+    }
+
+    #[inline(always)]
+    fn seal(&self, header: Header, len: usize, place: Option<Place>) {
         let position = self.position.get();
         assert!(position != self.limit.get(), "a commit follows a reservation");
-        let slot = self.memory.slot(position);
-        // SAFETY: the consumer is done with this slot, and reads it again only after the new stamp.
-        unsafe {
-            if len > INLINE {
-                let start = self.memory.bulk_start(self.bulk_position.get(), len);
-                self.bulk_position.set(bulk_end(start, len));
-                slot.body.with_mut(|body| (*body).payload.bulk_position = start);
-            }
-            slot.body.with_mut(|body| (*body).header = header);
-            slot.len.with_mut(|slot_len| *slot_len = len as u32);
-        }
-        slot.stamp.store(position.wrapping_add(1), Release);
         self.position.set(position.wrapping_add(1));
+        let slot = self.memory.slot(position);
+        cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(slot).cast());
+        // SAFETY: the consumer has reported that it is done with this slot.
+        unsafe { slot.seal(header, len, place, position.wrapping_add(1)) };
     }
 
     #[inline(never)]

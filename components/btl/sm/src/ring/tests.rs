@@ -23,23 +23,16 @@ fn positions_wrap() {
     model(|| exchange(u32::MAX - 2, &[8, 128, 8, 128, 128]));
 }
 
-/// Each side sends by baton when it holds it, and by ring when it does not.
 #[test]
 fn a_baton_keeps_its_place_among_the_frames_of_both_rings() {
-    model(|| {
-        let (there, back) = (Storage::new(0), Storage::new(0));
-        let ends = |out: &Storage, from: &Storage, holds_baton| {
-            let (producer, consumer) = (Producer::new(out.0), Consumer::new(from.0));
-            if holds_baton {
-                consumer.baton.adopt(&producer);
-            }
-            (producer, consumer)
-        };
-        let (first, second) = (ends(&there, &back, true), ends(&back, &there, false));
-        let other = thread::spawn(move || converse(second, "srsrsr"));
-        converse(first, "ssrrsr");
-        other.join().unwrap();
-    });
+    model(|| conversation(8, "ssrrsr", "srsrsr"));
+}
+
+/// Each side starts with one, so some frames take the bulk area.
+#[test]
+fn shuttles_change_hands_by_baton_and_by_ring() {
+    model(|| conversation(100, "ssrrsr", "srsrsr"));
+    model(|| conversation(100, "srrrss", "rsssrr"));
 }
 
 /// A producer that a drained ring refused would wait for ever.
@@ -98,20 +91,45 @@ fn exchange(first_position: u32, lens: &'static [usize]) {
     assert!(!consumer.has_frame());
 }
 
-/// Sends for each `s` of the script, and receives for each `r`.
-fn converse((producer, consumer): (Producer, Consumer), script: &str) {
+fn conversation(len: usize, first_script: &'static str, second_script: &'static str) {
+    let (there, back) = (Storage::new(0), Storage::new(0));
+    let ends = |out: &Storage, from: &Storage, holds_baton| {
+        let (producer, consumer) = (Producer::new(out.0), Consumer::new(from.0));
+        consumer.shuttles.adopt(&producer, 1);
+        if holds_baton {
+            consumer.baton.adopt(&producer);
+        }
+        (producer, consumer)
+    };
+    let (first, second) = (ends(&there, &back, true), ends(&back, &there, false));
+    let other = thread::spawn(move || converse(second, len, second_script));
+    converse(first, len, first_script);
+    other.join().unwrap();
+}
+
+/// Sends for each `s` of the script, by baton and shuttle if it can, and receives for each `r`.
+fn converse((producer, consumer): (Producer, Consumer), len: usize, script: &str) {
     let (mut sent, mut received) = (0, 0);
     for step in script.chars() {
         if step == 'r' {
-            assert_frame(receive(&consumer), received, 8);
+            assert_frame(receive(&consumer), received, len);
             received += 1;
             continue;
         }
-        let (header, payload) = (Header(sent, !0), [sent as u8 + 1; 8]);
-        if consumer.baton.is_held() {
-            consumer.baton.pass(&producer, header, Span::of(&payload));
-        } else {
-            assert!(producer.send_inline(header, Span::of(&payload)));
+        let (header, payload) = (Header(sent, !0), vec![sent as u8 + 1; len]);
+        let Consumer { baton, shuttles, .. } = &consumer;
+        match (shuttles.next(len).filter(|_| len > INLINE), baton.is_held()) {
+            (Some(shuttle), holds_baton) => {
+                shuttle.room.write(&payload);
+                if holds_baton {
+                    baton.pass_shuttle(&producer, header, len, shuttles);
+                } else {
+                    producer.commit_shuttle(header, len, shuttles);
+                }
+            }
+            (None, _) if len > INLINE => assert!(try_send(&producer, sent as usize, len)),
+            (None, true) => baton.pass(&producer, header, Span::of(&payload)),
+            (None, false) => assert!(producer.send_inline(header, Span::of(&payload))),
         }
         sent += 1;
     }
@@ -137,7 +155,7 @@ fn try_receive(consumer: &Consumer) -> Option<Frame<'_>> {
     match consumer.take_quickly() {
         Taken::Nothing => None,
         Taken::Frame(frame) => Some(frame),
-        Taken::NotQuickly => consumer.take(|| ()),
+        Taken::NotQuickly => Some(consumer.take(|| ())),
     }
 }
 
@@ -165,13 +183,13 @@ impl Storage {
         })));
         // SAFETY: both are freed only when the storage is dropped, after the test's ends.
         Self(unsafe {
-            Memory::new(ring, Box::into_raw(Box::new([0u8; BULK_SIZE])).cast(), BULK_SIZE)
+            Memory::new(ring, Box::into_raw(Box::new([0u8; AREAS * BULK_SIZE])).cast(), BULK_SIZE)
         })
     }
 }
 
 fn slot(stamp: u32) -> Slot {
-    let body = Body { header: Header(0, 0), payload: Payload { bulk_position: 0 } };
+    let body = Body { header: Header(0, 0), payload: Payload { place: Place::Bulk(0) } };
     Slot { stamp: AtomicU32::new(stamp), len: UnsafeCell::new(0), body: UnsafeCell::new(body) }
 }
 
@@ -180,7 +198,7 @@ impl Drop for Storage {
         // SAFETY: `new` leaked these boxes.
         unsafe {
             drop(Box::from_raw(self.0.ring.as_ptr()));
-            drop(Box::from_raw(self.0.bulk.cast::<[u8; BULK_SIZE]>()));
+            drop(Box::from_raw(self.0.bulk.cast::<[u8; AREAS * BULK_SIZE]>()));
         }
     }
 }
