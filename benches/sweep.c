@@ -1,6 +1,6 @@
 /* Latency, bandwidth and allreduce from 1 B to 64 MiB, to show any cliff at a change of protocol.
  *
- *     mpicc -O2 sweep.c -o sweep && mpirun -n 2 ./sweep [latency|bandwidth|allreduce [FROM TO]]
+ *     mpicc -O2 sweep.c -o sweep && mpirun -n 2 ./sweep [latency|bandwidth|allreduce|memcpy [FROM TO]]
  *
  * Prints "name bytes microseconds" per row: the median, over batches, of the time per message or
  * call. Sizes grow by halves and thirds in turn. Senders rewrite their buffers and receivers read
@@ -10,8 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hop.h"
+
 #define WORLD MPI_COMM_WORLD
-enum { LARGEST = 64 << 20, LINE = 64, BATCHES = 7, WINDOW = 32 };
+enum { LARGEST = 64 << 20, LINE = 64, BATCHES = 7, WINDOW = 32, MAX_TRIES = 100 };
 static const double BATCH_SECONDS = 0.002;
 
 static int rank, ranks;
@@ -74,10 +76,18 @@ static int allreduce(int size) {
     return 1;
 }
 
+/* The floor for a long message: one copy by one core, while the other rests. */
+static int copy(int size) {
+    if (rank != 0) return 1;
+    produce(out, size);
+    consume(memcpy(in, out, size), size, stamp);
+    return 1;
+}
+
 static const struct benchmark {
     const char *name;
     int (*run)(int size);
-} benchmarks[] = {{"latency", latency}, {"bandwidth", bandwidth}, {"allreduce", allreduce}};
+} benchmarks[] = {{"latency", latency}, {"bandwidth", bandwidth}, {"allreduce", allreduce}, {"memcpy", copy}};
 
 /* The slowest rank's seconds for `repeats` runs. */
 static double batch(const struct benchmark *benchmark, int size, long repeats, int *each) {
@@ -103,7 +113,15 @@ static void row(const struct benchmark *benchmark, int size) {
     int each = 1;
     batch(benchmark, size, 1, &each);
     while (batch(benchmark, size, repeats, &each) < BATCH_SECONDS) repeats *= 2;
-    for (int i = 0; i < BATCHES; i++) times[i] = batch(benchmark, size, repeats, &each);
+    for (int kept = 0, tries = 0; kept < BATCHES; tries++) {
+        if (tries == MAX_TRIES) return; /* The wanted hop does not come. */
+        if (!at_wanted_hop(WORLD)) {
+            usleep(3000);
+            continue;
+        }
+        times[kept] = batch(benchmark, size, repeats, &each);
+        kept += at_wanted_hop(WORLD);
+    }
     qsort(times, BATCHES, sizeof *times, ascending);
     if (rank == 0) printf("%s %d %.4f\n", benchmark->name, size, 1e6 * times[BATCHES / 2] / repeats / each);
 }
@@ -123,7 +141,7 @@ int main(int argc, char **argv) {
             if (size >= from) row(&benchmarks[i], size), rows++;
     }
     if (rows == 0 && rank == 0)
-        fputs("usage: mpirun -n 2 sweep [latency|bandwidth|allreduce [FROM TO]]\n", stderr);
+        fputs("usage: mpirun -n 2 sweep [latency|bandwidth|allreduce|memcpy [FROM TO]]\n", stderr);
     MPI_Finalize();
     return rows == 0;
 }

@@ -1,5 +1,6 @@
 //! Builds, installs and tests the project: `cargo xtask --help`.
 
+mod bench;
 mod checks;
 mod command;
 mod dist;
@@ -65,6 +66,8 @@ enum Task {
         #[arg(long)]
         slice: bool,
     },
+    /// Measure it beside Open MPI, MPICH and Intel MPI, and print Markdown tables
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -90,5 +93,6 @@ fn perform(options: Options) -> Result<()> {
         Task::Reference { check } => checks::reference(&workspace, check),
         Task::Test { filter } => checks::test(&workspace, filter.as_deref()),
         Task::Conformance { slice } => checks::conformance(&workspace, slice),
+        Task::Bench(options) => bench::bench(&workspace, options),
     }
 }
