@@ -1,7 +1,8 @@
 //! Where a process listens, and which of its addresses another should try first.
 
-use std::io;
+use std::cmp::Reverse;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::{fs, io};
 
 use if_addrs::IfAddr;
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -35,6 +36,8 @@ pub struct Address {
 pub struct Interface {
     name: String,
     subnet: Subnet,
+    /// In megabits a second, if its driver tells.
+    speed: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,12 +70,39 @@ impl Address {
         let mut hosts =
             if is_on_this_host { vec![Ipv4Addr::LOCALHOST.into()] } else { self.hosts.clone() };
         hosts.sort_by_key(|&host| {
-            // A bridge for containers has the same address on every host.
-            let is_also_ours = own.iter().any(|own| own.subnet.address == host);
-            (is_also_ours, !own.iter().any(|own| own.subnet.contains(host)))
+            (is_also_ours(own, host), Reverse(leading_to(own, host).map(|way| way.speed)))
         });
         hosts.into_iter().map(|host| SocketAddr::new(host, self.port)).collect()
     }
+
+    /// The place at `used`, and then one through each other interface that is just as fast. A
+    /// slower one would hold up the end of every message.
+    pub fn equal_places(&self, own: &[Interface], used: IpAddr) -> Vec<SocketAddr> {
+        let mut hosts = vec![used];
+        if let Some(first) = leading_to(own, used).filter(|first| first.speed.is_some()) {
+            let mut names = vec![&first.name];
+            for &host in self.hosts.iter().filter(|&&host| !is_also_ours(own, host)) {
+                if let Some(way) = leading_to(own, host)
+                    && way.speed == first.speed
+                    && !names.contains(&&way.name)
+                {
+                    names.push(&way.name);
+                    hosts.push(host);
+                }
+            }
+        }
+        hosts.into_iter().map(|host| SocketAddr::new(host, self.port)).collect()
+    }
+}
+
+/// A bridge for containers has the same address on every host.
+fn is_also_ours(own: &[Interface], host: IpAddr) -> bool {
+    own.iter().any(|own| own.subnet.address == host)
+}
+
+/// The interface on whose subnet `host` is.
+fn leading_to(own: &[Interface], host: IpAddr) -> Option<&Interface> {
+    own.iter().find(|own| own.subnet.contains(host))
 }
 
 /// Opens this process's port, and returns it with its address and the host's interfaces.
@@ -131,7 +161,12 @@ fn interfaces() -> io::Result<Vec<Interface>> {
             IfAddr::V4(address) => address.prefixlen,
             IfAddr::V6(address) => address.prefixlen,
         };
-        Interface { subnet: Subnet { address: it.ip(), prefix: prefix.into() }, name: it.name }
+        let speed = fs::read_to_string(format!("/sys/class/net/{}/speed", it.name));
+        Interface {
+            subnet: Subnet { address: it.ip(), prefix: prefix.into() },
+            speed: speed.ok().and_then(|text| text.trim().parse().ok()),
+            name: it.name,
+        }
     };
     Ok(usable.map(interface).collect())
 }
@@ -219,6 +254,7 @@ mod tests {
         .map(|(name, subnet)| Interface {
             name: name.into(),
             subnet: Subnet::parse(subnet).unwrap(),
+            speed: None,
         })
         .into()
     }
@@ -249,5 +285,28 @@ mod tests {
         let sent = Address { password: [1; 16], countersign: [2; 16], port: 7, hosts };
         let places = Address::parse(&sent.to_bytes()).unwrap().places(&host(), false);
         assert_eq!(format!("{places:?}"), "[[fd00::9]:7, 192.168.0.9:7, 172.17.0.1:7]");
+    }
+
+    #[test]
+    fn the_fastest_network_comes_first_and_only_its_equals_run_beside_it() {
+        let own = [
+            ("slow", "10.0.0.1/24", Some(1000)),
+            ("tunnel", "10.0.1.1/24", None),
+            ("ib0", "10.0.2.1/24", Some(100_000)),
+            ("ib0", "fd00::1/64", Some(100_000)),
+            ("ib1", "10.0.3.1/24", Some(100_000)),
+            ("docker0", "172.17.0.1/16", Some(100_000)),
+        ]
+        .map(|(name, subnet, speed)| Interface {
+            name: name.into(),
+            subnet: Subnet::parse(subnet).unwrap(),
+            speed,
+        });
+        let hosts = ["172.17.0.1", "10.0.0.2", "10.0.1.2", "10.0.2.2", "fd00::2", "10.0.3.2"];
+        let hosts = hosts.map(|host| host.parse().unwrap()).into();
+        let address = Address { password: [1; 16], countersign: [2; 16], port: 7, hosts };
+        let equals = |used| format!("{:?}", address.equal_places(&own, used));
+        assert_eq!(equals(address.places(&own, false)[0].ip()), "[10.0.2.2:7, 10.0.3.2:7]");
+        assert_eq!(equals(address.hosts[2]), "[10.0.1.2:7]");
     }
 }

@@ -1,13 +1,13 @@
 //! How two processes come to share one connection.
 //!
 //! ```text
-//! caller: the callee's password, its own identity ->
+//! caller: the callee's password, its own identity, a role ->
 //!                                                 <- the callee's countersign, WELCOME or BUSY
 //! ```
 //!
 //! A connection that does anything else is dropped, so a wrong address or a stranger does no harm.
-//! The callee is busy if it has a connection already, or if both are calling and it is the lower
-//! of the two.
+//! The callee is busy if it has a main connection already, or if both are calling and it is the
+//! lower of the two. A parallel connection is always welcome.
 
 use std::io::{self, Read};
 use std::net::{SocketAddr, TcpStream};
@@ -18,6 +18,7 @@ use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType};
 use tessera_sdk::ProcessId;
 
 use crate::address::{Address, Secret};
+use crate::liveness;
 
 tessera_sdk::parameter! {
     /// The seconds after which an address that does not answer is given up.
@@ -29,8 +30,17 @@ const HEAD_START: Duration = Duration::from_millis(500);
 
 const WELCOME: u8 = 1;
 const BUSY: u8 = 2;
-const GREETING_LEN: usize = size_of::<Secret>() + size_of::<u64>() + size_of::<u32>();
+const GREETING_LEN: usize = size_of::<Secret>() + size_of::<u64>() + size_of::<u32>() + 1;
 const ANSWER_LEN: usize = size_of::<Secret>() + 1;
+
+/// What a connection is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Every frame that has a place in the order, in both directions.
+    Main,
+    /// Pieces of the caller's long messages.
+    Parallel,
+}
 
 /// The calls that are being made to one process, one for each of its addresses.
 pub struct Dial {
@@ -61,10 +71,10 @@ pub struct Partial<const LEN: usize> {
 pub type Caller = Partial<GREETING_LEN>;
 
 impl Dial {
-    pub fn new(own: ProcessId, address: &Address, places: Vec<SocketAddr>) -> Self {
+    pub fn new(own: ProcessId, role: Role, address: &Address, places: Vec<SocketAddr>) -> Self {
+        let (job, rank) = (own.job.to_le_bytes(), own.rank.to_le_bytes());
         Self {
-            greeting: [&address.password[..], &own.job.to_le_bytes(), &own.rank.to_le_bytes()]
-                .concat(),
+            greeting: [&address.password[..], &job, &rank, &[role as u8]].concat(),
             countersign: address.countersign,
             untried: places.into_iter(),
             calls: Vec::new(),
@@ -119,7 +129,8 @@ impl Call {
     fn start(place: SocketAddr) -> io::Result<Self> {
         let family = if place.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
         let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-        let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
+        let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?.into();
+        liveness::probe_when_idle(&socket)?;
         match rustix::net::connect(&socket, &place) {
             Ok(()) | Err(Errno::INPROGRESS) => {}
             Err(cause) => return Err(cause.into()),
@@ -128,7 +139,7 @@ impl Call {
             place,
             started: Instant::now(),
             has_greeted: false,
-            answer: Partial::new(socket.into()),
+            answer: Partial::new(socket),
         })
     }
 
@@ -150,6 +161,7 @@ impl Call {
         }
         match self.answer.read_after(countersign) {
             Ok(verdict) => Ok(verdict.map(|verdict| verdict[0])),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => Err(cause),
             Err(_) => Err(io::Error::other("something else listens there, or the rank has exited")),
         }
     }
@@ -183,11 +195,13 @@ impl<const LEN: usize> Partial<LEN> {
 }
 
 impl Caller {
-    /// Who calls, once it has shown the password.
-    pub fn identify(&mut self, own: &Address) -> io::Result<Option<ProcessId>> {
+    /// Who calls and what for, once it has shown the password.
+    pub fn identify(&mut self, own: &Address) -> io::Result<Option<(ProcessId, Role)>> {
         let identity = |bytes: &[u8]| {
+            let (&role, bytes) = bytes.split_last()?;
             let (job, rank) = (*bytes.first_chunk()?, *bytes.last_chunk()?);
-            Some(ProcessId { job: u64::from_le_bytes(job), rank: u32::from_le_bytes(rank) })
+            let caller = ProcessId { job: u64::from_le_bytes(job), rank: u32::from_le_bytes(rank) };
+            Some((caller, if role == Role::Main as u8 { Role::Main } else { Role::Parallel }))
         };
         Ok(self.read_after(&own.password)?.and_then(identity))
     }

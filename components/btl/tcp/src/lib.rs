@@ -1,22 +1,25 @@
 //! The transport between hosts, over TCP. It knows frames, and nothing of MPI.
 //!
 //! Each process listens on one port, and publishes its [`address`]. Two processes share one
-//! connection, which the first to send makes with a [`handshake`]. Frames then flow through a
-//! [`stream`], and the [`switchboard`] watches all sockets with one `epoll`.
+//! main [`connection`], which the first to send makes with a [`handshake`]. Frames then flow from
+//! the pml's [`line`](mod@line) through a [`stream`], and the [`switchboard`] watches all sockets
+//! with one `epoll`. A sender of long messages may add parallel connections, which run one way.
 
 mod address;
+mod connection;
 mod handshake;
-mod peer;
+mod line;
+mod liveness;
 mod stream;
 mod switchboard;
 
 use std::rc::Rc;
 
 use tessera_sdk::btl::{Arrival, Btl, BtlHandle, EndpointHandle, Merit, Reach};
-use tessera_sdk::{HostHandle, ProcessId, ProgressHandle, Result, fail};
+use tessera_sdk::{HostHandle, ProcessId, ProgressHandle, Result, Span, fail};
 
 use address::Address;
-use peer::Line;
+use line::Line;
 use switchboard::Switchboard;
 
 tessera_sdk::export_component! {
@@ -24,6 +27,11 @@ tessera_sdk::export_component! {
     framework: btl, name: "tcp", priority: 10, open: open,
 }
 tessera_sdk::needed_for!(Network);
+
+tessera_sdk::parameter! {
+    /// The highest among the transports that reach a peer is used. Equals share long messages.
+    static EXCLUSIVITY: Integer = 100, level 7, range 0..=1 << 20;
+}
 
 /// The key under which a process's address is published.
 const ADDRESS: &str = "btl.tcp";
@@ -49,7 +57,13 @@ impl Btl for Tcp {
     }
 
     fn merit(&self) -> Merit {
-        Merit { reach: Reach::NETWORK, exclusivity: 100, latency: 20_000, bandwidth: 1000 }
+        Merit {
+            reach: Reach::NETWORK,
+            exclusivity: EXCLUSIVITY.get() as u32,
+            latency: 20_000,
+            bandwidth: 1000,
+            ..Default::default()
+        }
     }
 
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
@@ -63,8 +77,9 @@ impl Btl for Tcp {
         };
         Ok(Some(EndpointHandle::new(Line {
             board: board.clone(),
-            peer: board.peer(process),
-            address,
+            connection: board.main_connection(process),
+            address: Rc::new(address),
+            place: None,
         })))
     }
 
@@ -74,5 +89,13 @@ impl Btl for Tcp {
 
     fn is_quiet(&self) -> bool {
         self.0.is_quiet()
+    }
+
+    fn open_landing(&self, landing: u32, room: Span<'static>) {
+        self.0.landings.open(landing, room);
+    }
+
+    fn close_landing(&self, landing: u32) {
+        self.0.landings.close(landing);
     }
 }

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::rc::Rc;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
@@ -17,10 +18,12 @@ use tessera_sdk::btl::{Arrival, Reach};
 use tessera_sdk::{HostHandle, ProcessId, Progress, Result, error};
 
 use crate::address::{self, Address, Interface};
-use crate::handshake::Caller;
-use crate::peer::Peer;
+use crate::connection::Connection;
+use crate::handshake::{Caller, Role};
+use crate::liveness;
+use crate::stream::{Found, Landings};
 
-/// A token below these is a peer's index.
+/// A token below these is a connection's index.
 const LISTENER: u64 = 1 << 62;
 const CLOCK: u64 = LISTENER + 1;
 const FIRST_CALLER: u64 = CLOCK + 1;
@@ -40,20 +43,23 @@ pub struct Switchboard {
     pub host: &'static HostHandle,
     pub address: Address,
     pub interfaces: Vec<Interface>,
+    pub landings: Landings,
     listener: TcpListener,
     epoll: OwnedFd,
     clock: OwnedFd,
     clock_is_set: Cell<bool>,
     callers: RefCell<BTreeMap<u64, Caller>>,
     next_caller: Cell<u64>,
-    peers: RefCell<Vec<Rc<Peer>>>,
-    peers_by_process: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
-    /// The peers that hold frames which have been read but not taken.
-    listed: RefCell<VecDeque<Rc<Peer>>>,
-    warm: RefCell<Option<Rc<Peer>>>,
+    connections: RefCell<Vec<Rc<Connection>>>,
+    main_connections: RefCell<FxHashMap<ProcessId, Rc<Connection>>>,
+    /// The connections that hold frames which have been read but not taken.
+    listed: RefCell<VecDeque<Rc<Connection>>>,
+    warm: RefCell<Option<Rc<Connection>>>,
     warm_rounds_left: Cell<u32>,
     rounds_until_sweep: Cell<u32>,
     rounds_per_sweep: u32,
+    burst: Cell<u64>,
+    links_checked: Cell<Instant>,
 }
 
 impl Switchboard {
@@ -68,34 +74,44 @@ impl Switchboard {
             host,
             address,
             interfaces,
+            landings: Landings::default(),
             listener,
             epoll: epoll::create(CreateFlags::CLOEXEC).map_err(|cause| failed(cause.into()))?,
             clock: clock.map_err(|cause| failed(cause.into()))?,
             clock_is_set: Cell::new(false),
             callers: RefCell::default(),
             next_caller: Cell::new(FIRST_CALLER),
-            peers: RefCell::default(),
-            peers_by_process: RefCell::default(),
+            connections: RefCell::default(),
+            main_connections: RefCell::default(),
             listed: RefCell::default(),
             warm: RefCell::default(),
             warm_rounds_left: Cell::new(0),
             rounds_until_sweep: Cell::new(0),
             // On a crowded host each round gives the core away.
             rounds_per_sweep: if host.is_crowded() { 1 } else { ROUNDS_PER_SWEEP },
+            burst: Cell::new(0),
+            links_checked: Instant::now().into(),
         };
         board.watch(&board.listener, LISTENER, EventFlags::IN).map_err(failed)?;
         board.watch(&board.clock, CLOCK, EventFlags::IN).map_err(failed)?;
         Ok(board)
     }
 
-    pub fn peer(&self, process: ProcessId) -> Rc<Peer> {
-        let add = || {
-            let mut peers = self.peers.borrow_mut();
-            let peer = Rc::new(Peer::new(process, peers.len() as u64));
-            peers.push(peer.clone());
-            peer
-        };
-        self.peers_by_process.borrow_mut().entry(process).or_insert_with(add).clone()
+    pub fn main_connection(&self, process: ProcessId) -> Rc<Connection> {
+        let mut known = self.main_connections.borrow_mut();
+        known.entry(process).or_insert_with(|| self.add(process, Role::Main)).clone()
+    }
+
+    pub fn add(&self, process: ProcessId, role: Role) -> Rc<Connection> {
+        let mut connections = self.connections.borrow_mut();
+        let connection = Rc::new(Connection::new(process, role, connections.len() as u64));
+        connections.push(connection.clone());
+        connection
+    }
+
+    /// A number that stays the same while the process only sends.
+    pub fn burst(&self) -> u64 {
+        self.burst.get()
     }
 
     pub fn receive(&self, arrival: &mut Arrival<'_>) -> bool {
@@ -107,39 +123,48 @@ impl Switchboard {
 
     fn take(&self, arrival: &mut Arrival<'_>) -> bool {
         let mut listed = self.listed.borrow_mut();
-        while let Some(peer) = listed.front() {
-            if peer.take(&mut arrival.frame) {
-                arrival.sender = peer.process;
+        while let Some(connection) = listed.front() {
+            if connection.take(self, &mut arrival.frame) {
+                arrival.sender = connection.process;
                 return true;
             }
-            peer.is_listed.set(false);
+            connection.is_listed.set(false);
             self.warm.replace(listed.pop_front());
             self.warm_rounds_left.set(WARM_ROUNDS);
         }
         false
     }
 
-    /// Reads from `peer` once, and says whether it holds a frame.
-    pub fn fill(&self, peer: &Rc<Peer>) -> bool {
-        let has_frame = peer.fill(self);
-        if has_frame && !peer.is_listed.replace(true) {
-            self.listed.borrow_mut().push_back(peer.clone());
+    /// Reads from `connection` once, and says whether it holds a frame.
+    pub fn fill(&self, connection: &Rc<Connection>) -> bool {
+        match connection.fill(self) {
+            Found::Nothing => return false,
+            Found::PartOfFrame | Found::End => {
+                self.host.note_progress();
+                return false;
+            }
+            Found::Frame => self.burst.update(|burst| burst + 1),
         }
-        has_frame
+        if !connection.is_listed.replace(true) {
+            self.listed.borrow_mut().push_back(connection.clone());
+        }
+        true
     }
 
     fn look(&self) {
+        self.burst.update(|burst| burst + 1);
         if let Some(rounds) = self.rounds_until_sweep.get().checked_sub(1) {
             self.rounds_until_sweep.set(rounds);
-            if let (Some(left), Some(peer)) =
+            if let (Some(left), Some(connection)) =
                 (self.warm_rounds_left.get().checked_sub(1), &*self.warm.borrow())
             {
                 self.warm_rounds_left.set(left);
-                self.fill(peer);
+                self.fill(connection);
             }
         } else {
             self.rounds_until_sweep.set(self.rounds_per_sweep - 1);
             self.sweep();
+            self.check_links();
         }
     }
 
@@ -155,15 +180,23 @@ impl Switchboard {
                 LISTENER => self.accept(),
                 FIRST_CALLER.. => self.hear_caller(token),
                 index => {
-                    let peer = self.peers.borrow()[index as usize].clone();
-                    peer.advance_dial(self);
-                    peer.write(self, |_| Ok(()));
-                    self.fill(&peer);
+                    let connection = self.connections.borrow()[index as usize].clone();
+                    connection.advance_dial(self);
+                    connection.flush(self);
+                    self.fill(&connection);
                 }
             }
             if token != CLOCK {
                 self.host.note_progress();
             }
+        }
+    }
+
+    /// A sleeper comes here too, as each of its naps ends.
+    fn check_links(&self) {
+        if self.links_checked.get().elapsed() >= liveness::interval() {
+            self.links_checked.set(Instant::now());
+            self.connections.borrow().iter().for_each(|connection| connection.check_link(self));
         }
     }
 
@@ -189,13 +222,14 @@ impl Switchboard {
         let Some(mut caller) = self.callers.borrow_mut().remove(&token) else { return };
         match caller.identify(&self.address) {
             Ok(None) => drop(self.callers.borrow_mut().insert(token, caller)),
-            Ok(Some(process)) => self.peer(process).answer(self, caller),
+            Ok(Some((process, Role::Main))) => self.main_connection(process).answer(self, caller),
+            Ok(Some((process, role))) => self.add(process, role).answer(self, caller),
             Err(_) => {}
         }
     }
 
     pub fn is_quiet(&self) -> bool {
-        let is_quiet = self.peers.borrow().iter().all(|peer| peer.is_quiet());
+        let is_quiet = self.connections.borrow().iter().all(|connection| connection.is_quiet());
         if !is_quiet {
             self.set_clock();
         }
@@ -213,7 +247,7 @@ impl Switchboard {
     fn tick(&self) {
         _ = rustix::io::read(&self.clock, &mut [0; 8]);
         self.clock_is_set.set(false);
-        self.peers.borrow().iter().for_each(|peer| peer.advance_dial(self));
+        self.connections.borrow().iter().for_each(|connection| connection.advance_dial(self));
     }
 
     pub fn watch(&self, socket: impl AsFd, token: u64, events: EventFlags) -> io::Result<()> {

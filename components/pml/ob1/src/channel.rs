@@ -11,7 +11,7 @@ use tessera_sdk::{Buffer, Result, Span};
 
 use crate::Ob1;
 use crate::queues::Wanted;
-use crate::route::{Route, Routes};
+use crate::route::{Route, Routes, Since};
 use crate::wire::Address;
 
 pub struct Communicator {
@@ -160,7 +160,7 @@ impl Communicator {
         if source == ANY_SOURCE {
             return self.pml.host.receive_and_wait(self, buffer, source, tag, envelope);
         }
-        self.route(source as usize)?.receive_and_wait(buffer, envelope, false, self.pml.spins)
+        self.route(source as usize)?.receive_and_wait(buffer, envelope, Since::Start)
     }
 
     #[inline(always)]

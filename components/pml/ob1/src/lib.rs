@@ -5,6 +5,8 @@
 
 mod channel;
 mod credit;
+mod fetching;
+mod lane;
 mod outbox;
 mod payload;
 mod peer;
@@ -13,6 +15,7 @@ mod receiving;
 mod report;
 mod route;
 mod sending;
+mod stripes;
 mod wire;
 
 use std::cell::{Cell, RefCell};
@@ -25,10 +28,11 @@ use tessera_sdk::{Datatype, HostHandle, Primitive, ProcessId, Result};
 
 use channel::Communicator;
 use credit::Bank;
-use outbox::Send;
+use fetching::Fetch;
 use peer::{Directory, Peer};
 use queues::{Message, Queues};
 use receiving::Receive;
+use sending::Offered;
 
 tessera_sdk::export_component! {
     /// Matching and message protocols over the btl transports.
@@ -37,7 +41,7 @@ tessera_sdk::export_component! {
 
 tessera_sdk::parameter! {
     /// How often a blocking call polls its one peer before it joins the general wait. It does not
-    /// when ranks outnumber cores.
+    /// while other ranks want its core.
     static SPINS: Size = 500, level 6, range 0..=1 << 20;
 }
 
@@ -46,14 +50,14 @@ fn open(host: &'static HostHandle) -> Result<PmlHandle> {
         host.demands_every_byte().then(|| host.primitive_type(Primitive::U8)).transpose()?;
     Ok(PmlHandle::new(Ob1 {
         host,
-        transports: peer::ranked_transports(host)?,
+        transports: lane::ranked_transports(host)?,
         checked_bytes,
-        spins: if host.is_crowded() { 0 } else { SPINS.get() },
         directory: Directory::new(host),
         bank: Bank::new(host.job_size()),
         queues: Queues::default(),
         offered: RefCell::default(),
         accepted: RefCell::default(),
+        fetches: RefCell::default(),
         claimed: RefCell::default(),
         backlogged: RefCell::default(),
     }))
@@ -65,17 +69,33 @@ struct Ob1 {
     transports: Box<[BtlHandle]>,
     /// The type of plain bytes, if every byte must pass through a convertor.
     checked_bytes: Option<&'static Datatype>,
-    spins: usize,
     directory: Directory,
     bank: Bank,
     queues: Queues,
-    /// Sends that wait to be accepted, by the id in their offer.
-    offered: RefCell<Slab<Send>>,
+    /// Sends that wait to hear that they have matched, by the id in their frame.
+    offered: RefCell<Slab<Offered>>,
     /// Receives that have accepted an offer, by the id in their answer.
     accepted: RefCell<Slab<Receive>>,
+    fetches: RefCell<Vec<Fetch>>,
     claimed: RefCell<Slab<Message>>,
     /// Peers that have something in their outbox.
     backlogged: RefCell<Vec<Rc<Peer>>>,
+}
+
+impl Ob1 {
+    /// How often a blocking call may poll its one peer, once this process's own frames have left.
+    fn spins(&self) -> usize {
+        if self.has_backlog() {
+            self.flush();
+        }
+        if self.needs_progress() || !self.host.may_spin() { 0 } else { SPINS.get() }
+    }
+
+    /// Whether something is under way that polling one peer would neglect.
+    #[inline]
+    fn needs_progress(&self) -> bool {
+        self.has_backlog() || !self.fetches.borrow().is_empty()
+    }
 }
 
 impl Pml for Ob1 {
@@ -104,7 +124,8 @@ impl Pml for Ob1 {
 
     #[inline]
     fn progress(&self) -> bool {
-        let mut is_busy = !self.backlogged.borrow().is_empty() && self.flush();
+        let mut is_busy = self.has_backlog() && self.flush();
+        is_busy |= !self.fetches.borrow().is_empty() && self.finish_fetches();
         let mut arrival = Arrival::EMPTY;
         for transport in &self.transports {
             if transport.receive(&mut arrival) {
@@ -116,7 +137,7 @@ impl Pml for Ob1 {
     }
 
     fn is_quiet(&self) -> bool {
-        self.backlogged.borrow().is_empty() && self.transports.iter().all(BtlHandle::is_quiet)
+        !self.needs_progress() && self.transports.iter().all(BtlHandle::is_quiet)
     }
 
     fn unfinished(&self, limit: usize) -> Vec<Unfinished> {

@@ -1,4 +1,4 @@
-//! What waits for room in the transport to one peer.
+//! What waits for the transport to one peer: for room in it, or for it to be flushed.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -8,32 +8,51 @@ use tessera_sdk::Span;
 use tessera_sdk::btl::{Header, Sizes};
 use tessera_sdk::pml::Completer;
 
+use crate::Ob1;
+use crate::lane::Lane;
 use crate::payload::Cursor;
-use crate::peer::{Lane, Peer};
+use crate::peer::Peer;
 use crate::wire::{Address, Offer, Packet};
-use crate::{Ob1, increment};
 
 /// Into how many pieces a message of middling size is cut. The receiver starts after the first.
 const PIECES: usize = 4;
 
-/// Three queues, which are served in this order so that a long message holds up no other.
+/// The first three queues are served in this order, so that a long message holds up no other.
 #[derive(Default)]
 pub struct Outbox {
     answers: VecDeque<Header>,
     pub in_order: VecDeque<Ordered>,
-    /// Sends whose offers were accepted, each with the id of its receive.
-    pub accepted: VecDeque<(Send, u32)>,
+    pub accepted: VecDeque<Accepted>,
+    /// Sends whose frames the endpoint has taken, and still needs this process for.
+    pub unflushed: Vec<Send>,
     is_backlogged: bool,
 }
 
 /// Frames that must keep the order of their sends.
 pub enum Ordered {
     Eager(Send),
-    /// An offer, or its withdrawal.
-    Envelope(Header, Offer),
+    /// The one frame of the synchronous send with this id.
+    Synchronous(u32),
+    /// The offer of the send with this id.
+    Offer {
+        send: u32,
+        lacked_credit: bool,
+    },
+    Cancel {
+        key: Key,
+        send: u32,
+    },
 }
 
-/// A send that could not finish in one frame.
+/// A send whose offer was accepted.
+pub struct Accepted {
+    pub send: Send,
+    pub receive: u32,
+    /// If its pieces are striped: the message, and how much of it has gone.
+    pub striped: Option<(Span<'static>, usize)>,
+}
+
+/// A send that could not finish at once.
 pub struct Send {
     pub label: Label,
     pub cursor: Cursor,
@@ -61,37 +80,69 @@ impl Label {
 impl Ob1 {
     /// Sends a frame that has no payload and no place in the order of messages.
     pub fn answer(&self, peer: &Rc<Peer>, packet: Packet) {
-        if !peer.try_send(self.return_lane(peer), packet.header(), Span::EMPTY) {
+        if !peer.try_send(self.return_lane(peer), packet.header()) {
             self.hold_back(peer, |outbox| outbox.answers.push_back(packet.header()));
+        }
+    }
+
+    /// As [`answer`](Self::answer), for an operation that goes on, so that progress is sure to run.
+    pub fn answer_soon(&self, peer: &Rc<Peer>, packet: Packet) {
+        let lane = self.return_lane(peer);
+        if !peer.try_send_soon(lane, packet.header(), Span::EMPTY) {
+            self.hold_back(peer, |outbox| outbox.answers.push_back(packet.header()));
+        } else if lane.holds_frames() {
+            self.hold_back(peer, |_| {});
         }
     }
 
     #[inline]
     pub fn send_in_order(&self, peer: &Rc<Peer>, lane: &Lane, mut entry: Ordered) {
-        if peer.outbox.borrow().in_order.is_empty() && self.advance(peer, lane, &mut entry) {
-            return entry.finish();
+        if !peer.outbox.borrow().in_order.is_empty() || !self.advance(peer, lane, &mut entry) {
+            peer.whole_below.set(0);
+            return self.hold_back(peer, |outbox| outbox.in_order.push_back(entry));
         }
-        peer.whole_below.set(0);
-        self.hold_back(peer, |outbox| outbox.in_order.push_back(entry));
+        match entry {
+            Ordered::Eager(send) if lane.endpoint.is_flushed() => send.completer.sent(),
+            Ordered::Eager(send) => self.hold_back(peer, |outbox| outbox.unflushed.push(send)),
+            _ if lane.holds_frames() => self.hold_back(peer, |_| {}),
+            _ => {}
+        }
     }
 
-    pub fn send_accepted(&self, peer: &Rc<Peer>, send: Send, receive: u32) {
-        self.hold_back(peer, |outbox| outbox.accepted.push_back((send, receive)));
-        self.flush_to(peer);
+    pub fn send_accepted(&self, peer: &Rc<Peer>, lane: &Lane, accepted: Accepted) {
+        self.hold_back(peer, |outbox| outbox.accepted.push_back(accepted));
+        let outbox = &mut *peer.outbox.borrow_mut();
+        // Behind another it would have to wait, and progress comes to it in time.
+        if outbox.accepted.len() == 1 {
+            self.send_queued(peer, lane, outbox);
+        }
     }
 
-    /// Sends what now fits, and says whether anything did.
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlogged.borrow().is_empty()
+    }
+
+    /// Sends what now fits, and says whether anything did or has finished.
     #[inline(never)]
     pub fn flush(&self) -> bool {
-        let mut has_sent = false;
+        let mut has_moved = false;
         self.backlogged.borrow_mut().retain(|peer| {
-            let frames_before = peer.frames_sent.get();
-            let is_backlogged = self.flush_to(peer).is_none();
-            has_sent |= peer.frames_sent.get() != frames_before;
-            peer.outbox.borrow_mut().is_backlogged = is_backlogged;
-            is_backlogged
+            let (lane, outbox) = (self.return_lane(peer), &mut *peer.outbox.borrow_mut());
+            let state = |outbox: &Outbox| {
+                (peer.frames_sent.get(), outbox.accepted.len(), outbox.unflushed.len())
+            };
+            let before = state(outbox);
+            let mut is_flushed = outbox.flush(lane);
+            let is_all_sent = self.send_queued(peer, lane, outbox).is_some();
+            if peer.frames_sent.get() != before.0 {
+                is_flushed = outbox.flush(lane);
+            }
+            has_moved |= state(outbox) != before;
+            outbox.is_backlogged = !(is_all_sent && is_flushed);
+            outbox.is_backlogged
         });
-        has_sent
+        has_moved
     }
 
     fn hold_back(&self, peer: &Rc<Peer>, add: impl FnOnce(&mut Outbox)) {
@@ -103,20 +154,25 @@ impl Ob1 {
     }
 
     /// `None` if the transport is full and something is left.
-    pub fn flush_to(&self, peer: &Peer) -> Option<()> {
-        let (lane, outbox) = (self.return_lane(peer), &mut *peer.outbox.borrow_mut());
+    fn send_queued(&self, peer: &Peer, lane: &Lane, outbox: &mut Outbox) -> Option<()> {
         while let Some(&header) = outbox.answers.front() {
-            peer.try_send(lane, header, Span::EMPTY).then(|| outbox.answers.pop_front())?;
+            peer.try_send_soon(lane, header, Span::EMPTY).then(|| outbox.answers.pop_front())?;
         }
         while let Some(entry) = outbox.in_order.front_mut() {
-            self.advance(peer, lane, entry).then(|| outbox.in_order.pop_front())??.finish();
+            let sent = self.advance(peer, lane, entry).then(|| outbox.in_order.pop_front())?;
+            if let Some(Ordered::Eager(send)) = sent {
+                outbox.finish(lane, send);
+            }
         }
         peer.whole_below.set(lane.whole_below);
-        while let Some((send, receive)) = outbox.accepted.front_mut() {
+        while let Some(Accepted { send, receive, striped }) = outbox.accepted.front_mut() {
             let receive = *receive;
-            let is_sent =
-                self.send_pieces(peer, lane, send, |digest| Packet::Data { receive, digest });
-            is_sent.then(|| outbox.accepted.pop_front())??.0.completer.sent();
+            let is_sent = match striped {
+                Some((message, sent)) => lane.stripes().send(peer, *message, sent, receive),
+                None => send_pieces(peer, lane, send, |digest| Packet::Data { receive, digest }),
+            };
+            let accepted = is_sent.then(|| outbox.accepted.pop_front())??;
+            outbox.finish(lane, accepted.send);
         }
         Some(())
     }
@@ -124,13 +180,26 @@ impl Ob1 {
     /// Sends as much as fits, and says whether that was all.
     #[inline]
     fn advance(&self, peer: &Peer, lane: &Lane, entry: &mut Ordered) -> bool {
-        match entry {
-            Ordered::Envelope(header, offer) => {
-                peer.try_send(lane, *header, Span::of(&offer.to_bytes()))
-            }
-            Ordered::Eager(send) => {
+        match *entry {
+            Ordered::Eager(ref mut send) => {
                 (send.has_started || self.start(peer, lane, send))
-                    && self.send_pieces(peer, lane, send, |digest| Packet::More { digest })
+                    && send_pieces(peer, lane, send, |digest| Packet::More { digest })
+            }
+            Ordered::Synchronous(id) => {
+                let send = &mut self.offered.borrow_mut()[id as usize].send;
+                let packet = Packet::Synchronous { key: send.label.key, send: id };
+                send_frame(peer, lane, send, send.size, |_| packet)
+            }
+            Ordered::Offer { send: id, lacked_credit } => {
+                let offered = &self.offered.borrow()[id as usize];
+                let offer = Offer { size: offered.send.size, send: id, lacked_credit };
+                let memory = offered.registration.as_ref().map(|registration| registration.key());
+                let header = Packet::Offer { key: offered.send.label.key }.header();
+                peer.try_send_soon(lane, header, Span::of(&offer.to_bytes(memory)))
+            }
+            Ordered::Cancel { key, send } => {
+                let header = Packet::Cancel { key }.header();
+                peer.try_send_soon(lane, header, Span::of(&send.to_le_bytes()))
             }
         }
     }
@@ -141,40 +210,60 @@ impl Ob1 {
         // A header with a key has no room for a digest.
         let len = if self.checked_bytes.is_some() { 0 } else { piece(&lane.sizes, size).min(size) };
         let packet = if len == size { Packet::Whole { key } } else { Packet::Start { key, size } };
-        send.has_started = send.cursor.send(&lane.endpoint, len, |_| packet.header());
-        if send.has_started {
-            increment(&peer.frames_sent);
-        }
+        send.has_started = send_frame(peer, lane, send, len, |_| packet);
         send.has_started
-    }
-
-    #[inline]
-    fn send_pieces(
-        &self,
-        peer: &Peer,
-        lane: &Lane,
-        send: &mut Send,
-        packet: impl Fn(Option<u32>) -> Packet,
-    ) -> bool {
-        let piece = piece(&lane.sizes, send.size);
-        while let left @ 1.. = send.size - send.cursor.position() {
-            if !send.cursor.send(&lane.endpoint, piece.min(left), |digest| packet(digest).header())
-            {
-                return false;
-            }
-            increment(&peer.frames_sent);
-        }
-        lane.endpoint.is_flushed()
     }
 }
 
-impl Ordered {
+impl Outbox {
+    /// Completes a send whose last frame has been taken, now or when the endpoint is flushed.
+    fn finish(&mut self, lane: &Lane, send: Send) {
+        if lane.endpoint.is_flushed() { send.completer.sent() } else { self.unflushed.push(send) }
+    }
+
+    /// Says whether the endpoint is flushed.
+    fn flush(&mut self, lane: &Lane) -> bool {
+        lane.endpoint.flush();
+        let is_flushed = lane.endpoint.is_flushed();
+        if is_flushed {
+            self.unflushed.drain(..).for_each(|send| send.completer.sent());
+        }
+        is_flushed
+    }
+}
+
+impl Lane {
     #[inline]
-    fn finish(self) {
-        if let Self::Eager(send) = self {
-            send.completer.sent();
+    fn holds_frames(&self) -> bool {
+        self.gathers && !self.endpoint.is_flushed()
+    }
+}
+
+#[inline]
+fn send_pieces(
+    peer: &Peer,
+    lane: &Lane,
+    send: &mut Send,
+    packet: impl Fn(Option<u32>) -> Packet,
+) -> bool {
+    let piece = piece(&lane.sizes, send.size);
+    while let left @ 1.. = send.size - send.cursor.position() {
+        if !send_frame(peer, lane, send, piece.min(left), &packet) {
+            return false;
         }
     }
+    true
+}
+
+#[inline]
+fn send_frame(
+    peer: &Peer,
+    lane: &Lane,
+    send: &mut Send,
+    len: usize,
+    packet: impl FnOnce(Option<u32>) -> Packet,
+) -> bool {
+    peer.count(send.cursor.send(&lane.endpoint, len, |digest| packet(digest).header()))
 }
 
 /// The size of the pieces of a message: equal, and in whole cache lines where they can be.

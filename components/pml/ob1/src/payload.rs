@@ -29,6 +29,15 @@ impl Cursor {
         self.position
     }
 
+    /// The whole buffer, if its bytes may be moved with no convertor.
+    #[inline]
+    pub fn plain_bytes(&self) -> Option<Span<'static>> {
+        match self.access {
+            Access::Contiguous(span) => Some(span),
+            Access::Gapped(_) => None,
+        }
+    }
+
     /// Sends the next `len` bytes as one frame, if there is room. `header` is given their digest.
     #[inline]
     pub fn send(
@@ -39,7 +48,8 @@ impl Cursor {
     ) -> bool {
         match &self.access {
             Access::Contiguous(span) => {
-                if !endpoint.send(header(None), span.slice(self.position..self.position + len)) {
+                let piece = span.slice(self.position..self.position + len);
+                if !endpoint.send_soon(header(None), piece) {
                     return false;
                 }
             }
@@ -66,6 +76,17 @@ impl Cursor {
             Access::Gapped(convertor) => _ = convertor.unpack(bytes.as_slice()),
         }
         self.position += bytes.len();
+    }
+
+    /// Takes bytes that belong at `offset`, and may be there already. `None` if they do not fit.
+    pub fn place(&mut self, offset: usize, bytes: Span<'_>) -> Option<()> {
+        let (buffer, end) = (self.plain_bytes()?, offset.checked_add(bytes.len())?);
+        let room = (end <= buffer.len()).then(|| buffer.slice(offset..end))?;
+        if room.address() != bytes.address() {
+            room.copy_from(bytes);
+        }
+        self.position += bytes.len();
+        Some(())
     }
 
     /// The digest of the bytes that have passed, if the datatype component computes one.

@@ -1,19 +1,17 @@
-//! Other processes, and the choice of a transport for each.
+//! Other processes, and what this one knows of each.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::cmp::Reverse;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tessera_sdk::btl::{BtlHandle, EndpointHandle, Header, Reach, Sizes};
+use tessera_sdk::btl::Header;
 use tessera_sdk::pml::Traffic;
-use tessera_sdk::tracing::info;
-use tessera_sdk::{HostHandle, ProcessId, Result, Span, fail};
+use tessera_sdk::{HostHandle, ProcessId, Span};
 
 use crate::credit::Account;
+use crate::lane::Lane;
 use crate::outbox::Outbox;
 use crate::receiving::Incoming;
-use crate::wire::MAX_EAGER_SIZE;
 use crate::{Ob1, increment};
 
 /// A process that this one has sent to or heard from.
@@ -31,18 +29,20 @@ pub struct Peer {
     pub incoming: RefCell<Option<Incoming>>,
 }
 
-/// The transport that carries every frame to a peer, and so keeps them in order.
-pub struct Lane {
-    pub endpoint: EndpointHandle,
-    pub sizes: Sizes,
-    /// The peer's `whole_below` when no send waits.
-    pub whole_below: usize,
-}
-
 impl Peer {
     #[inline]
-    pub fn try_send(&self, lane: &Lane, header: Header, payload: Span<'_>) -> bool {
-        let is_sent = lane.endpoint.send(header, payload);
+    pub fn try_send(&self, lane: &Lane, header: Header) -> bool {
+        self.count(lane.endpoint.send(header, Span::EMPTY))
+    }
+
+    /// The caller sees to it that the endpoint is flushed.
+    #[inline]
+    pub fn try_send_soon(&self, lane: &Lane, header: Header, payload: Span<'_>) -> bool {
+        self.count(lane.endpoint.send_soon(header, payload))
+    }
+
+    #[inline]
+    pub fn count(&self, is_sent: bool) -> bool {
         if is_sent {
             increment(&self.frames_sent);
         }
@@ -122,72 +122,10 @@ impl Ob1 {
         peers[rank].get_or_insert_with(new).clone()
     }
 
-    #[inline]
-    pub fn lane<'a>(&self, peer: &'a Peer) -> Result<&'a Lane> {
-        match peer.lane.get() {
-            Some(lane) => Ok(lane),
-            None => self.connect(peer),
-        }
-    }
-
-    /// The lane for an answer, whose failure no call can return.
-    #[inline]
-    pub fn return_lane<'a>(&self, peer: &'a Peer) -> &'a Lane {
-        self.lane(peer).unwrap_or_else(|error| self.host.abort(error))
-    }
-
-    #[cold]
-    fn connect<'a>(&self, peer: &'a Peer) -> Result<&'a Lane> {
-        for transport in &self.transports {
-            let endpoint = transport.connect(peer.process).map_err(|error| {
-                let (btl, peer) = (transport.name(), self.describe(peer.process));
-                error.context(format_args!("btl {btl} cannot reach {peer}"))
-            })?;
-            let Some(endpoint) = endpoint else { continue };
-            info!("btl {} reaches {}", transport.name(), self.describe(peer.process));
-            let mut sizes = endpoint.sizes();
-            sizes.eager_limit = sizes.eager_limit.min(MAX_EAGER_SIZE);
-            let whole_below = match self.checked_bytes {
-                Some(_) => 0,
-                None => (2 * sizes.min_piece - 1).min(sizes.max_payload).min(sizes.eager_limit) + 1,
-            };
-            peer.whole_below.set(whole_below);
-            return Ok(peer.lane.get_or_init(|| Lane { endpoint, sizes, whole_below }));
-        }
-        let (peer, names) = (self.describe(peer.process), names(&self.transports));
-        fail!(OTHER, "no btl reaches {peer}: this process has {names}, and both need the same one")
-    }
-
     /// Names a process, for a message.
     pub fn describe(&self, process: ProcessId) -> String {
         let job = if process.job == self.directory.job { "" } else { " of another job" };
         let host = self.host.host_name(process).map(|name| format!(" on {name}"));
         format!("rank {}{job}{}", process.rank, host.unwrap_or_default())
     }
-}
-
-/// The open transports, the best first. It fails if they cannot join up this job.
-pub fn ranked_transports(host: &HostHandle) -> Result<Box<[BtlHandle]>> {
-    let mut transports = host.transports()?;
-    transports.sort_by_key(|transport| {
-        let merit = transport.merit();
-        (Reverse(merit.exclusivity), merit.latency, Reverse(merit.bandwidth))
-    });
-    let reaches = |reach| transports.iter().any(|transport| transport.merit().reach == reach);
-    let (whom, remedy) = if !reaches(Reach::PROCESS) {
-        ("this process itself", "self")
-    } else if host.job_size() > host.local_size() && !reaches(Reach::NETWORK) {
-        ("the ranks on other hosts", "tcp")
-    } else if host.local_size() > 1 && !reaches(Reach::HOST) && !reaches(Reach::NETWORK) {
-        ("the other ranks on this host", "sm")
-    } else {
-        return Ok(transports.into());
-    };
-    let names = names(&transports);
-    fail!(OTHER, "no btl reaches {whom}: this process has {names}, and needs btl {remedy} too")
-}
-
-fn names(transports: &[BtlHandle]) -> String {
-    let names: Vec<_> = transports.iter().map(BtlHandle::name).collect();
-    if names.is_empty() { "none".into() } else { names.join(",") }
 }

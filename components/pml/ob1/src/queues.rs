@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 use tessera_matching::{Key, Posted, Unexpected};
-use tessera_sdk::Buffer;
 use tessera_sdk::pml::{Completer, Completion, Envelope};
+use tessera_sdk::{Buffer, btl};
 
 use crate::peer::Peer;
 use crate::wire::Offer;
@@ -42,8 +42,16 @@ pub struct Message {
 }
 
 pub enum Body {
-    Eager { bytes: Bytes, digest: Option<u32> },
-    Offered(Offer),
+    Eager {
+        bytes: Bytes,
+        digest: Option<u32>,
+    },
+    Synchronous {
+        bytes: Bytes,
+        send: u32,
+    },
+    /// With the key of the sender's buffer, if that may be read.
+    Offered(Offer, Option<Box<btl::Key>>),
 }
 
 /// The longest message that is held with no allocation.
@@ -54,8 +62,8 @@ pub type Bytes = SmallVec<[u8; SHORT_MESSAGE]>;
 impl Message {
     pub fn envelope(&self, key: Key) -> Envelope {
         let size = match &self.body {
-            Body::Eager { bytes, .. } => bytes.len(),
-            Body::Offered(offer) => offer.size,
+            Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } => bytes.len(),
+            Body::Offered(offer, _) => offer.size,
         };
         Envelope { source: key.source, tag: key.tag, size }
     }
@@ -113,13 +121,14 @@ impl Queues {
         Some(found)
     }
 
-    /// Removes an offer, and says whether it was still here.
-    pub fn withdraw_offer(&self, key: Key, sender: &Rc<Peer>, send: u32) -> bool {
+    /// Removes the message of a send that waits for an answer, if it is still here.
+    pub fn withdraw_message(&self, key: Key, sender: &Rc<Peer>, id: u32) -> Option<Message> {
         let withdrawn = self.unexpected.borrow_mut().withdraw(key, |message| {
             Rc::ptr_eq(&message.sender, sender)
-                && matches!(message.body, Body::Offered(offer) if offer.send == send)
+                && matches!(message.body,
+                    Body::Offered(Offer { send, .. }, _) | Body::Synchronous { send, .. } if send == id)
         });
-        withdrawn.map(|_| self.note_message_gone()).is_some()
+        withdrawn.inspect(|_| self.note_message_gone())
     }
 
     #[inline(always)]

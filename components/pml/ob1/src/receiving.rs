@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tessera_matching::Key;
-use tessera_sdk::btl::{Arrival, BtlHandle, Frame};
+use tessera_sdk::btl::{self, Arrival, BtlHandle, Frame};
 use tessera_sdk::pml::{Completer, Envelope};
 use tessera_sdk::{Buffer, Error, Result, Span, error, fail};
 
@@ -15,6 +15,8 @@ use crate::{Ob1, increment};
 
 /// The most frames that one round of progress takes from a transport, so that others get a turn.
 const FRAMES_PER_ROUND: usize = 256;
+/// A shorter message costs less to copy than a landing does to open.
+const LEAST_LANDING: usize = 32 << 10;
 
 /// A receive that has matched, and takes its message in pieces.
 pub struct Receive {
@@ -25,6 +27,7 @@ pub struct Receive {
     room: usize,
     /// The bytes that the sender will send.
     expected: usize,
+    has_landing: bool,
     cursor: Result<Cursor, Discard>,
     completer: Completer,
 }
@@ -82,6 +85,9 @@ impl Ob1 {
                 peer = self.peer(arrival.sender);
             }
         }
+        if self.has_backlog() {
+            self.flush();
+        }
     }
 
     #[inline]
@@ -115,17 +121,27 @@ impl Ob1 {
             Body::Eager { bytes, digest } => {
                 self.deliver(&message.sender, key, Span::of(bytes), *digest, receive);
             }
-            Body::Offered(offer) => self.accept(&message.sender, key, *offer, receive),
+            Body::Synchronous { bytes, send } => {
+                self.deliver_synchronous(&message.sender, key, Span::of(bytes), *send, receive);
+            }
+            Body::Offered(offer, memory) => {
+                self.accept(&message.sender, key, *offer, memory.as_deref(), receive);
+            }
         }
     }
 
     /// Drops a message that can no longer be received, and lets its sender finish.
     pub fn discard(&self, message: Message) {
-        match message.body {
-            Body::Eager { bytes, .. } => self.release(&message.sender, bytes.len()),
-            Body::Offered(Offer { send, .. }) => {
-                self.answer(&message.sender, Packet::Accept { send, receive: 0, size: 0 });
-            }
+        self.release_held(&message);
+        if let Body::Synchronous { send, .. } | Body::Offered(Offer { send, .. }, _) = message.body
+        {
+            self.answer(&message.sender, Packet::Taken { send });
+        }
+    }
+
+    fn release_held(&self, message: &Message) {
+        if let Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } = &message.body {
+            self.release(&message.sender, bytes.len());
         }
     }
 
@@ -140,19 +156,36 @@ impl Ob1 {
             }
             Packet::More { digest } => return self.on_more(peer, frame.payload, digest),
             Packet::Data { receive, digest } => {
-                return self.on_data(peer, receive as usize, frame.payload, digest);
+                return self.on_data(peer, receive, digest, |receive| receive.write(frame.payload));
             }
-            Packet::Offer { key } => self.on_offer(peer, key, Offer::parse(frame)?),
+            Packet::Placed { receive, offset } => {
+                let place = |receive: &mut Receive| receive.place(offset, frame.payload);
+                return self.on_data(peer, receive, None, place);
+            }
+            Packet::Synchronous { key, send } => {
+                return Some(self.on_synchronous(peer, key, send, frame.payload));
+            }
+            Packet::Offer { key } => {
+                let (offer, memory) = Offer::parse(frame.payload.as_slice())?;
+                self.on_offer(peer, key, offer, memory);
+            }
             Packet::Cancel { key } => {
-                let send = Offer::parse(frame)?.send;
-                if self.queues.withdraw_offer(key, peer, send) {
+                let send = u32::from_le_bytes(frame.payload.as_slice().try_into().ok()?);
+                if let Some(message) = self.queues.withdraw_message(key, peer, send) {
+                    self.release_held(&message);
                     self.answer(peer, Packet::Cancelled { send });
                 }
             }
-            Packet::Accept { send, receive, size } => {
-                return self.on_accept(peer, send, receive, size).map(|()| true);
+            Packet::Accept { send, receive, size, has_landing } => {
+                let send = self.answered(send).filter(|send| size <= send.size)?;
+                self.on_accept(peer, send, receive, size, has_landing);
+                return Some(self.offered.borrow().is_empty());
             }
-            Packet::Cancelled { send } => self.on_cancelled(send)?,
+            Packet::Taken { send } => {
+                self.answered(send)?.completer.sent();
+                return Some(self.offered.borrow().is_empty());
+            }
+            Packet::Cancelled { send } => self.answered(send)?.completer.cancelled(),
             Packet::Credit { bytes } => peer.account.deposit(bytes),
         }
         Some(false)
@@ -203,18 +236,44 @@ impl Ob1 {
     }
 
     #[inline(never)]
-    fn hold_whole(&self, peer: &Rc<Peer>, key: Key, payload: Span<'_>) {
-        let mut short = [0; SHORT_MESSAGE];
-        let bytes = if payload.len() <= SHORT_MESSAGE {
-            Span::of_mut(&mut short).copy_short_from(payload);
-            Bytes::from_buf_and_len(short, payload.len())
-        } else {
-            let mut bytes = self.room_to_hold(payload.len());
-            bytes.extend_from_slice(payload.as_slice());
-            bytes
+    fn deliver_synchronous(
+        &self,
+        peer: &Rc<Peer>,
+        key: Key,
+        bytes: Span<'_>,
+        send: u32,
+        receive: Wanted,
+    ) {
+        self.deliver(peer, key, bytes, None, receive);
+        self.answer(peer, Packet::Taken { send });
+    }
+
+    fn on_synchronous(&self, peer: &Rc<Peer>, key: Key, send: u32, payload: Span<'_>) -> bool {
+        let Some(receive) = self.queues.take_receive(key) else {
+            let body = Body::Synchronous { bytes: self.copy_to_hold(payload), send };
+            self.queues.hold(key, Message { sender: peer.clone(), body });
+            return false;
         };
-        self.queues
-            .hold(key, Message { sender: peer.clone(), body: Body::Eager { bytes, digest: None } });
+        self.deliver_synchronous(peer, key, payload, send, receive);
+        true
+    }
+
+    #[inline(never)]
+    fn hold_whole(&self, peer: &Rc<Peer>, key: Key, payload: Span<'_>) {
+        let body = Body::Eager { bytes: self.copy_to_hold(payload), digest: None };
+        self.queues.hold(key, Message { sender: peer.clone(), body });
+    }
+
+    #[inline(always)]
+    fn copy_to_hold(&self, payload: Span<'_>) -> Bytes {
+        if payload.len() <= SHORT_MESSAGE {
+            let mut short = [0; SHORT_MESSAGE];
+            Span::of_mut(&mut short).copy_short_from(payload);
+            return Bytes::from_buf_and_len(short, payload.len());
+        }
+        let mut bytes = self.room_to_hold(payload.len());
+        bytes.extend_from_slice(payload.as_slice());
+        bytes
     }
 
     #[inline]
@@ -263,12 +322,13 @@ impl Ob1 {
         Some(true)
     }
 
-    fn on_offer(&self, peer: &Rc<Peer>, key: Key, offer: Offer) {
+    fn on_offer(&self, peer: &Rc<Peer>, key: Key, offer: Offer, memory: Option<btl::Key>) {
         if offer.lacked_credit {
             self.bank.widen(&peer.account, offer.size);
             self.repay(peer);
         }
-        self.match_or_hold(key, Message { sender: peer.clone(), body: Body::Offered(offer) });
+        let body = Body::Offered(offer, memory.map(Box::new));
+        self.match_or_hold(key, Message { sender: peer.clone(), body });
     }
 
     fn match_or_hold(&self, key: Key, message: Message) -> bool {
@@ -281,30 +341,55 @@ impl Ob1 {
     }
 
     #[inline(never)]
-    fn accept(&self, peer: &Rc<Peer>, key: Key, offer: Offer, receive: Wanted) {
-        let mut receive = self.begin(key, offer.size, receive);
-        receive.expected = offer.size.min(receive.room);
-        let id = self.accepted.borrow().vacant_key() as u32;
-        self.answer(peer, Packet::Accept { send: offer.send, receive: id, size: receive.expected });
-        if receive.expected == 0 {
-            self.finish(peer, receive, None);
-        } else {
-            self.accepted.borrow_mut().insert(receive);
+    fn accept(
+        &self,
+        peer: &Rc<Peer>,
+        key: Key,
+        Offer { size, send, .. }: Offer,
+        memory: Option<&btl::Key>,
+        receive: Wanted,
+    ) {
+        let mut receive = self.begin(key, size, receive);
+        let size = size.min(receive.room);
+        if size == 0 {
+            self.answer(peer, Packet::Taken { send });
+            return self.finish(peer, receive, None);
         }
+        receive.expected = size;
+        let room = receive.cursor.as_ref().ok().and_then(Cursor::plain_bytes);
+        let room = room.map(|room| room.slice(0..size));
+        if let (Some(room), Some(&memory), Some(remote)) =
+            (room, memory, &self.return_lane(peer).remote)
+        {
+            return self.fetch(peer, (send, memory), remote, room, receive);
+        }
+        let id = self.accepted.borrow().vacant_key() as u32;
+        if let Some(room) = room.filter(|_| size >= LEAST_LANDING) {
+            self.transports.iter().for_each(|transport| transport.open_landing(id, room));
+            receive.has_landing = true;
+        }
+        let accept = Packet::Accept { send, receive: id, size, has_landing: receive.has_landing };
+        self.accepted.borrow_mut().insert(receive);
+        self.answer_soon(peer, accept);
     }
 
+    /// `write` takes a piece, and returns the bytes still to come.
     #[inline]
     fn on_data(
         &self,
         peer: &Peer,
-        id: usize,
-        piece: Span<'_>,
+        id: u32,
         digest: Option<u32>,
+        write: impl FnOnce(&mut Receive) -> Option<usize>,
     ) -> Option<bool> {
         let accepted = &mut *self.accepted.borrow_mut();
-        let is_complete = accepted.get_mut(id)?.write(piece)? == 0;
+        let is_complete = write(accepted.get_mut(id as usize)?)? == 0;
         if is_complete {
-            self.finish(peer, accepted.remove(id), digest);
+            let receive = accepted.remove(id as usize);
+            if receive.has_landing {
+                self.transports.iter().for_each(|transport| transport.close_landing(id));
+            }
+            self.finish(peer, receive, digest);
         }
         Some(is_complete)
     }
@@ -313,11 +398,19 @@ impl Ob1 {
     fn begin(&self, key: Key, size: usize, Wanted { buffer, completer }: Wanted) -> Receive {
         let cursor = check_whole_values(&buffer, key, size).and_then(|()| self.cursor(&buffer));
         let cursor = cursor.map_err(|error| Discard { position: 0, error });
-        Receive { key, size, room: buffer.size(), expected: size, cursor, completer }
+        Receive {
+            key,
+            size,
+            room: buffer.size(),
+            expected: size,
+            has_landing: false,
+            cursor,
+            completer,
+        }
     }
 
     #[inline]
-    fn finish(&self, peer: &Peer, receive: Receive, sent_digest: Option<u32>) {
+    pub fn finish(&self, peer: &Peer, receive: Receive, sent_digest: Option<u32>) {
         let Receive { key: Key { source, tag, .. }, size, room, cursor, completer, .. } = receive;
         let envelope = Envelope { source, tag, size: size.min(room) };
         let error = match cursor {
@@ -377,5 +470,17 @@ impl Receive {
             }
         };
         self.expected.checked_sub(position)
+    }
+
+    /// As [`write`](Self::write), for a piece that belongs at `offset`.
+    fn place(&mut self, offset: usize, piece: Span<'_>) -> Option<usize> {
+        let cursor = self.cursor.as_mut().ok()?;
+        cursor.place(offset, piece)?;
+        self.expected.checked_sub(cursor.position())
+    }
+
+    /// Makes it end with `error`.
+    pub fn fail(&mut self, error: Error) {
+        self.cursor = Err(Discard { position: 0, error });
     }
 }

@@ -12,7 +12,9 @@ pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
     let (posted, accepted) = (pml.queues.posted.borrow(), pml.accepted.borrow());
     let unmatched = posted.iter().map(|(pattern, receive)| (pattern, receive.buffer.size()));
     let matched = accepted.iter().map(|(_, receive)| (receive.key, receive.size));
-    let receives = unmatched.chain(matched).take(limit);
+    let fetches = pml.fetches.borrow();
+    let fetched = fetches.iter().map(|fetch| (fetch.receive.key, fetch.receive.size));
+    let receives = unmatched.chain(matched).chain(fetched).take(limit);
     entries.extend(receives.map(|(key, size)| entry(UnfinishedKind::RECEIVE, key, size)));
 
     let unexpected = pml.queues.unexpected.borrow();
@@ -26,14 +28,16 @@ pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
 
 fn sends(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
     let offered = pml.offered.borrow();
-    let mut entries: Vec<_> = offered.iter().take(limit).map(|(_, send)| outbound(send)).collect();
+    let mut entries: Vec<_> =
+        offered.iter().take(limit).map(|(_, it)| outbound(&it.send)).collect();
     for peer in pml.backlogged.borrow().iter() {
         let outbox = peer.outbox.borrow();
         let eager = outbox.in_order.iter().filter_map(|entry| match entry {
             Ordered::Eager(send) => Some(send),
-            Ordered::Envelope(..) => None,
+            _ => None,
         });
-        let waiting = eager.chain(outbox.accepted.iter().map(|(send, _)| send));
+        let accepted = outbox.accepted.iter().map(|accepted| &accepted.send);
+        let waiting = eager.chain(accepted).chain(&outbox.unflushed);
         entries.extend(waiting.take(limit - entries.len()).map(outbound));
     }
     entries

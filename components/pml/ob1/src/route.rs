@@ -28,6 +28,16 @@ pub struct Route {
     pub tray: Cell<Frame<'static>>,
 }
 
+/// What a blocking receive has been through when it is posted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Since {
+    Start,
+    /// It has polled its peer in vain.
+    Spinning,
+    /// It has a frame on the tray that it could not take at once.
+    OtherFrame,
+}
+
 impl Route {
     /// Whether a message may go as one frame. If so it is counted and paid for.
     #[inline(always)]
@@ -93,10 +103,10 @@ impl Route {
 
     #[inline(never)]
     fn linger(&self, buffer: &Buffer<'_>, envelope: &mut Envelope) -> Result<()> {
-        if (0..self.pml.spins).any(|_| self.poll()) {
+        if (0..self.pml.spins()).any(|_| self.poll()) {
             return self.receive_frame(buffer, envelope);
         }
-        self.receive_and_wait(buffer, envelope, false, 0)
+        self.receive_and_wait(buffer, envelope, Since::Spinning)
     }
 
     #[inline(always)]
@@ -120,7 +130,7 @@ impl Route {
             return Ok(());
         }
         cold_path();
-        self.receive_and_wait(buffer, envelope, true, self.pml.spins)
+        self.receive_and_wait(buffer, envelope, Since::OtherFrame)
     }
 
     #[cold]
@@ -131,27 +141,29 @@ impl Route {
         Ok(())
     }
 
-    /// Posts a receive with the tag in `envelope`, and handles the frame on the tray if it
-    /// `has_frame`. Then it polls this rank alone for a while, which sees frames sooner than a
-    /// round of progress.
+    /// Posts a receive with the tag in `envelope`, and polls this rank alone for a while, which
+    /// sees frames sooner than a round of progress.
     #[inline(never)]
     pub fn receive_and_wait(
         &self,
         buffer: &Buffer<'_>,
         envelope: &mut Envelope,
-        has_frame: bool,
-        spins: usize,
+        since: Since,
     ) -> Result<()> {
         let (pattern, completion) = (self.inbound.with_tag(envelope.tag), Completion::new());
         // SAFETY: the buffer and the completion outlast the wait.
         unsafe { self.pml.receive(pattern, buffer.detach(), completion.begin()) };
-        if has_frame {
+        if since == Since::OtherFrame {
             self.pml.on_frame(&self.peer, &self.tray.get());
         }
+        let is_due = since != Since::Spinning && !completion.is_done();
         let mut frame = Frame::EMPTY;
-        for _ in (0..spins).take_while(|_| !completion.is_done()) {
+        for _ in 0..if is_due { self.pml.spins() } else { 0 } {
             if self.endpoint.receive(&mut frame) {
                 self.pml.on_frame(&self.peer, &frame);
+                if completion.is_done() || self.pml.needs_progress() {
+                    break;
+                }
             }
         }
         self.pml.host.wait_until(|| completion.is_done());

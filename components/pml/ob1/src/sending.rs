@@ -2,17 +2,24 @@
 
 use std::rc::Rc;
 
-use tessera_sdk::btl::Frame;
+use tessera_sdk::Buffer;
+use tessera_sdk::btl::{Frame, RegistrationHandle};
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
-use tessera_sdk::{Buffer, Span};
 
 use crate::Ob1;
-use crate::outbox::{Label, Ordered, Send};
+use crate::outbox::{Accepted, Label, Ordered, Send};
 use crate::peer::Peer;
-use crate::wire::{Offer, Packet};
+use crate::wire::{MAX_SYNCHRONOUS_ID, Packet};
 
-/// The token of a send that cannot be withdrawn. That of an offer is its id.
+/// The token of a send that cannot be withdrawn. That of any other is its id.
 const NOT_OFFERED: u64 = u64::MAX;
+
+/// A send that waits to hear that it has matched.
+pub struct Offered {
+    pub send: Send,
+    /// Lets the receiver read the message.
+    pub registration: Option<RegistrationHandle>,
+}
 
 impl Ob1 {
     /// Starts any send.
@@ -30,48 +37,73 @@ impl Ob1 {
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
         let send = Send { label, cursor, size, has_started: false, completer };
-        let may_be_eager = size <= lane.sizes.eager_limit && mode != SendMode::SYNCHRONOUS;
-        if may_be_eager && (peer.account.try_spend(size) || self.finds_credit(peer, size)) {
+        let is_synchronous = mode == SendMode::SYNCHRONOUS;
+        let may_be_eager = match is_synchronous {
+            true => {
+                size < lane.one_frame_below
+                    && self.offered.borrow().capacity() <= MAX_SYNCHRONOUS_ID
+            }
+            false => size <= lane.sizes.eager_limit,
+        };
+        let is_eager =
+            may_be_eager && (peer.account.try_spend(size) || self.finds_credit(peer, size));
+        if is_eager && !is_synchronous {
             send.completer.set_token(NOT_OFFERED);
             return self.send_in_order(peer, lane, Ordered::Eager(send));
         }
-        let id = self.offered.borrow().vacant_key();
-        send.completer.set_token(id as u64);
-        self.offered.borrow_mut().insert(send);
-        let offer = Offer { size, send: id as u32, lacked_credit: may_be_eager };
-        let header = Packet::Offer { key: label.key }.header();
-        self.send_in_order(peer, lane, Ordered::Envelope(header, offer));
+        let exposed = send.cursor.plain_bytes().filter(|_| !is_eager);
+        let registration = exposed.and_then(|message| lane.expose(message));
+        let id = self.offer(Offered { send, registration });
+        let entry = match is_eager {
+            true => Ordered::Synchronous(id),
+            false => Ordered::Offer { send: id, lacked_credit: may_be_eager },
+        };
+        self.send_in_order(peer, lane, entry);
     }
 
-    /// Asks for an offer back, if `completion` belongs to one. `peer_of` finds its destination.
+    fn offer(&self, send: Offered) -> u32 {
+        let offered = &mut *self.offered.borrow_mut();
+        send.send.completer.set_token(offered.vacant_key() as u64);
+        offered.insert(send) as u32
+    }
+
+    /// Asks for a send back, if `completion` belongs to one that waits for its match. `peer_of`
+    /// finds its destination.
     pub fn cancel_send(
         &self,
         completion: &Completion,
         peer_of: impl FnOnce(usize) -> Rc<Peer>,
     ) -> bool {
         let id = completion.token() as usize;
-        let (label, size) = match self.offered.borrow().get(id) {
-            Some(send) if send.completer.belongs_to(completion) => (send.label, send.size),
+        let label = match self.offered.borrow().get(id) {
+            Some(Offered { send, .. }) if send.completer.belongs_to(completion) => send.label,
             _ => return false,
         };
-        let (peer, header) =
-            (peer_of(label.as_sent().source as usize), Packet::Cancel { key: label.key });
-        let offer = Offer { size, send: id as u32, lacked_credit: false };
-        self.send_in_order(
-            &peer,
-            self.return_lane(&peer),
-            Ordered::Envelope(header.header(), offer),
-        );
+        let peer = peer_of(label.as_sent().source as usize);
+        let cancel = Ordered::Cancel { key: label.key, send: id as u32 };
+        self.send_in_order(&peer, self.return_lane(&peer), cancel);
         true
     }
 
-    pub fn on_accept(&self, peer: &Rc<Peer>, id: u32, receive: u32, size: usize) -> Option<()> {
-        let send = self.offered.borrow_mut().try_remove(id as usize)?;
-        (size <= send.size).then(|| self.send_accepted(peer, Send { size, ..send }, receive))
+    /// The send that an answer is about.
+    pub fn answered(&self, id: u32) -> Option<Send> {
+        self.offered.borrow_mut().try_remove(id as usize).map(|offered| offered.send)
     }
 
-    pub fn on_cancelled(&self, id: u32) -> Option<()> {
-        self.offered.borrow_mut().try_remove(id as usize).map(|send| send.completer.cancelled())
+    /// Starts to send the first `size` bytes.
+    pub fn on_accept(
+        &self,
+        peer: &Rc<Peer>,
+        send: Send,
+        receive: u32,
+        size: usize,
+        has_landing: bool,
+    ) {
+        let lane = self.return_lane(peer);
+        let is_striped = |_: &_| has_landing && lane.stripes().are_worthwhile();
+        let striped =
+            send.cursor.plain_bytes().filter(is_striped).map(|message| (message.slice(0..size), 0));
+        self.send_accepted(peer, lane, Accepted { send: Send { size, ..send }, receive, striped });
     }
 
     /// Notes that an eager message from `peer` is no longer held.
@@ -89,7 +121,7 @@ impl Ob1 {
         let bytes = peer.account.owed();
         if bytes != 0
             && let Ok(lane) = self.lane(peer)
-            && peer.try_send(lane, Packet::Credit { bytes }.header(), Span::EMPTY)
+            && peer.try_send(lane, Packet::Credit { bytes }.header())
         {
             peer.account.note_repaid();
         }

@@ -3,18 +3,24 @@
 //! ```text
 //! eager, one frame    Whole ->
 //! eager               Start, More, More ... ->
+//! synchronous         Synchronous ->   <- Taken
 //! rendezvous          Offer ->   <- Accept   Data, Data ... ->
-//! cancelled           Offer, Cancel ->   <- Cancelled
+//! striped or direct   Offer ->   <- Accept   Placed, Placed ... ->
+//! fetched             Offer ->   (the receiver's get)   <- Taken
+//! cancelled           Offer or Synchronous, Cancel ->   <- Cancelled
 //! ```
 //!
 //! Frames that carry a key leave in the order of their sends, and none comes between the pieces of
 //! an eager message. Other frames may come anywhere.
 
+use smallvec::SmallVec;
 use tessera_matching::Key;
-use tessera_sdk::btl::{Frame, Header};
+use tessera_sdk::btl::{self, Header};
 
 /// The largest size that a [`Packet::Start`] can state.
 pub const MAX_EAGER_SIZE: usize = (1 << 24) - 1;
+/// The largest id that a [`Packet::Synchronous`] can state.
+pub const MAX_SYNCHRONOUS_ID: usize = MAX_EAGER_SIZE;
 
 /// A context and a source, as the first word of a header has them.
 #[derive(Clone, Copy)]
@@ -46,15 +52,22 @@ pub enum Packet {
     Start { key: Key, size: usize },
     /// Its next piece. A digest covers every byte up to the end of the piece.
     More { digest: Option<u32> },
+    /// A whole message whose sender waits to hear that it has matched.
+    Synchronous { key: Key, send: u32 },
     /// The envelope of a message that waits for its receive. The payload is an [`Offer`].
     Offer { key: Key },
-    /// Withdraws an offer, unless it has matched. The payload is the [`Offer`] again.
+    /// Withdraws a send, unless it has matched. The payload is the send's id.
     Cancel { key: Key },
-    /// An offer has matched a receive that has room for `size` of its bytes.
-    Accept { send: u32, receive: u32, size: usize },
+    /// An offer has matched a receive that has room for `size` of its bytes. If that has a
+    /// landing, under the same id, it takes [`Packet::Placed`] too.
+    Accept { send: u32, receive: u32, size: usize, has_landing: bool },
+    /// A send has matched, and nothing more is wanted of it.
+    Taken { send: u32 },
     /// The next piece for a receive.
     Data { receive: u32, digest: Option<u32> },
-    /// An offer was withdrawn.
+    /// Any piece for a receive.
+    Placed { receive: u32, offset: usize },
+    /// A send was withdrawn.
     Cancelled { send: u32 },
     /// More bytes may be sent eagerly.
     Credit { bytes: usize },
@@ -71,6 +84,10 @@ mod kind {
     pub const DATA: u8 = 6;
     pub const CANCELLED: u8 = 7;
     pub const CREDIT: u8 = 8;
+    pub const SYNCHRONOUS: u8 = 9;
+    pub const ACCEPT_AT_LANDING: u8 = 10;
+    pub const TAKEN: u8 = 11;
+    pub const PLACED: u8 = 12;
 }
 
 impl Packet {
@@ -97,7 +114,13 @@ impl Packet {
             Self::More { digest } => piece(kind::MORE, 0, digest),
             Self::Offer { key } => keyed(kind::OFFER, key, 0),
             Self::Cancel { key } => keyed(kind::CANCEL, key, 0),
-            Self::Accept { send, receive, size } => plain(kind::ACCEPT, send, receive, size as u64),
+            Self::Synchronous { key, send } => keyed(kind::SYNCHRONOUS, key, send as usize),
+            Self::Accept { send, receive, size, has_landing } => {
+                let kind = if has_landing { kind::ACCEPT_AT_LANDING } else { kind::ACCEPT };
+                plain(kind, send, receive, size as u64)
+            }
+            Self::Taken { send } => plain(kind::TAKEN, send, 0, 0),
+            Self::Placed { receive, offset } => plain(kind::PLACED, receive, 0, offset as u64),
             Self::Data { receive, digest } => piece(kind::DATA, receive, digest),
             Self::Cancelled { send } => plain(kind::CANCELLED, send, 0, 0),
             Self::Credit { bytes } => plain(kind::CREDIT, 0, 0, bytes as u64),
@@ -120,7 +143,15 @@ impl Packet {
             kind::MORE => Self::More { digest },
             kind::OFFER => Self::Offer { key },
             kind::CANCEL => Self::Cancel { key },
-            kind::ACCEPT => Self::Accept { send: low, receive: high, size: rest as usize },
+            kind::SYNCHRONOUS => {
+                Self::Synchronous { key, send: rest as u32 & MAX_SYNCHRONOUS_ID as u32 }
+            }
+            kind @ (kind::ACCEPT | kind::ACCEPT_AT_LANDING) => {
+                let has_landing = kind == kind::ACCEPT_AT_LANDING;
+                Self::Accept { send: low, receive: high, size: rest as usize, has_landing }
+            }
+            kind::TAKEN => Self::Taken { send: low },
+            kind::PLACED => Self::Placed { receive: low, offset: rest as usize },
             kind::DATA => Self::Data { receive: low, digest },
             kind::CANCELLED => Self::Cancelled { send: low },
             kind::CREDIT => Self::Credit { bytes: rest as usize },
@@ -145,23 +176,32 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn to_bytes(self) -> [u8; 16] {
+    /// With the key of the message's `memory`, if the receiver may read that.
+    pub fn to_bytes(self, memory: Option<btl::Key>) -> SmallVec<[u8; 64]> {
         let packed =
             self.size as u128 | u128::from(self.send) << 64 | u128::from(self.lacked_credit) << 96;
-        packed.to_le_bytes()
+        let mut bytes = SmallVec::from_slice(&packed.to_le_bytes());
+        if let Some(btl::Key(words)) = memory {
+            bytes.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        }
+        bytes
     }
 
-    pub fn parse(frame: &Frame<'_>) -> Option<Self> {
-        let packed = u128::from_le_bytes(frame.payload.as_slice().try_into().ok()?);
+    pub fn parse(bytes: &[u8]) -> Option<(Self, Option<btl::Key>)> {
+        let (&packed, rest) = bytes.split_first_chunk()?;
+        let memory = match rest.as_chunks() {
+            ([], []) => None,
+            (&[a, b, c, d], []) => Some(btl::Key([a, b, c, d].map(u64::from_le_bytes))),
+            _ => return None,
+        };
+        let packed = u128::from_le_bytes(packed);
         let (size, send) = (packed as u64 as usize, (packed >> 64) as u32);
-        Some(Self { size, send, lacked_credit: packed >> 96 != 0 })
+        Some((Self { size, send, lacked_credit: packed >> 96 != 0 }, memory))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tessera_sdk::Span;
-
     use super::*;
 
     #[test]
@@ -174,7 +214,11 @@ mod tests {
             Packet::More { digest: Some(0) },
             Packet::Offer { key },
             Packet::Cancel { key },
-            Packet::Accept { send: u32::MAX, receive: 1, size: 5 << 40 },
+            Packet::Synchronous { key, send: MAX_SYNCHRONOUS_ID as u32 },
+            Packet::Accept { send: u32::MAX, receive: 1, size: 5 << 40, has_landing: false },
+            Packet::Accept { send: 1, receive: u32::MAX, size: 1, has_landing: true },
+            Packet::Taken { send: u32::MAX },
+            Packet::Placed { receive: u32::MAX, offset: 5 << 40 },
             Packet::Data { receive: u32::MAX, digest: Some(u32::MAX - 1) },
             Packet::Cancelled { send: u32::MAX },
             Packet::Credit { bytes: 1 << 40 },
@@ -184,14 +228,16 @@ mod tests {
         let whole = Address::new(key.context, key.source).whole(key.tag);
         assert_eq!(whole, Packet::Whole { key }.header());
         let offer = Offer { size: 5 << 40, send: u32::MAX, lacked_credit: true };
-        let bytes = offer.to_bytes();
-        let frame = Frame { header: Header::default(), payload: Span::of(&bytes) };
-        assert_eq!(Offer::parse(&frame), Some(offer));
+        for memory in [None, Some(btl::Key([1, u64::MAX, 0, 4]))] {
+            assert_eq!(Offer::parse(&offer.to_bytes(memory)), Some((offer, memory)));
+        }
     }
 
     #[test]
     fn nonsense_does_not_parse() {
         assert_eq!(Packet::parse(Header(0, 99)), None);
-        assert_eq!(Offer::parse(&Frame { header: Header::default(), payload: Span::EMPTY }), None);
+        for len in [0, 15, 17, 47, 49] {
+            assert_eq!(Offer::parse(&vec![0; len]), None);
+        }
     }
 }

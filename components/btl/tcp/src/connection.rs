@@ -1,0 +1,249 @@
+//! One connection to another process, from before it is made until that process has gone.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fmt::Display;
+use std::io;
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::rc::Rc;
+
+use rustix::event::epoll::EventFlags;
+use tessera_sdk::btl::Frame;
+use tessera_sdk::tracing::info;
+use tessera_sdk::{ProcessId, Span};
+
+use crate::handshake::{Caller, Dial, Role};
+use crate::liveness;
+use crate::stream::{Found, Outbound, Stream};
+use crate::switchboard::Switchboard;
+
+tessera_sdk::metric! {
+    /// Frames that this process has received over TCP.
+    static MESSAGES_RECEIVED: Counter;
+    /// Bytes of payload that this process has received over TCP.
+    static BYTES_RECEIVED: Counter;
+}
+
+pub struct Connection {
+    pub process: ProcessId,
+    pub role: Role,
+    /// Whether the switchboard has it listed as holding frames.
+    pub is_listed: Cell<bool>,
+    /// Those that run beside a main connection, each with the place that it goes to.
+    pub parallels: OnceCell<Vec<(Rc<Connection>, SocketAddr)>>,
+    /// Names its sockets to `epoll`.
+    token: u64,
+    watches_room: Cell<bool>,
+    /// The latest burst with a small frame, and how many it had.
+    burst: Cell<(u64, usize)>,
+    state: RefCell<State>,
+}
+
+enum State {
+    Apart,
+    Dialling(Box<Dial>),
+    Open(Stream),
+    /// It has exited. What is sent to it is packed here and dropped.
+    Gone(Vec<u8>),
+    /// A parallel connection that could not be made. The main one does its work.
+    Useless,
+}
+
+impl Connection {
+    pub fn new(process: ProcessId, role: Role, token: u64) -> Self {
+        Self {
+            process,
+            role,
+            is_listed: false.into(),
+            parallels: OnceCell::new(),
+            token,
+            watches_room: false.into(),
+            burst: Cell::default(),
+            state: State::Apart.into(),
+        }
+    }
+
+    #[inline]
+    pub fn is_apart(&self) -> bool {
+        matches!(*self.state.borrow(), State::Apart)
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.with_stream(Stream::is_acknowledged).unwrap_or(true)
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.with_stream(|stream| stream.outbound.is_flushed()).unwrap_or(true)
+    }
+
+    pub fn other_end(&self) -> Option<IpAddr> {
+        Some(self.with_stream(|stream| stream.socket.peer_addr())?.ok()?.ip().to_canonical())
+    }
+
+    /// Ends the job if the other host has stopped answering.
+    pub fn check_link(&self, board: &Switchboard) {
+        self.with_stream(|stream| self.check(board, liveness::check(&stream.socket)));
+    }
+
+    /// Takes up a call from this process, unless ours to it goes first.
+    pub fn answer(&self, board: &Switchboard, caller: Caller) {
+        let is_welcome = match &*self.state.borrow() {
+            State::Apart => true,
+            State::Dialling(dial) => !dial.has_greeted() || self.process < board.host.process(),
+            State::Open(_) | State::Gone(_) | State::Useless => false,
+        };
+        if let Some(socket) = caller.answer(&board.address, is_welcome) {
+            self.open(board, socket);
+        }
+    }
+
+    pub fn dial(&self, board: &Switchboard, dial: Dial) {
+        self.state.replace(State::Dialling(Box::new(dial)));
+        self.advance_dial(board);
+    }
+
+    pub fn advance_dial(&self, board: &Switchboard) {
+        let outcome = match &mut *self.state.borrow_mut() {
+            State::Dialling(dial) => {
+                let events = EventFlags::IN | EventFlags::OUT | EventFlags::ET;
+                let outcome = dial.advance(|socket| board.watch(socket, self.token, events));
+                if dial.needs_clock() {
+                    board.set_clock();
+                }
+                outcome
+            }
+            _ => return,
+        };
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(socket)) => self.open(board, socket),
+            Err(failures) if self.role == Role::Parallel => {
+                info!("no parallel connection to rank {}: {failures}", self.process.rank);
+                self.state.replace(State::Useless);
+            }
+            Err(failures) => {
+                let remedy = "check the firewall, or choose an interface with btl_tcp_if_include";
+                self.fail(board, "cannot connect", format_args!("{failures}; {remedy}"))
+            }
+        }
+    }
+
+    fn open(&self, board: &Switchboard, socket: TcpStream) {
+        let stream =
+            board.rewatch(&socket, self.token, EventFlags::IN).and_then(|()| Stream::new(socket));
+        self.state.replace(State::Open(self.check(board, stream)));
+        if let Some(place) = self.other_end() {
+            let how = if self.role == Role::Parallel { " in parallel" } else { "" };
+            info!("connected{how} to rank {} at {place}", self.process.rank);
+        }
+    }
+
+    /// Counts a small frame, and returns how many came before it in the same `burst`.
+    #[inline]
+    pub fn count_in_burst(&self, burst: u64) -> usize {
+        let (latest, count) = self.burst.get();
+        let earlier = if latest == burst { count } else { 0 };
+        self.burst.set((burst, earlier + 1));
+        earlier
+    }
+
+    /// Whether it takes a frame with `len` bytes of payload.
+    #[inline]
+    pub fn has_room(&self, len: usize) -> bool {
+        match &*self.state.borrow() {
+            State::Open(stream) => stream.outbound.has_room(len),
+            other => matches!(other, State::Gone(_)),
+        }
+    }
+
+    /// Room for the payload of a frame that it has room for.
+    pub fn reserve(&self, len: usize) -> Span<'_> {
+        match &mut *self.state.borrow_mut() {
+            State::Open(stream) => lend(stream.outbound.reserve(len)),
+            State::Gone(sink) => {
+                sink.resize(len, 0);
+                lend(sink)
+            }
+            State::Apart | State::Dialling(_) | State::Useless => Span::EMPTY,
+        }
+    }
+
+    /// Runs `write` if the connection is open, and watches for room while bytes are left over.
+    #[inline]
+    pub fn write(
+        &self,
+        board: &Switchboard,
+        write: impl FnOnce(&mut Outbound, &TcpStream) -> io::Result<()>,
+    ) {
+        let State::Open(Stream { socket, outbound, .. }) = &mut *self.state.borrow_mut() else {
+            return;
+        };
+        self.check(board, write(outbound, socket));
+        let is_blocked = outbound.is_blocked();
+        if self.watches_room.replace(is_blocked) != is_blocked {
+            let mut events = EventFlags::IN;
+            events.set(EventFlags::OUT, is_blocked);
+            self.check(board, board.rewatch(socket, self.token, events));
+            // The pml may have frames that it was refused.
+            board.host.note_progress();
+        }
+    }
+
+    pub fn flush(&self, board: &Switchboard) {
+        self.write(board, Outbound::flush);
+    }
+
+    /// Reads once, unless a frame is waiting.
+    pub fn fill(&self, board: &Switchboard) -> Found {
+        let state = &mut *self.state.borrow_mut();
+        let State::Open(Stream { socket, inbound, .. }) = state else { return Found::Nothing };
+        let found = self.check(board, inbound.fill(socket, &board.landings));
+        if found == Found::End {
+            // A forked child may hold the socket open, and so keep it in the set.
+            board.unwatch(socket);
+            *state = State::Gone(Vec::new());
+        }
+        found
+    }
+
+    /// Takes a frame that has been read.
+    pub fn take(&self, board: &Switchboard, frame: &mut Frame<'_>) -> bool {
+        let State::Open(stream) = &mut *self.state.borrow_mut() else { return false };
+        let taken = self.check(board, stream.inbound.take(&board.landings));
+        let Some((header, payload)) = taken else { return false };
+        MESSAGES_RECEIVED.increment();
+        BYTES_RECEIVED.add(payload.len() as u64);
+        *frame = Frame { header, payload: lend(payload) };
+        true
+    }
+
+    #[inline]
+    fn with_stream<T>(&self, look: impl FnOnce(&Stream) -> T) -> Option<T> {
+        match &*self.state.borrow() {
+            State::Open(stream) => Some(look(stream)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn check<T>(&self, board: &Switchboard, result: io::Result<T>) -> T {
+        result.unwrap_or_else(|cause| self.fail(board, "lost its connection", cause))
+    }
+
+    #[cold]
+    fn fail(&self, board: &Switchboard, what: &str, cause: impl Display) -> ! {
+        let name =
+            |process| board.host.host_name(process).unwrap_or_else(|_| "another host".into());
+        let (here, rank, there) =
+            (name(board.host.process()), self.process.rank, name(self.process));
+        board
+            .host
+            .abort(format_args!("btl tcp {what} from {here} to rank {rank} on {there}: {cause}"))
+    }
+}
+
+#[allow(unsafe_code)]
+fn lend<'a>(bytes: &mut [u8]) -> Span<'a> {
+    // SAFETY: a connection's buffers change only in calls to the btl, and the pml uses a span only
+    // until its next one.
+    unsafe { Span::new(bytes.as_mut_ptr(), bytes.len()) }
+}
