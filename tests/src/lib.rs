@@ -7,12 +7,14 @@
 //! Job::new("messaging/ring").ranks(4).mca("btl", "self,sm").run().succeeds().prints("ring closed");
 //! ```
 
+mod carrier;
 mod installation;
 mod job;
 mod optional;
 mod plugins;
 mod process;
 
+pub use carrier::Carrier;
 pub use installation::{Installation, repository};
 pub use job::Job;
 pub use optional::{optional, peer, tool};

@@ -3,113 +3,143 @@
 use std::fs;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
-use tessera_tests::{Installation, Job, tool};
-
-type Settings = &'static [(&'static str, &'static str)];
-
-fn job(program: &str, settings: Settings) -> Job<'static> {
-    let job = Job::new(&format!("transport/{program}"));
-    settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
-}
+use tessera_tests::{Carrier, Installation, Job, tool};
 
 /// What holds even when a process sends to itself.
 macro_rules! protocol_tests {
-    ($ranks:expr) => {
+    ($carrier:expr, $ranks:expr) => {
+        use super::*;
+
+        fn job(program: &str) -> Option<Job<'static>> {
+            Some($carrier.job(&format!("transport/{program}"))?.ranks($ranks))
+        }
+
         #[test]
         fn every_size_arrives_whole_or_is_truncated_within_its_buffer() {
-            job("sizes", SETTINGS).ranks($ranks).run().succeeds().is_quiet();
+            let Some(job) = job("sizes") else { return };
+            job.run().succeeds().is_quiet();
         }
 
         #[test]
         fn a_full_transport_keeps_order() {
-            job("order", SETTINGS).ranks($ranks).run().succeeds().is_quiet();
+            let Some(job) = job("order") else { return };
+            job.run().succeeds().is_quiet();
         }
 
         #[test]
         fn operations_are_cancelled_unless_they_have_matched() {
-            job("cancel", SETTINGS).ranks($ranks).run().succeeds().is_quiet();
+            let Some(job) = job("cancel") else { return };
+            job.run().succeeds().is_quiet();
         }
 
         #[test]
         fn random_traffic_arrives_intact() {
-            job("stress", SETTINGS).ranks(2 * $ranks - 1).arg("1").arg("40").run().succeeds();
+            let Some(job) = job("stress") else { return };
+            job.ranks(2 * $ranks - 1).arg("1").arg("40").run().succeeds();
         }
     };
 }
 
-/// The whole suite, for a transport between processes.
+/// The whole suite, for a transport between processes. `$limit` bounds its unexpected messages.
 macro_rules! transport_tests {
-    ($sends:literal) => {
-        protocol_tests!(2);
+    ($carrier:expr, $limit:literal) => {
+        protocol_tests!($carrier, 2);
 
         #[test]
-        fn many_sends_are_received_in_reverse() {
-            job("reverse", SETTINGS).arg($sends).run().succeeds();
+        fn random_traffic_of_several_threads_arrives_intact() {
+            let Some(job) = job("stress") else { return };
+            job.ranks(3).arg("2").arg("10").arg("3").run().succeeds();
+        }
+
+        #[test]
+        fn a_million_sends_are_received_in_reverse() {
+            let Some(job) = job("reverse") else { return };
+            job.arg("1000000").run().succeeds();
         }
 
         #[test]
         fn a_flood_stays_within_the_limit() {
-            job("flood", SETTINGS).mca("pml_ob1_unexpected_limit", "16m").run().succeeds();
+            let Some(job) = job("flood") else { return };
+            job.mca($limit, "16m").run().succeeds();
         }
 
         #[test]
         fn a_message_may_exceed_4_gib() {
-            job("huge", SETTINGS).run().succeeds();
+            let Some(job) = job("huge") else { return };
+            job.run().succeeds();
         }
 
         #[test]
         fn idle_peers_are_still_heard() {
-            job("idle_peers", SETTINGS).ranks(10).run().succeeds();
+            let Some(job) = job("idle_peers") else { return };
+            job.ranks(10).run().succeeds();
         }
     };
 }
 
 mod to_itself {
-    use super::*;
-
-    const SETTINGS: Settings = &[("btl", "self")];
-    protocol_tests!(1);
+    protocol_tests!(Carrier::new(&[("btl", "self")]), 1);
 }
 
 mod sm {
-    use super::*;
-
-    const SETTINGS: Settings = &[("btl", "self,sm")];
-    transport_tests!("1000000");
+    transport_tests!(Carrier::SM, "pml_ob1_unexpected_limit");
 }
 
 mod tcp {
-    use super::*;
+    transport_tests!(Carrier::TCP, "pml_ob1_unexpected_limit");
+}
 
-    const SETTINGS: Settings = &[("btl", "self,tcp")];
-    transport_tests!("100000");
+mod ofi {
+    transport_tests!(Carrier::OFI, "pml_ob1_unexpected_limit");
+}
+
+mod cm {
+    transport_tests!(Carrier::CM, "pml_cm_unexpected_limit");
 }
 
 mod sm_with_tiny_rings {
-    use super::*;
+    const TINY: Carrier = Carrier::new(&[("btl_sm_ring_size", "4k"), ("btl_sm_min_piece", "100")]);
+    protocol_tests!(TINY, 2);
+}
 
-    const SETTINGS: Settings = &[("btl_sm_ring_size", "4k"), ("btl_sm_min_piece", "100")];
-    protocol_tests!(2);
+mod tcp_in_stripes {
+    const STRIPED: Carrier =
+        Carrier::new(&[("btl", "self,tcp"), ("btl_tcp_links", "3"), ("btl_tcp_eager_limit", "1k")]);
+    protocol_tests!(STRIPED, 2);
 }
 
 mod without_credit {
-    use super::*;
-
-    const SETTINGS: Settings = &[("pml_ob1_unexpected_limit", "0")];
-    protocol_tests!(2);
+    protocol_tests!(Carrier::new(&[("pml_ob1_unexpected_limit", "0")]), 2);
 }
 
 mod with_checksums {
-    use super::*;
+    protocol_tests!(Carrier::new(&[("datatype", "checksum")]), 2);
+}
 
-    const SETTINGS: Settings = &[("datatype", "checksum")];
-    protocol_tests!(2);
+#[test]
+fn small_sends_arrive_while_their_sender_stays_outside_mpi() {
+    for btl in ["self,sm", "self,tcp"] {
+        Job::new("transport/unaided").mca("btl", btl).run().succeeds();
+    }
+}
+
+#[test]
+fn equal_transports_share_long_messages() {
+    const BOTH: Carrier = Carrier::new(&[("btl", "self,tcp,ofi")]).needing("btl_ofi");
+    let run = |exclusivity| {
+        let job = BOTH.job("transport/counted")?.mca("btl_tcp_exclusivity", exclusivity);
+        Some(job.arg("btl_tcp_bytes_sent").arg("btl_ofi_bytes_sent").run())
+    };
+    let (Some(equal), Some(unequal)) = (run(200), run(201)) else { return };
+    equal.succeeds().prints("btl_tcp_bytes_sent has").prints("btl_ofi_bytes_sent has");
+    unequal.succeeds().prints("btl_tcp_bytes_sent has").never_says("btl_ofi_bytes_sent has");
 }
 
 #[test]
 fn a_missing_transport_is_named_at_start_up() {
-    job("order", &[("btl", "sm")]).run().fails().reports("no btl reaches this process itself");
-    job("order", &[("btl", "self")]).run().fails().reports("no btl reaches the other ranks");
+    let run = |btl| Job::new("transport/order").mca("btl", btl).run();
+    run("sm").fails().reports("no btl reaches this process itself");
+    run("self").fails().reports("no btl reaches the other ranks");
 }
 
 #[test]
