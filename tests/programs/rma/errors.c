@@ -124,7 +124,8 @@ static void create_badly(void) {
     CHECK_ERROR(MPI_Win_create(data, -1, 1, MPI_INFO_NULL, world, &win), MPI_ERR_SIZE);
     CHECK_ERROR(MPI_Win_create(data, 8, 0, MPI_INFO_NULL, world, &win), MPI_ERR_DISP);
     CHECK_ERROR(MPI_Win_allocate(too_much, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
-    CHECK_ERROR(MPI_Win_allocate_shared(too_much, 1, MPI_INFO_NULL, world, &base, &win), MPI_ERR_NO_MEM);
+    CHECK_ERROR(MPI_Win_allocate_shared(too_much, 1, MPI_INFO_NULL, world, &base, &win),
+                is_on_one_host ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED);
     CHECK_ERROR(MPI_Win_fence(0, MPI_WIN_NULL), MPI_ERR_WIN);
     CHECK_ERROR(MPI_Alloc_mem(INT64_MAX / 2, MPI_INFO_NULL, &base), MPI_ERR_NO_MEM);
     CHECK_ERROR(MPI_Free_mem(data), MPI_ERR_BASE);

@@ -150,13 +150,13 @@ static void properties_are_kept(void) {
 
 int main(void) {
     join(MPI_THREAD_SINGLE);
-    shared_parts_abut();
+    if (is_on_one_host) shared_parts_abut();
     units_are_the_targets();
     alignment_is_honoured();
     allocations_stay_apart();
     others_see_only_shared_memory(USER, 0);
-    others_see_only_shared_memory(ALLOC_MEM, 1);
-    others_see_only_shared_memory(ALLOCATED, 1);
+    others_see_only_shared_memory(ALLOC_MEM, is_on_one_host);
+    others_see_only_shared_memory(ALLOCATED, is_on_one_host);
     regions_are_joined();
     properties_are_kept();
     MPI_Finalize();

@@ -8,7 +8,7 @@
 
 enum kind { USER, ALLOC_MEM, MIXED, ALLOCATED, SHARED, DYNAMIC, KINDS };
 
-static int rank, size;
+static int rank, size, is_on_one_host;
 
 struct window {
     MPI_Win handle;
@@ -24,14 +24,21 @@ static inline void join(int wanted_level) {
     CHECK(level >= wanted_level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm host;
+    int neighbours;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours);
+    MPI_Comm_free(&host);
+    is_on_one_host = neighbours == size;
 }
 
 static inline int uses_alloc_mem(enum kind kind) {
     return kind == ALLOC_MEM || (kind == MIXED && rank % 2);
 }
 
-/* Its memory is zeroed, and its displacements are in bytes. */
+/* Its memory is zeroed, and its displacements are in bytes. Across hosts none is shared. */
 static inline struct window open_window(enum kind kind, MPI_Aint bytes) {
+    if (kind == SHARED && !is_on_one_host) kind = ALLOCATED;
     struct window window = {.kind = kind, .starts = calloc(size, sizeof(MPI_Aint))};
     MPI_Comm world = MPI_COMM_WORLD;
     if (kind == ALLOCATED) {

@@ -1,22 +1,37 @@
 //! Launching across hosts made of namespaces, by ssh and under a private Slurm.
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
-use tessera_tests::{Installation, Outcome, Run, optional, repository, tool};
+use tessera_tests::{Installation, Outcome, Run, optional, peer, repository, tool};
 
 /// Runs `script` on a cluster that one of the `with-` scripts makes. `$0` is `mpirun`, and `$1`
-/// onwards are `programs`.
-fn on_cluster(maker: &[&str], needs: &str, script: &str, programs: &[&str]) -> Option<Outcome> {
+/// onwards are `paths`.
+fn on_cluster(maker: &[&str], needs: &str, script: &str, paths: &[PathBuf]) -> Option<Outcome> {
     optional("root", rustix::process::geteuid().is_root().then_some(()))?;
     tool(needs)?;
-    let installation = Installation::shared();
     let mut command = Command::new(repository().join("tests/programs/launch").join(maker[0]));
-    command.args(&maker[1..]).arg(script).arg(installation.prefix().join("bin/mpirun"));
-    Some(command.args(programs.iter().map(|name| installation.program(name))).run_within(120))
+    command.args(&maker[1..]).arg(script).arg(Installation::shared().prefix().join("bin/mpirun"));
+    Some(command.args(paths).run_within(240))
 }
 
-fn with_hosts(script: &str, programs: &[&str]) -> Option<Outcome> {
-    on_cluster(&["with-hosts", "2"], "sshd", script, programs)
+/// On `count` hosts that ssh reaches.
+pub fn on_hosts(count: usize, script: &str, paths: &[PathBuf]) -> Option<Outcome> {
+    on_cluster(&["with-hosts", &count.to_string()], "sshd", script, paths)
+}
+
+/// On two hosts, with some of the test programs.
+pub fn with_hosts(script: &str, programs: &[&str]) -> Option<Outcome> {
+    let programs = programs.iter().map(|name| Installation::shared().program(name));
+    on_hosts(2, script, &Vec::from_iter(programs))
+}
+
+pub fn demo() -> PathBuf {
+    static DEMO: LazyLock<PathBuf> = LazyLock::new(|| {
+        Installation::shared().compile(&repository().join("examples/heat.c"), "cluster/heat", &[])
+    });
+    DEMO.clone()
 }
 
 #[test]
@@ -68,60 +83,33 @@ fn ports_names_and_reports_work_away_from_the_launcher() {
 #[test]
 fn slurm_starts_ranks_or_agents() {
     let script = r#"
-        srun --mpi=pmi2 -N2 -n4 $1 | sed 's/^/pmi2: /'
-        srun --mpi=pmix -N2 -n4 $1 | sed 's/^/pmix: /'
+        verdict() { sed -E "s/.* on ([0-9]+) ranks.*: (.*)/$1: \2 on \1/"; }
+        srun --mpi=pmi2 -N2 -n4 $2 | verdict pmi2
+        TESSERA_MCA_pmi_version=1 srun --mpi=pmi2 -N2 -n4 $1 | sed 's/^/pmi1: /'
+        srun --mpi=pmix -N2 -n4 $2 | verdict pmix
         srun --mpi=none -N1 -n2 $1
         salloc -N2 -n3 $0 -l printenv SLURMD_NODENAME"#;
-    let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &["launch/ring"]) else {
-        return;
-    };
-    outcome.prints("pmi2: rank 3 of 4").prints("pmix: rank 3 of 4").never_says("rank 0 of 1");
+    let programs = [Installation::shared().program("launch/ring"), demo()];
+    let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &programs) else { return };
+    outcome.prints("pmi2: correct on 4").prints("pmix: correct on 4").never_says("rank 0 of 1");
+    outcome.prints("pmi1: rank 3 of 4");
     outcome.reports("SLURM_STEP_NUM_TASKS=2").prints("[1] node1").prints("[2] node2");
 }
 
 #[test]
-fn hosts_talk_over_tcp_and_neighbours_over_shared_memory() {
-    let script = r#"
-        $0 -H node1:2,node2:2 -l --mca pml_base_verbose 1 $1
-        $0 -H node1:2,node2 $2 1 10 && echo intact
-        printf 'node1\nnode2:3\n' >/run/hostfile
-        $0 -f /run/hostfile -n 1 $3 hello"#;
-    let Some(outcome) = with_hosts(script, &["launch/ring", "transport/stress", "dynamic/spawn"])
-    else {
-        return;
-    };
-    outcome.succeeds().prints("rank 3 of 4").prints("intact").prints("got <hello>");
-    outcome.reports("btl sm reaches rank 1 on node1").reports("btl tcp reaches rank 2 on node2");
+fn mpichs_launcher_runs_the_demo_across_hosts() {
+    let Some(mpich) = peer("mpich") else { return };
+    let script = "$1/bin/mpiexec -hosts node1:2,node2:2 -n 4 $2";
+    let Some(outcome) = on_hosts(2, script, &[mpich, demo()]) else { return };
+    outcome.succeeds().prints("on 4 ranks").prints(": correct");
 }
 
 #[test]
-fn addresses_that_lead_nowhere_are_passed_over_or_named() {
+fn open_mpis_launcher_runs_the_demo_across_hosts() {
+    let Some(open_mpi) = peer("openmpi") else { return };
     let script = r#"
-        for n in 1 2; do ip netns exec node$n sh -ec "
-            ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0
-            ip link add island up type bridge; ip address add 10.88.0.$n/24 dev island
-            ip address add fd00::$n/64 dev eth0 nodad"
-        done
-        $0 -H node1,node2 --mca btl_tcp_if_exclude 10.77.0.0/24 $1
-        $0 -H node1,node2 --mca btl_tcp_if_include island --mca btl_tcp_connect_timeout 1 $1
-        $0 -H node1,node2 --mca btl_tcp_if_include eth7 $1"#;
-    let Some(outcome) = with_hosts(script, &["launch/ring"]) else { return };
-    outcome.prints("rank 1 of 2").reports("btl tcp cannot connect from node").reports(": 10.88.0.");
-    outcome.reports("'eth7', which leaves none of");
-}
-
-#[test]
-fn stray_connections_are_dropped_and_a_cut_link_ends_the_job() {
-    let script = r#"
-        ports="--mca btl_tcp_port_min_v4 7000 --mca btl_tcp_port_range_v4 1"
-        $0 -H node1,node2 $ports $1 slow &
-        bash -c 'until exec 3<>/dev/tcp/node1/7000; do sleep 0.1; done; seq 100 >/dev/tcp/node1/7000; sleep 1' 2>/dev/null
-        wait $! && echo undisturbed
-        $0 -H node1,node2 --no-deadlock-check --mca btl_tcp_link_timeout 4 $1 tag &
-        until ip netns exec node1 ss -Ht state established | grep -q 10.77.0.2:; do sleep 0.1; done
-        sleep 1
-        ip netns exec node1 ip route add blackhole 10.77.0.2
-        wait"#;
-    let Some(outcome) = with_hosts(script, &["hang/stall"]) else { return };
-    outcome.prints("undisturbed").reports_once("btl tcp lost its connection from node");
+        $1/bin/mpirun --allow-run-as-root -H node1:2,node2:2 -n 4 --bind-to none \
+            -x TESSERA_MCA_pmix_library=$1/lib/libpmix.so.2 $2"#;
+    let Some(outcome) = on_hosts(2, script, &[open_mpi, demo()]) else { return };
+    outcome.succeeds().prints("on 4 ranks").prints(": correct");
 }

@@ -18,6 +18,7 @@ mod hooks;
 mod io;
 mod launch;
 mod messaging;
+mod network;
 mod other_abis;
 mod parameters;
 mod projects;
