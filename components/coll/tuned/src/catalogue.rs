@@ -61,7 +61,7 @@ macro_rules! catalogue {
             };
 
             tessera_sdk::choices! {
-                enum $choice {
+                pub enum $choice {
                     Automatic = 0 => "automatic" | "ignore",
                     $($variant = $number => $name $(| $alias)*),+
                 }

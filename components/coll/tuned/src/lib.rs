@@ -2,6 +2,7 @@
 //! nothing of where ranks are.
 
 mod catalogue;
+mod forced;
 mod module;
 mod rules;
 

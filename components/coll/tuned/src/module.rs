@@ -7,16 +7,9 @@ use tessera_coll_algorithms::{Team, Tuning};
 use tessera_sdk::coll::{Call, Kind};
 use tessera_sdk::{Buffer, HostHandle, Result, error};
 
-use crate::RULES_FILE;
 use crate::catalogue::{Needs, Operation};
 use crate::rules::Rules;
-
-tessera_sdk::parameter! {
-    /// The bytes in each step of a forced algorithm's pipeline, or 0 for no pipeline.
-    static SEGMENT: Size = 64 << 10, level 5;
-    /// A forced algorithm's number of chains, radix, or number of peers served at once.
-    static FANOUT: Integer = Tuning::DEFAULT.fanout as i64, level 5, range 1..=1 << 20;
-}
+use crate::{RULES_FILE, forced};
 
 pub struct Module {
     host: &'static HostHandle,
@@ -53,8 +46,7 @@ impl Module {
         call: &Call<'_>,
         team: &Team<'_>,
     ) -> Result<(i32, Tuning)> {
-        let tuning = Tuning { segment: SEGMENT.get(), fanout: FANOUT.get() as usize };
-        let forced = operation.forced_algorithm().map(|algorithm| (algorithm, tuning));
+        let forced = operation.forced_algorithm().map(|it| (it, forced::tuning(call.kind, it)));
         let ruled = self.rules.matching(call.kind, team.size, agreed_bytes(call, team));
         let can_run = |algorithm| match (operation.needs)(algorithm) {
             Needs::Nothing => true,

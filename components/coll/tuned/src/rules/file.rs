@@ -11,7 +11,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Rule;
-use crate::catalogue::{AUTOMATIC, OPERATIONS, Operation};
+use crate::catalogue::{OPERATIONS, Operation};
 
 const FORMAT: usize = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -116,7 +116,7 @@ impl Source<'_> {
 
     fn algorithm(&self, operation: &Operation, value: &Value) -> Result<i32> {
         let (text, number) = (value.get_ref().as_str(), whole_number(value.get_ref()));
-        let names = || operation.algorithms.iter().filter(|name| name.number != AUTOMATIC);
+        let names = || operation.algorithms.iter();
         let found =
             names().find(|name| Some(name.text()) == text || Some(name.number as usize) == number);
         found.map(|name| name.number).ok_or_else(|| {
@@ -178,9 +178,9 @@ mod tests {
             (
                 "\"chain\"",
                 "\"chian\"",
-                "rules:5: algorithm is \"chian\", but must be one of basic_linear",
+                "rules:5: algorithm is \"chian\", but must be one of automatic",
             ),
-            ("= 6", "= 0", "rules:11: algorithm is 0"),
+            ("= 6", "= 99", "rules:11: algorithm is 99"),
             ("algorithm = 6", "", "rules:10: the rule names no algorithm"),
             ("min_ranks = 3", "ranks = 3", "rules:6: ranks is none of a rule's keys"),
             ("min_ranks = 3", "min_ranks = -3", "rules:6: min_ranks is -3"),
