@@ -1,5 +1,6 @@
 //! Lists an installation's components and parameters, as a job started here would see them.
 
+mod explain;
 mod options;
 mod report;
 mod text;
@@ -11,12 +12,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use tessera_mca::{Installation, Registry};
-// Any of these may declare parameters, which are found only in crates that are named.
-use {
-    tessera_collectives as _, tessera_communicators as _, tessera_datatypes as _,
-    tessera_dynamic as _, tessera_environment as _, tessera_files as _, tessera_messaging as _,
-    tessera_windows as _,
-};
+// These may declare parameters, which are found only in crates that are named.
+use {tessera_communicators as _, tessera_dynamic as _};
 
 use crate::options::Options;
 use crate::report::Report;
@@ -41,6 +38,13 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
+    if options.explain {
+        return if options.as_rank {
+            explain::take_part(options)
+        } else {
+            explain::launch(options)
+        };
+    }
     let environment = env::vars_os().chain(options.as_environment());
     let registry = Registry::load_with(&Installation::locate()?, environment)?;
     tessera_engine::load_all_frameworks(&registry)?;

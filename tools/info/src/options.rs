@@ -21,7 +21,19 @@ pub struct Options {
     pub level: Option<u8>,
     /// Set a parameter, as for mpirun
     #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
-    mca: Vec<String>,
+    pub mca: Vec<String>,
+    /// Start a small job, and say which components it chose and why the others lost
+    #[arg(long, conflicts_with_all = ["param", "all", "level", "parsable", "markdown"])]
+    pub explain: bool,
+    /// The number of ranks in that job
+    #[arg(short = 'n', long, default_value_t = 2, requires = "explain")]
+    pub ranks: u32,
+    /// More options for that job's mpirun, such as --hostfile FILE
+    #[arg(last = true, value_name = "MPIRUN_OPTIONS", requires = "explain")]
+    pub launch: Vec<OsString>,
+    /// This process is a rank of that job
+    #[arg(long, hide = true)]
+    pub as_rank: bool,
     /// Print JSON
     #[arg(long, group = "format")]
     pub json: bool,

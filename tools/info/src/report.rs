@@ -14,6 +14,8 @@ const CORE: &str = "mpi";
 #[derive(Serialize)]
 pub struct Report {
     pub version: &'static str,
+    /// The name that a vendor has given this build.
+    pub vendor: Option<String>,
     pub prefix: String,
     pub components: Vec<Component>,
     pub parameters: Vec<Parameter>,
@@ -59,6 +61,9 @@ pub struct Parameter {
     pub source: Option<String>,
     pub locked: bool,
     pub allowed: String,
+    /// The name of each value of a choice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<&'static str>,
     pub level: u8,
     pub help: &'static str,
 }
@@ -108,7 +113,15 @@ impl Report {
         metrics.sort_by_key(|each| each.name.clone());
 
         let prefix = registry.installation().prefix().display().to_string();
-        Ok(Self { version: env!("CARGO_PKG_VERSION"), prefix, components, parameters, metrics })
+        let vendor = registry.installation().vendor_name();
+        Ok(Self {
+            version: env!("CARGO_PKG_VERSION"),
+            vendor,
+            prefix,
+            components,
+            parameters,
+            metrics,
+        })
     }
 }
 
@@ -157,6 +170,7 @@ impl Component {
 
 impl Parameter {
     fn new(variable: &Variable) -> Self {
+        let synonyms = variable.declaration.names().chunk_by(|a, b| a.number == b.number);
         Self {
             name: variable.name.clone(),
             group: Group::of(&variable.owner),
@@ -165,6 +179,7 @@ impl Parameter {
             source: (variable.source != Source::Default).then(|| variable.source.to_string()),
             locked: matches!(variable.source, Source::Override(_)),
             allowed: variable.allowed(),
+            choices: synonyms.map(|names| names[0].text()).collect(),
             level: variable.declaration.level,
             help: variable.declaration.label.help(),
         }

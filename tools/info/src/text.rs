@@ -8,18 +8,20 @@ const WIDTH: usize = 100;
 const INDENT: &str = "      ";
 
 pub fn readable(report: &Report, output: &mut impl Write) -> Result<()> {
-    writeln!(output, "Tessera MPI {} (MPI 5.0) in {}", report.version, report.prefix)?;
+    let vendor = report.vendor.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
+    writeln!(output, "Tessera MPI {}{vendor} (MPI 5.0) in {}", report.version, report.prefix)?;
     if !report.components.is_empty() {
         writeln!(output, "\n{:<20} Priority", "Components")?;
     }
-    for Component { framework, name, state, .. } in &report.components {
+    for Component { framework, name, state, file } in &report.components {
         let (priority, note) = match state {
             State::Loaded { priority, description, .. } => (priority.to_string(), *description),
             State::Failed { reason } => ("failed".into(), reason.as_str()),
             State::Excluded => ("-".into(), "(excluded)"),
             State::Unknown => ("-".into(), "(this library has no such framework)"),
         };
-        writeln!(output, "  {:<18} {priority:>8}  {note}", format!("{framework}/{name}"))?;
+        let place = if file.is_none() { "(linked in) " } else { "" };
+        writeln!(output, "  {:<18} {priority:>8}  {place}{note}", format!("{framework}/{name}"))?;
     }
     if report.parameters.is_empty() {
         writeln!(
@@ -56,6 +58,7 @@ fn paragraph(text: &str, output: &mut impl Write) -> Result<()> {
 
 pub fn parsable(report: &Report, output: &mut impl Write) -> Result<()> {
     writeln!(output, "package:Tessera MPI\ntessera:version:full:{}", report.version)?;
+    report.vendor.iter().try_for_each(|name| writeln!(output, "tessera:vendor:{name}"))?;
     writeln!(output, "path:prefix:{}", report.prefix)?;
     for Component { framework, name, state, .. } in &report.components {
         if let State::Loaded { interface, .. } = state {
