@@ -33,7 +33,7 @@ pub fn demo(workspace: &Workspace) -> Result<()> {
 pub fn test(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     let prefix = stage(workspace)?;
     let mut tests = cargo();
-    tests.args(["test", "--workspace", "--no-fail-fast"]).args(filter);
+    tests.args(["test", "--workspace", "--no-fail-fast"]).args(workspace.features()).args(filter);
     tests.env("TESSERA_TEST_PREFIX", prefix.root()).run()
 }
 

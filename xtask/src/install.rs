@@ -11,8 +11,12 @@ use crate::prefix::{Mode, Prefix};
 use crate::workspace::Workspace;
 
 /// Each program, and its other names.
-const PROGRAMS: &[(&str, &[&str])] =
-    &[("mpirun", &["mpiexec"]), ("mpicc", &["mpicxx", "mpic++"]), ("tessera_info", &["ompi_info"])];
+const PROGRAMS: &[(&str, &[&str])] = &[
+    ("mpirun", &["mpiexec"]),
+    ("mpicc", &["mpicxx", "mpic++"]),
+    ("tessera_info", &["ompi_info"]),
+    ("tessera_tune", &[]),
+];
 
 /// The names by which build systems ask pkg-config for an MPI.
 const PKG_CONFIG_ALIASES: &[&str] = &["mpi", "mpi-c", "mpi-cxx"];
@@ -69,6 +73,9 @@ pub fn components(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
         let built = workspace.built(&format!("lib{component}.so"));
         prefix.copy(&built, &format!("lib/tessera/{component}.so"), Mode::Executable)?;
     }
+    if let Some((components, reason)) = workspace.unbuildable() {
+        eprintln!("Left out {}: {reason}", components.join(", "));
+    }
     Ok(())
 }
 
@@ -88,7 +95,7 @@ fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
 }
 
 fn manuals(prefix: &Prefix) -> Result<()> {
-    for tool in ["mpirun", "tessera_info"] {
+    for tool in ["mpirun", "tessera_info", "tessera_tune"] {
         for (form, name) in [
             ("man", format!("share/man/man1/{tool}.1")),
             ("bash", format!("share/bash-completion/completions/{tool}")),

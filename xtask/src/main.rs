@@ -4,6 +4,7 @@ mod bench;
 mod checks;
 mod command;
 mod dist;
+mod fabric;
 mod install;
 mod interfaces;
 mod prefix;

@@ -7,13 +7,17 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::command::Run;
+use crate::fabric;
 
 pub struct Workspace {
     metadata: Metadata,
     profile: &'static str,
     tailoring: Option<Tailoring>,
+    /// Why the packages that need libfabric are left out, if they are.
+    fabric_obstacle: Option<String>,
 }
 
 /// How a vendor's build differs from the ordinary one.
@@ -40,6 +44,7 @@ struct Package {
     name: String,
     manifest_path: PathBuf,
     targets: Vec<Named>,
+    features: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +55,8 @@ struct Named {
 impl Workspace {
     pub fn read(profile: &'static str) -> Result<Self> {
         let json = cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?;
-        Ok(Self { metadata: serde_json::from_slice(&json)?, profile, tailoring: None })
+        let metadata = serde_json::from_slice(&json)?;
+        Ok(Self { metadata, profile, tailoring: None, fabric_obstacle: fabric::obstacle() })
     }
 
     pub fn tailored(self, tailoring: Tailoring) -> Self {
@@ -60,7 +66,7 @@ impl Workspace {
     /// Builds everything that an installation holds.
     pub fn build(&self) -> Result<()> {
         let mut build = cargo();
-        build.args(["build", "--workspace", "--profile", self.profile]);
+        build.args(["build", "--workspace", "--profile", self.profile]).args(self.features());
         for package in self.packages_in("tests").chain(self.packages_in("xtask")) {
             build.args(["--exclude", &package.name]);
         }
@@ -73,6 +79,19 @@ impl Workspace {
             }
         }
         build.run()
+    }
+
+    /// The options that turn on what this machine can build.
+    pub fn features(&self) -> &[&str] {
+        if self.fabric_obstacle.is_none() { &["--features", fabric::FEATURE] } else { &[] }
+    }
+
+    /// The components that cannot be built here, and why.
+    pub fn unbuildable(&self) -> Option<(Vec<&str>, &str)> {
+        Some((
+            self.components_where(Package::needs_fabric).collect(),
+            self.fabric_obstacle.as_ref()?,
+        ))
     }
 
     pub fn builds(&self, package: &str) -> bool {
@@ -117,9 +136,14 @@ impl Workspace {
         Ok((&package.name, &package.manifest_path))
     }
 
-    /// `mca_<framework>_<name>` for each component.
+    /// `mca_<framework>_<name>` for each component that can be built here.
     pub fn components(&self) -> impl Iterator<Item = &str> {
-        let targets = self.packages_in("components").flat_map(|package| &package.targets);
+        self.components_where(|package| self.fabric_obstacle.is_none() || !package.needs_fabric())
+    }
+
+    fn components_where(&self, is_wanted: impl Fn(&Package) -> bool) -> impl Iterator<Item = &str> {
+        let packages = self.packages_in("components").filter(move |package| is_wanted(package));
+        let targets = packages.flat_map(|package| &package.targets);
         targets.map(|target| target.name.as_str()).filter(|name| name.starts_with("mca_"))
     }
 
@@ -129,6 +153,12 @@ impl Workspace {
             .packages
             .iter()
             .filter(move |package| package.manifest_path.starts_with(&folder))
+    }
+}
+
+impl Package {
+    fn needs_fabric(&self) -> bool {
+        self.features.contains_key(fabric::FEATURE)
     }
 }
 

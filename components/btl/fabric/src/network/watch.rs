@@ -1,0 +1,73 @@
+//! Looks after the peers for which something is unfinished, also while this process sleeps.
+
+use std::io::Write;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::{Network, Peer};
+
+/// Providers try a dead peer for ever, and cannot tell it from one that computes outside MPI. So a
+/// long silence is only reported.
+const REPORT_AFTER: Duration = Duration::from_secs(30);
+
+impl<T> Network<T> {
+    /// What ends a sleep when it becomes readable.
+    pub fn descriptor(&self) -> i32 {
+        self.alarm.descriptor()
+    }
+
+    /// Prepares for a sleep, right after a poll. Returns false if there is work already.
+    pub fn arm(&mut self) -> bool {
+        let now = Instant::now();
+        for peer in self.watched.iter().filter(|peer| peer.is_waited_for()) {
+            let since = peer.stalled_since.get().unwrap_or(now);
+            peer.stalled_since.set(Some(since));
+            if now - since >= REPORT_AFTER && !std::mem::replace(&mut self.has_warned, true) {
+                self.report(peer);
+            }
+        }
+        let endpoint = self.queue.endpoint();
+        let is_woken = endpoint.descriptor().is_some() || self.is_on_one_host;
+        let must_poll = !is_woken || self.watched.iter().any(|peer| peer.is_waited_for());
+        self.watched.iter().for_each(|peer| peer.was_refused.set(false));
+        self.events.is_empty() && self.alarm.set(endpoint, must_poll)
+    }
+
+    pub(super) fn watch(&mut self, peer: &Rc<Peer>) {
+        if !peer.is_watched.replace(true) {
+            self.watched.push(peer.clone());
+        }
+    }
+
+    /// An operation may need several steps by its peer, which must not sleep through them.
+    pub(super) fn look_after_peers(&mut self) {
+        self.watched.retain(|peer| {
+            if !peer.is_idle() {
+                peer.wake();
+            } else if !peer.is_waited_for() {
+                peer.is_watched.set(false);
+                peer.stalled_since.set(None);
+            }
+            peer.is_watched.get()
+        });
+    }
+
+    fn report(&self, peer: &Peer) {
+        let line = format!(
+            "tessera: warning: {}: {} has had no answer from {} for {} s. Either that rank is \
+             outside MPI, or it has gone, or libfabric's provider {} does not reach it\n",
+            self.component,
+            self.describe(self.process),
+            self.describe(peer.process),
+            REPORT_AFTER.as_secs(),
+            self.provider
+        );
+        _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}
+
+impl Peer {
+    fn is_waited_for(&self) -> bool {
+        !self.is_idle() || self.was_refused.get() || self.farewells.is_awaited()
+    }
+}

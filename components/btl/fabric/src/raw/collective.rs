@@ -1,0 +1,105 @@
+//! The group in which an endpoint does collectives.
+
+use std::ptr::null_mut;
+
+use tessera_sdk::{Result, fail};
+
+use super::object::{Failure, Object, check};
+use super::{Address, Arithmetic, Endpoint, sys};
+
+pub(super) struct Group {
+    group: Object<sys::fid_mc>,
+    _members: Object<sys::fid_av_set>,
+    pub size: usize,
+}
+
+impl Group {
+    pub fn address(&self) -> sys::fi_addr_t {
+        // SAFETY: the group is open.
+        unsafe { (*self.group.get()).fi_addr }
+    }
+}
+
+impl Endpoint {
+    /// Starts to form a group of the endpoints with these names, its own among them. It must have
+    /// been opened with collectives, and know no other address.
+    pub fn join<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let addresses = names.map(|name| self.insert(name)).collect::<Result<Vec<_>>>()?;
+        let size = addresses.len();
+        if size == 0 || addresses.iter().zip(0..).any(|(address, rank)| address.0 != rank) {
+            fail!(OTHER, "libfabric does not number the members of a group in order");
+        }
+        let (vector, endpoint) = (self.addresses.get(), self.endpoint.get());
+        let mut all = sys::fi_av_set_attr {
+            count: size,
+            end_addr: size as u64 - 1,
+            stride: 1,
+            ..Default::default()
+        };
+        // SAFETY: each call opens an object from others that are open.
+        let (members, group) = unsafe {
+            let members = Object::open(
+                "fi_av_set",
+                |it| call!(vector, ops => av_set(vector, &raw mut all, it, null_mut())),
+            )?;
+            let mut parent = Address::NONE.0;
+            let set: *mut sys::fid_av_set = members.get();
+            check("fi_av_set_addr", call!(set, ops => addr(set, &raw mut parent)))?;
+            let whom = sys::fi_collective_addr { set, coll_addr: parent };
+            let (whom, flags) = ((&raw const whom).cast(), sys::FI_COLLECTIVE.into());
+            let group = Object::open(
+                "fi_join_collective",
+                |it| call!(endpoint, cm => join(endpoint, whom, flags, it, null_mut())),
+            )?;
+            (members, group)
+        };
+        self.group = Some(Group { group, _members: members, size });
+        Ok(())
+    }
+
+    /// Whether the group has formed just now. Its queue must be polled meanwhile.
+    pub fn has_joined(&self) -> Result<bool> {
+        let Some(events) = self.events.as_ref().map(Object::get) else { return Ok(false) };
+        let (mut event, mut entry) = (0, sys::fi_eq_entry::default());
+        let (room, len) = ((&raw mut entry).cast(), size_of_val(&entry));
+        // SAFETY: the room has that length.
+        let result = unsafe { call!(events, ops => read(events, &raw mut event, room, len, 0)) };
+        if Failure::check(result) == Err(Failure::NO_ROOM) {
+            return Ok(false);
+        }
+        check("fi_join_collective", result).map(|()| event == sys::FI_JOIN_COMPLETE)
+    }
+
+    pub fn has_barrier(&self, members: usize) -> bool {
+        let (operation, datatype) = (sys::fi_op_FI_NOOP, sys::fi_datatype_FI_VOID);
+        self.query(sys::fi_collective_op_FI_BARRIER, operation, datatype, members).is_some()
+    }
+
+    pub fn has_broadcast(&self, members: usize) -> bool {
+        let (operation, datatype) = (sys::fi_op_FI_NOOP, sys::fi_datatype_FI_UINT8);
+        self.query(sys::fi_collective_op_FI_BROADCAST, operation, datatype, members).is_some()
+    }
+
+    /// The most elements of an allreduce, if the provider has it.
+    pub fn allreduce_limit(&self, arithmetic: Arithmetic, members: usize) -> Option<usize> {
+        let Arithmetic { operation, datatype, .. } = arithmetic;
+        self.query(sys::fi_collective_op_FI_ALLREDUCE, operation, datatype, members)
+    }
+
+    fn query(
+        &self,
+        collective: sys::fi_collective_op,
+        op: sys::fi_op,
+        datatype: sys::fi_datatype,
+        members: usize,
+    ) -> Option<usize> {
+        self.events.as_ref()?;
+        let domain = self.domain.domain.get();
+        let mut limits = sys::fi_collective_attr { op, datatype, ..Default::default() };
+        // SAFETY: the domain is open, and has this entry since it has collectives.
+        let result = unsafe {
+            call!(domain, ops => query_collective(domain, collective, &raw mut limits, 0))
+        };
+        (result == 0 && members <= limits.max_members).then_some(limits.datatype_attr.count)
+    }
+}

@@ -1,0 +1,78 @@
+//! Loads libfabric, and holds the few functions that it exports.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+
+use tessera_sdk::{Result, error};
+
+use super::sys::{fi_fabric_attr, fi_info, fid_fabric};
+
+const NAME: &str = "libfabric.so.1";
+const BUILT_WITH: &str = concat!(env!("LIBFABRIC_FOLDER"), "/libfabric.so.1");
+
+static LOADED: OnceLock<Result<Library>> = OnceLock::new();
+
+type GetInfo = unsafe extern "C" fn(
+    version: u32,
+    node: *const c_char,
+    service: *const c_char,
+    flags: u64,
+    hints: *const fi_info,
+    found: *mut *mut fi_info,
+) -> c_int;
+type OpenFabric =
+    unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
+
+/// libfabric, which is never unloaded.
+pub struct Library {
+    pub(super) get_info: GetInfo,
+    pub(super) copy_info: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
+    pub(super) free_info: unsafe extern "C" fn(*mut fi_info),
+    pub(super) open_fabric: OpenFabric,
+    describe: unsafe extern "C" fn(c_int) -> *const c_char,
+    _file: libloading::Library,
+}
+
+impl Library {
+    /// Loads `path`. If that is empty it takes the build's libfabric, or else the system's.
+    pub fn load(path: &str) -> Result<&'static Self> {
+        let loaded = LOADED.get_or_init(|| {
+            keep_signals();
+            let library = match path {
+                "" => Self::open(BUILT_WITH).or_else(|_| Self::open(NAME)),
+                path => Self::open(path),
+            };
+            library.map_err(|cause| error!(OTHER, "cannot load libfabric: {cause}"))
+        });
+        loaded.as_ref().map_err(Clone::clone)
+    }
+
+    fn open(path: &str) -> Result<Self, libloading::Error> {
+        // SAFETY: these are the functions' types in `rdma/fabric.h`, and the file stays loaded.
+        unsafe {
+            let file = libloading::Library::new(path)?;
+            Ok(Self {
+                get_info: *file.get(b"fi_getinfo")?,
+                copy_info: *file.get(b"fi_dupinfo")?,
+                free_info: *file.get(b"fi_freeinfo")?,
+                open_fabric: *file.get(b"fi_fabric")?,
+                describe: *file.get(b"fi_strerror")?,
+                _file: file,
+            })
+        }
+    }
+
+    /// libfabric's words for an error number.
+    pub(super) fn describe(number: u32) -> String {
+        let Some(Ok(library)) = LOADED.get() else { return format!("error {number}") };
+        // SAFETY: it returns a static string for any number.
+        unsafe { CStr::from_ptr((library.describe)(number as c_int)) }.to_string_lossy().into()
+    }
+}
+
+/// Debian's libfabric brings a library that takes over the program's signals unless told not to.
+fn keep_signals() {
+    // SAFETY: the strings are valid. As with any MPI, the program's other threads must not change
+    // the environment during its initialisation.
+    unsafe { libc::setenv(c"IPATH_NO_BACKTRACE".as_ptr(), c"1".as_ptr(), 0) };
+}

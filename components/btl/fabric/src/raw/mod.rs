@@ -1,0 +1,34 @@
+//! libfabric's objects, behind safe types.
+#![allow(unsafe_code)]
+
+/// Calls an entry of one of an object's tables, as the inline functions of libfabric's headers do.
+/// So nothing links to libfabric, and a plugin loads where that is missing.
+macro_rules! call {
+    ($object:expr, $($table:ident).+ => $entry:ident($($argument:expr),* $(,)?)) => {
+        match (*(*$object).$($table).+).$entry {
+            Some(function) => function($($argument),*) as isize,
+            None => -(sys::FI_ENOSYS as isize),
+        }
+    };
+}
+
+mod arithmetic;
+mod collective;
+mod endpoint;
+mod library;
+mod memory;
+mod object;
+mod provider;
+mod queue;
+mod work;
+
+use ofi_libfabric_sys::bindgen as sys;
+
+pub use arithmetic::{Arithmetic, Atomic};
+pub use endpoint::{Address, Endpoint};
+pub use library::Library;
+pub use memory::{Block, Memory, Region, RemoteKey, random};
+pub use object::Failure;
+pub use provider::{Capabilities, Provider};
+pub use queue::{Finished, Queue};
+pub use work::{Target, Work};

@@ -1,0 +1,170 @@
+//! The transport over libfabric: frames as messages, and [`remote`] memory by RMA and atomics.
+#![cfg(feature = "libfabric")]
+
+mod line;
+mod remote;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use tessera_fabric::{Capabilities, Choice, Event, Frame, Network, Peer};
+use tessera_sdk::btl::{
+    self, Arrival, Btl, BtlHandle, EndpointHandle, Header, Merit, Reach, RemoteHandle,
+};
+use tessera_sdk::{HostHandle, ProcessId, Progress, ProgressHandle, Result, Span};
+
+use line::Line;
+use remote::Piece;
+
+tessera_sdk::export_component! {
+    /// Messages and remote memory over libfabric.
+    framework: btl, name: "ofi", priority: 20, open: open,
+}
+tessera_sdk::needed_for!(Network);
+
+tessera_fabric::parameters!();
+tessera_sdk::parameter! {
+    /// The size of a frame, which must be the same in all processes.
+    static FRAME_SIZE: Size = 16 << 10, level 5, range 256..=1 << 20;
+}
+
+tessera_sdk::metric! {
+    /// Frames that this process has sent over libfabric.
+    static MESSAGES_SENT: Counter;
+    /// Bytes of payload that it has sent in them.
+    static BYTES_SENT: Counter;
+    /// Frames that this process has received over libfabric.
+    static MESSAGES_RECEIVED: Counter;
+    /// Bytes of payload that it has received in them.
+    static BYTES_RECEIVED: Counter;
+}
+
+const FRAMES: Capabilities = Capabilities::MESSAGES;
+const WITH_RMA: Capabilities = FRAMES.and(Capabilities::RMA);
+
+fn open(host: &'static HostHandle) -> Result<BtlHandle> {
+    let choice = Choice {
+        settings: settings(),
+        hardware: Choice::HARDWARE,
+        capabilities: const { &[WITH_RMA.and(Capabilities::ATOMICS), WITH_RMA, FRAMES] },
+    };
+    let network =
+        choice.open(host).and_then(|it| Network::new(host, "btl ofi", it, FRAME_SIZE.get()));
+    let network = match network {
+        // Declining would hide the cause behind the lack of a transport.
+        Err(error) if host.was_named() => host.abort(error.context("btl ofi")),
+        network => network?,
+    };
+    let ofi = Rc::new(Ofi {
+        process: host.process(),
+        network: RefCell::new(network),
+        arrived: RefCell::default(),
+        lent: Cell::new(None),
+        is_armed: Cell::new(false),
+        has_moved: Cell::new(false),
+    });
+    host.add_progress(ProgressHandle::from_rc(ofi.clone()));
+    Ok(BtlHandle::from_rc(ofi))
+}
+
+struct Ofi {
+    process: ProcessId,
+    network: RefCell<Network<Piece>>,
+    arrived: RefCell<VecDeque<(Rc<Peer>, Frame)>>,
+    /// The frame that the pml was last given.
+    lent: Cell<Option<Frame>>,
+    is_armed: Cell<bool>,
+    /// Whether anything has happened that the host has not been told of.
+    has_moved: Cell<bool>,
+}
+
+impl Btl for Ofi {
+    fn name(&self) -> &str {
+        "ofi"
+    }
+
+    fn merit(&self) -> Merit {
+        // It is open only on a fast network, or because the user wants it.
+        let (reach, exclusivity) = (Reach::NETWORK, 200);
+        Merit { reach, exclusivity, latency: 2000, bandwidth: 10_000, ..Default::default() }
+    }
+
+    fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
+        if process == self.process {
+            return Ok(None);
+        }
+        let peer = self.network.borrow_mut().reach(process)?;
+        Ok(peer.map(|peer| EndpointHandle::new(Line::new(self.clone(), peer))))
+    }
+
+    fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
+        self.take(|_| true, &mut arrival.frame).map(|sender| arrival.sender = sender).is_some()
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.network.borrow_mut().is_quiet()
+    }
+
+    fn remote(self: &Rc<Self>) -> Option<RemoteHandle> {
+        let has_rma = self.network.borrow().provider().has(Capabilities::RMA);
+        has_rma.then(|| RemoteHandle::from_rc(self.clone()))
+    }
+}
+
+impl Ofi {
+    /// Lends the next frame to the pml if `is_wanted` takes its sender, and returns that.
+    fn take<'a>(
+        &'a self,
+        is_wanted: impl FnOnce(&Rc<Peer>) -> bool,
+        place: &mut btl::Frame<'a>,
+    ) -> Option<ProcessId> {
+        if self.arrived.borrow().is_empty() {
+            self.collect();
+        }
+        let (peer, frame) = self.arrived.borrow_mut().pop_front_if(|(peer, _)| is_wanted(peer))?;
+        let ([first, second], bytes) = (frame.header(), frame.payload());
+        #[allow(unsafe_code)]
+        // SAFETY: the bytes stay where they are until the next frame is taken.
+        let payload = unsafe { Span::new(bytes.as_ptr().cast_mut(), bytes.len()) };
+        *place = btl::Frame { header: Header(first, second), payload };
+        MESSAGES_RECEIVED.increment();
+        BYTES_RECEIVED.add(payload.len() as u64);
+        if let Some(previous) = self.lent.replace(Some(frame)) {
+            self.network.borrow_mut().recycle(previous.into_block());
+        }
+        Some(peer.process)
+    }
+
+    fn collect(&self) {
+        let network = &mut *self.network.borrow_mut();
+        if network.poll() {
+            self.has_moved.set(true);
+        }
+        while let Some(event) = network.take() {
+            match event {
+                Event::Frame(peer, frame) => self.arrived.borrow_mut().push_back((peer, frame)),
+                Event::Finished(finished) => remote::finish(network, finished),
+            }
+        }
+    }
+}
+
+impl Progress for Ofi {
+    /// The pml has just polled, as it asked for frames.
+    fn poll(&self) -> bool {
+        let must_stay_awake = self.is_armed.take()
+            && !(self.arrived.borrow().is_empty() && self.network.borrow_mut().arm());
+        self.has_moved.take() || must_stay_awake
+    }
+
+    /// One more round comes before the sleep, and libfabric must be armed after its last poll.
+    fn arm(&self) -> bool {
+        self.is_armed.set(true);
+        true
+    }
+
+    fn descriptor(&self) -> Option<i32> {
+        Some(self.network.borrow().descriptor())
+    }
+}

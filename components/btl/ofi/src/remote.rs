@@ -1,0 +1,179 @@
+//! Puts, gets and atomics, each cut into the pieces that the provider takes.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use tessera_fabric::{
+    Arithmetic, Atomic, Capabilities, Finished, Network, Peer, Region, RemoteKey, Target, Work,
+};
+use tessera_sdk::btl::{Key, Place, Registration, RegistrationHandle, Remote};
+use tessera_sdk::pml::{Completer, Envelope};
+use tessera_sdk::{Error, OperationKind, Primitive, Result, Span, error};
+
+use crate::Ofi;
+
+tessera_sdk::parameter! {
+    /// The smallest message that its receiver reads from the sender's memory.
+    static GET_THRESHOLD: Size = 64 << 10, level 4;
+}
+
+tessera_sdk::metric! {
+    /// Bytes that this process has written to others' memory.
+    static BYTES_PUT: Counter;
+    /// Bytes that this process has read from others' memory.
+    static BYTES_GOT: Counter;
+    /// Atomic operations that this process has started.
+    static ATOMICS: Counter;
+}
+
+/// A share in a transfer, which is complete when no other is left.
+pub type Piece = Rc<Transfer>;
+
+pub struct Transfer {
+    peer: Rc<Peer>,
+    error: Cell<Option<Error>>,
+    completer: Completer,
+}
+
+/// Memory of no bytes has no region.
+struct Exposed(Option<Region>);
+
+impl Registration for Exposed {
+    fn key(&self) -> Key {
+        let RemoteKey { key, base } = self.0.as_ref().map(Region::remote_key).unwrap_or_default();
+        Key([key, base, 0, 0])
+    }
+}
+
+impl Remote for Ofi {
+    fn register(&self, memory: Span<'static>) -> Result<RegistrationHandle> {
+        let region = (!memory.is_empty()).then(|| self.network.borrow().endpoint().expose(memory));
+        Ok(RegistrationHandle::new(Exposed(region.transpose()?)))
+    }
+
+    fn least_worthwhile(&self) -> usize {
+        GET_THRESHOLD.get()
+    }
+
+    fn put(&self, data: Span<'static>, target: &Place, completer: Completer) {
+        BYTES_PUT.add(data.len() as u64);
+        let write = |to, bytes| Work::Write { to, data: data.slice(bytes) };
+        self.start(target, data.len(), usize::MAX, write, completer);
+    }
+
+    fn get(&self, data: Span<'static>, source: &Place, completer: Completer) {
+        BYTES_GOT.add(data.len() as u64);
+        let read = |from, bytes| Work::Read { from, room: data.slice(bytes) };
+        self.start(source, data.len(), usize::MAX, read, completer);
+    }
+
+    fn can_accumulate(&self, operation: OperationKind, primitive: Primitive) -> bool {
+        let has = |form| self.limit(form, Arithmetic::new(operation, primitive)).is_some();
+        has(Atomic::Fetch) && (operation == OperationKind::NO_OP || has(Atomic::Update))
+    }
+
+    fn accumulate(
+        &self,
+        operation: OperationKind,
+        primitive: Primitive,
+        operand: Span<'static>,
+        former: Span<'static>,
+        target: &Place,
+        completer: Completer,
+    ) {
+        let form = if former.is_empty() { Atomic::Update } else { Atomic::Fetch };
+        let arithmetic = Arithmetic::new(operation, primitive);
+        self.atomic(form, arithmetic, [operand, Span::EMPTY, former], target, completer);
+    }
+
+    fn can_compare_and_swap(&self, primitive: Primitive) -> bool {
+        self.limit(Atomic::Compare, Arithmetic::compare_and_swap(primitive)).is_some()
+    }
+
+    fn compare_and_swap(
+        &self,
+        primitive: Primitive,
+        new: Span<'static>,
+        expected: Span<'static>,
+        former: Span<'static>,
+        target: &Place,
+        completer: Completer,
+    ) {
+        let arithmetic = Arithmetic::compare_and_swap(primitive);
+        self.atomic(Atomic::Compare, arithmetic, [new, expected, former], target, completer);
+    }
+}
+
+impl Ofi {
+    /// The most bytes of one atomic operation, if the provider has it.
+    fn limit(&self, form: Atomic, arithmetic: Option<Arithmetic>) -> Option<usize> {
+        let network = self.network.borrow();
+        let arithmetic = arithmetic.filter(|_| network.provider().has(Capabilities::ATOMICS))?;
+        Some(network.endpoint().atomic_limit(form, arithmetic)?.saturating_mul(arithmetic.size))
+    }
+
+    fn atomic(
+        &self,
+        form: Atomic,
+        arithmetic: Option<Arithmetic>,
+        spans: [Span<'static>; 3],
+        target: &Place,
+        completer: Completer,
+    ) {
+        let len = spans[0].len().max(spans[2].len());
+        if len == 0 {
+            return completer.sent();
+        }
+        let Some((arithmetic, limit)) = arithmetic.zip(self.limit(form, arithmetic)) else {
+            let error = error!(OP, "libfabric's provider lacks this atomic operation");
+            return completer.failed(Envelope::EMPTY, error);
+        };
+        ATOMICS.increment();
+        let work = |at, bytes: Range<usize>| {
+            let [operand, expected, former] =
+                spans.map(|span| if span.is_empty() { span } else { span.slice(bytes.clone()) });
+            Work::Atomic { at, arithmetic, operand, expected, former }
+        };
+        self.start(target, len, limit, work, completer);
+    }
+
+    /// Starts `work` on each stretch of `len` bytes at `place`. None is longer than `limit`.
+    fn start(
+        &self,
+        place: &Place,
+        len: usize,
+        limit: usize,
+        work: impl Fn(Target, Range<usize>) -> Work,
+        completer: Completer,
+    ) {
+        let network = &mut *self.network.borrow_mut();
+        let peer = match network.require(place.process) {
+            Ok(peer) => peer,
+            Err(error) => return completer.failed(Envelope::EMPTY, error),
+        };
+        let (Key([key, base, ..]), step) = (place.key, limit.min(network.provider().max_size()));
+        let transfer = Rc::new(Transfer { peer: peer.clone(), error: Cell::new(None), completer });
+        for start in (0..len).step_by(step) {
+            let address = base.wrapping_add(place.offset).wrapping_add(start as u64);
+            let target = Target { process: peer.address(), key, address };
+            network.transmit(&peer, work(target, start..len.min(start + step)), transfer.clone());
+        }
+        release(transfer);
+    }
+}
+
+pub fn finish(network: &Network<Piece>, Finished { purpose: piece, result, .. }: Finished<Piece>) {
+    if let Err(failure) = result {
+        piece.error.set(Some(network.explain(&piece.peer, failure)));
+    }
+    release(piece);
+}
+
+fn release(piece: Piece) {
+    let Some(Transfer { error, completer, .. }) = Rc::into_inner(piece) else { return };
+    match error.into_inner() {
+        Some(error) => completer.failed(Envelope::EMPTY, error),
+        None => completer.sent(),
+    }
+}
