@@ -9,6 +9,10 @@ use crate::{ProcessId, Result, Task, interface};
 /// A communicator. Its handle also has `async` sends and receives, for writing algorithms.
 ///
 /// A module that the communicator owns must not keep a handle to it, or neither is ever freed.
+///
+/// - **Ownership.** A clone of the handle stays usable after the user has freed the communicator.
+/// - **Progress.** Only [`abandon`](Communicator::abandon) waits.
+/// - **Errors.** They go to the caller, never to the user's error handler.
 #[interface]
 pub trait Communicator {
     /// This process's rank in the local group.

@@ -13,6 +13,62 @@
 //! - **Ownership.** Memory is freed by the library that allocated it; handles, errors and vectors
 //!   carry their own release function.
 //! - **Errors.** A failure is an [`Error`] with an MPI class and a cause. A panic ends the job.
+//!
+//! # A first component
+//!
+//! `tessera_component new FRAMEWORK NAME` writes a working crate for any framework. This one counts
+//! barriers, and leaves the work to the component below it.
+//!
+//! ```
+//! use std::rc::Rc;
+//!
+//! use tessera_sdk::coll::{Call, Collectives, Component, ComponentHandle, Kind, ModuleHandle};
+//! use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
+//!
+//! tessera_sdk::export_component! {
+//!     /// Counts barriers.
+//!     framework: coll, name: "tally", priority: 90,
+//!     open: |host| Ok(ComponentHandle::new(Tally(host))),
+//! }
+//!
+//! tessera_sdk::metric! {
+//!     /// Barriers so far.
+//!     static BARRIERS: Counter;
+//! }
+//!
+//! struct Tally(&'static HostHandle);
+//!
+//! impl Component for Tally {
+//!     fn query(self: &Rc<Self>, _: &CommunicatorHandle) -> Result<ModuleHandle> {
+//!         Ok(ModuleHandle::of(self.0, Tally(self.0)))
+//!     }
+//! }
+//!
+//! impl Collectives for Tally {
+//!     fn supplies(&self, kind: Kind) -> bool {
+//!         kind == Kind::BARRIER
+//!     }
+//!
+//!     async fn barrier(&self, call: &Call<'_>) -> Result<()> {
+//!         BARRIERS.increment();
+//!         call.pass_down().await
+//!     }
+//! }
+//!
+//! assert!(tessera_sdk::component::linked().any(|linked| linked.label.name() == "tally"));
+//! ```
+//!
+//! # Later versions
+//!
+//! A component that was built for version 1.x of its framework loads in a library that has any
+//! 1.y, older or newer, because a minor version can only:
+//!
+//! - add a method at the end of a trait, the [`Host`] included. It has a default, which the handle
+//!   runs when the other side is too old to have the method.
+//! - turn some of a struct's [`Spare`] words into a field, in which zero means "as before".
+//! - add a constant to an enumeration, so give every `match` on one a last arm for the unknown.
+//! - add types that only these reach.
+#![warn(missing_docs)]
 
 pub mod btl;
 mod buffer;

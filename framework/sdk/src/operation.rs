@@ -3,6 +3,10 @@
 use crate::{Buffer, Result, interface, open_enum};
 
 /// An `MPI_Op`. All buffers of one call have the same count and datatype.
+///
+/// - **Progress.** A user's operation runs the user's code, so hold no `RefCell` borrow across a
+///   call.
+/// - **Errors.** A predefined operation fails on a datatype for which it has no meaning.
 #[interface]
 pub trait Operation {
     /// Which one it is.

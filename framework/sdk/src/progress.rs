@@ -13,6 +13,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use crate::{interface, plain};
 
 /// Something that the host polls whenever the program waits or tests.
+///
+/// - **Ownership.** The host keeps it until
+///   [`Host::remove_progress`](crate::Host::remove_progress).
+/// - **Threads.** Whichever thread waits polls it, one at a time.
+/// - **Progress.** No method blocks or waits.
+/// - **Errors.** It gives a failure to the operation concerned, or else [ends the
+///   job](crate::HostHandle::abort).
 #[interface]
 pub trait Progress {
     /// Does whatever can be done without blocking, and says whether anything was.

@@ -14,6 +14,19 @@ use crate::Result;
 use crate::ffi::{Ffi, RawOption, RawResult};
 
 /// An operation in progress. It must not be polled again once it has finished.
+///
+/// ```
+/// use std::cell::Cell;
+///
+/// let has_arrived = Cell::new(false);
+/// let mut task = tessera_sdk::Task::new(async {
+///     tessera_sdk::until(|| has_arrived.get()).await;
+///     Ok(42_u32)
+/// });
+/// assert!(task.step().is_none());
+/// has_arrived.set(true);
+/// assert_eq!(task.step().unwrap().unwrap(), 42);
+/// ```
 #[must_use = "a task does nothing unless it is polled"]
 pub struct Task<'a, T: Ffi = ()> {
     raw: RawTask<T::Raw>,

@@ -46,6 +46,13 @@ impl crate::Framework for Framework {
 }
 
 /// An opened transport.
+///
+/// - **Threads.** No method is entered by two threads at once, nor again from within itself.
+/// - **Ownership.** It stays open until the process exits. A frame's payload is only lent to the
+///   pml.
+/// - **Progress.** No method waits. The pml calls [`receive`](Btl::receive) in every round.
+/// - **Errors.** Only [`connect`](Btl::connect) can return one. A later failure [ends the
+///   job](crate::HostHandle::abort).
 #[interface]
 pub trait Btl {
     /// The component's name, for messages and metrics.
@@ -79,6 +86,11 @@ pub trait Btl {
 }
 
 /// The way to one process. Dropping it loses no frame that it has accepted.
+///
+/// - **Ownership.** A payload is only lent for the call, unless the method says otherwise.
+/// - **Progress.** No method waits: it refuses a frame instead.
+/// - **Errors.** A refusal means only that there is no room yet. Threads and failures are as for
+///   its [`Btl`].
 #[interface]
 pub trait Endpoint {
     /// The sizes that suit it.
@@ -157,6 +169,8 @@ pub struct Merit {
     pub latency: u32,
     /// In megabytes a second. Equals share a long message in this proportion.
     pub bandwidth: u32,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 open_enum! {
@@ -182,6 +196,8 @@ pub struct Sizes {
     pub min_piece: usize,
     /// The largest payload of a frame, which is at least [`Sizes::LEAST_PAYLOAD`].
     pub max_payload: usize,
+    /// Room for later versions.
+    pub spare: crate::Spare<2>,
 }
 
 impl Sizes {

@@ -59,6 +59,8 @@ pub trait Remote {
 }
 
 /// Memory that other processes may reach.
+///
+/// - **Ownership.** Dropping it withdraws the access. The memory stays valid until then.
 #[interface]
 pub trait Registration {
     /// What they need to do so.

@@ -22,6 +22,18 @@ const COPY_PIECE: usize = 8192;
 ///
 /// Like a pointer it can be copied freely, and MPI's rules say who may write to it: never to a
 /// buffer that was given for sending.
+///
+/// ```
+/// use tessera_sdk::{Buffer, ErrorClass};
+///
+/// let mut copy = [0_u16; 3];
+/// Buffer::of_mut(&mut copy).copy_from(&Buffer::of(&[7_u16, 8]))?;
+/// assert_eq!(copy, [7, 8, 0]);
+///
+/// let too_long = Buffer::of_mut(&mut copy).copy_from(&Buffer::of(&[0_u64]));
+/// assert_eq!(too_long.unwrap_err().class(), ErrorClass::TRUNCATE);
+/// # Ok::<(), tessera_sdk::Error>(())
+/// ```
 #[plain]
 #[derive(Clone, Copy)]
 pub struct Buffer<'a> {

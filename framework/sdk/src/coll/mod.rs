@@ -21,6 +21,27 @@
 //!   order unless its operation is commutative.
 //! - **Errors.** After a truncated message a rank should still do its part, so that others finish.
 //! - **Ownership.** The communicator owns the module, which therefore keeps no handle to it.
+//!
+//! # Example
+//!
+//! A broadcast along a chain, as the body of [`Collectives::bcast`]:
+//!
+//! ```
+//! use tessera_sdk::Result;
+//! use tessera_sdk::coll::Call;
+//!
+//! async fn bcast(call: &Call<'_>) -> Result<()> {
+//!     let (communicator, buffer) = (call.communicator, call.receive.whole());
+//!     let (rank, size, root) = (communicator.rank(), communicator.size(), call.root.rank());
+//!     if rank != root {
+//!         communicator.receive(buffer, (rank + size - 1) % size, call.tag).await?;
+//!     }
+//!     match (rank + 1) % size {
+//!         next if next == root => Ok(()),
+//!         next => communicator.send(buffer, next, call.tag).await,
+//!     }
+//! }
+//! ```
 
 mod blocks;
 mod call;
@@ -48,6 +69,9 @@ impl crate::Framework for Framework {
 }
 
 /// An opened coll component.
+///
+/// - **Ownership.** The host keeps it until the process exits. The communicator is only lent.
+/// - **Progress.** A query neither communicates nor waits, so no other thread enters meanwhile.
 #[interface]
 pub trait Component {
     /// Makes the module for a communicator, or returns [`decline`]. It must not communicate:
@@ -62,6 +86,13 @@ pub fn decline(reason: impl std::fmt::Display) -> Error {
 
 /// A component's collectives on one communicator. [`ModuleHandle::of`] makes one from
 /// [`Collectives`].
+///
+/// - **Threads.** Another thread may enter it, for another call, while [`run`](Module::run) waits.
+/// - **Ownership.** The [`Call`] is lent for the method, and all that it points to until the call
+///   has finished.
+/// - **Progress.** The host polls a task in every round until it has finished. A task never waits:
+///   it suspends.
+/// - **Errors.** The call's result goes to the communicator's error handler.
 #[interface]
 pub trait Module {
     /// Whether it takes calls of this kind. It is asked once.

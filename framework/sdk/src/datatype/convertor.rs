@@ -4,6 +4,10 @@ use crate::{Span, interface};
 
 /// A position in the packed bytes of one buffer. Each call goes on from where the last one
 /// stopped, even in the middle of an element.
+///
+/// - **Threads.** Successive calls may come from different threads, one at a time.
+/// - **Ownership.** Packed bytes and lists of spans are only lent for the call.
+/// - **Progress.** No method waits, and none can fail.
 #[interface]
 pub trait Convertor {
     /// Moves to a byte of the packed form.

@@ -2,6 +2,33 @@
 //!
 //! The host normalises each datatype into a loop [`Program`], and offers it to every opened
 //! [`Packer`] in order of priority. The first that accepts makes all convertors for that type.
+//!
+//! # Contract
+//!
+//! - The packed form is the data in the order of the program's steps, with no gaps.
+//! - A convertor touches no byte outside the type's data, and goes on where it last stopped, even
+//!   in the middle of a value.
+//! - A type is prepared once for each [`Representation`] that it is used in. Ranks need not choose
+//!   the same component, unless one [demands every byte](Packer::demands_every_byte).
+//!
+//! # Example
+//!
+//! Three blocks of 8 bytes, 24 bytes apart, as a component is offered them:
+//!
+//! ```
+//! use tessera_sdk::datatype::{Primitive, Program, Step};
+//!
+//! let block = Step::Run { primitive: Primitive::BYTE, count: 8 };
+//! let blocks = Step::Stride { child: 0, count: 3, stride: 24 };
+//! let mut words = vec![0, 56];
+//! block.write(&mut words);
+//! blocks.write(&mut words);
+//!
+//! let program = Program::parse(&words)?;
+//! assert_eq!((program.origin, program.extent), (0, 56));
+//! assert_eq!(program.steps().collect::<Result<Vec<_>, _>>()?, [block, blocks]);
+//! # Ok::<(), tessera_sdk::Error>(())
+//! ```
 
 mod convertor;
 mod packer;
@@ -49,6 +76,9 @@ pub struct Layout {
 }
 
 /// The host's side of a committed datatype.
+///
+/// - **Ownership.** The caller owns a convertor, which needs neither this nor the user's handle.
+/// - **Errors.** It fails if no datatype component takes the type.
 #[interface]
 pub trait Committed {
     /// Makes a convertor for `count` elements at `address`, from the component that won this type.

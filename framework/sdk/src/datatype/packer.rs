@@ -17,6 +17,10 @@ impl crate::Framework for Framework {
 }
 
 /// An opened datatype component.
+///
+/// - **Ownership.** The host keeps it until the process exits. The program is only lent.
+/// - **Progress.** No method waits or communicates, so no other thread enters meanwhile.
+/// - **Errors.** An error is the user's call's. To decline is not one.
 #[interface]
 pub trait Packer {
     /// Takes on a datatype, or leaves it to the next component with `None`.
@@ -38,6 +42,9 @@ pub trait Packer {
 }
 
 /// A component's side of one datatype.
+///
+/// - **Ownership.** The datatype owns it. A convertor may outlive both, and so keeps what it needs.
+/// - **Progress.** It does not wait, and cannot fail.
 #[interface]
 pub trait Prepared {
     /// Makes a convertor at the start of `count` elements at `address`.

@@ -26,6 +26,9 @@ pub struct Call<'a> {
 /// array. Each method reads the program's memory when it is called, and gives `None` where there
 /// is nothing to read: a null pointer, a bad handle, an array that is not significant in this
 /// process, or an output that the call has not written.
+///
+/// - **Ownership.** It must not be used after the hook's method that was given it has returned.
+/// - **Progress.** No method waits.
 #[interface]
 pub trait Arguments {
     /// The number of elements that can be read: 1 unless it is an array.

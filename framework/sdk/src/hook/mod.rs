@@ -17,6 +17,28 @@
 //!   framework's, highest priority first.
 //! - A call that ends the job never exits.
 //! - Hooks run under the library's lock at every thread level.
+//!
+//! # Example
+//!
+//! ```
+//! use tessera_sdk::ErrorClass;
+//! use tessera_sdk::hook::{Call, Hook};
+//!
+//! /// Warns of every receive from any source.
+//! struct Wildcards;
+//!
+//! impl Hook for Wildcards {
+//!     fn enter(&self, call: &Call<'_>) {
+//!         let source = call.procedure.position("source");
+//!         let source = source.and_then(|source| call.arguments.name(source, 0));
+//!         if source.as_deref() == Some("MPI_ANY_SOURCE") {
+//!             tessera_sdk::tracing::warn!("{} takes any source", call.procedure.name());
+//!         }
+//!     }
+//!
+//!     fn exit(&self, _: &Call<'_>, _: Option<ErrorClass>) {}
+//! }
+//! ```
 
 mod call;
 mod procedure;
@@ -37,6 +59,13 @@ impl crate::Framework for Framework {
 }
 
 /// An opened hook.
+///
+/// - **Threads.** One thread at a time is in it, but the calls that it is shown overlap.
+/// - **Ownership.** The host keeps it until the process exits. A [`Call`] is only lent for the
+///   method.
+/// - **Progress.** Only [`start`](Hook::start) and [`finish`](Hook::finish) may communicate and
+///   wait.
+/// - **Errors.** It cannot change a call's arguments or its result.
 #[interface]
 pub trait Hook {
     /// A call begins. Its arguments have not been checked.

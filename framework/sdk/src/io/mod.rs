@@ -15,6 +15,18 @@
 //! - **Errors** name the file, and have the class that the standard gives to their cause.
 //! - **Hints** that a component does not know, or cannot use, are ignored.
 //! - **Nothing is left behind**, however the job ends: a component makes no file of its own.
+//!
+//! # Example
+//!
+//! The pieces that a component reads or writes for one stripe:
+//!
+//! ```
+//! use tessera_sdk::io::Stripe;
+//!
+//! let stripe = Stripe { offset: 100, length: 8, stride: 32, count: 3 };
+//! assert_eq!(stripe.pieces().collect::<Vec<_>>(), [100..108, 132..140, 164..172]);
+//! assert_eq!(stripe.size(), 24);
+//! ```
 
 mod agreement;
 mod stripe;
@@ -38,6 +50,11 @@ impl crate::Framework for Framework {
 }
 
 /// An opened io component. A `name` is the bytes of the user's file name.
+///
+/// - **Ownership.** The arguments of [`open`](Component::open) are lent until its task has
+///   finished. The file may keep a clone of the communicator.
+/// - **Progress.** A task never waits for another rank: it suspends. System calls may block.
+/// - **Errors.** An open fails on every rank or on none.
 #[interface]
 pub trait Component {
     /// Whether it handles this file. Every rank must give the same answer.
@@ -57,6 +74,12 @@ pub trait Component {
 }
 
 /// An open file on one rank.
+///
+/// - **Threads.** Several tasks may be unfinished at once, and any thread may poll them.
+/// - **Ownership.** A transfer's buffer and stripes stay valid until its task has finished. The
+///   host drops the file after [`close`](File::close).
+/// - **Progress.** The host polls a task in every round. System calls may block.
+/// - **Errors.** They go to the file's error handler.
 #[interface]
 pub trait File {
     /// Reads or writes, and gives the number of bytes moved. That is fewer than were asked for only

@@ -47,6 +47,11 @@ impl crate::Framework for Framework {
 }
 
 /// An opened osc component.
+///
+/// - **Threads.** Another thread may open another window while it waits.
+/// - **Ownership.** The parts are lent for the call. The window may keep a clone of the
+///   communicator.
+/// - **Errors.** An error fails the user's call, and should come on every rank or on none.
 #[interface]
 pub trait Component {
     /// Takes on a window, whose `parts` are in rank order.

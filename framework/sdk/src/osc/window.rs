@@ -5,6 +5,13 @@ use crate::{Buffer, Result, Span, Task, interface, open_enum};
 
 /// A component's state for one window. An `offset` is in bytes from the start of the part of
 /// `rank`.
+///
+/// - **Threads.** Another thread may use it while any method waits.
+/// - **Ownership.** The host drops it after [`close`](Window::close). Buffers stay valid until
+///   their operation is complete at the origin.
+/// - **Progress.** What it needs of a target happens in that target's progress, so register a
+///   [`Progress`](crate::Progress) source for it.
+/// - **Errors.** An operation fails at once, or in the call that completes it.
 #[interface]
 pub trait Window {
     /// Whether the host may reach the part of `rank` by itself, where that is mapped. It asks once.

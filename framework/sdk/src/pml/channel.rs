@@ -8,6 +8,12 @@ use crate::{Buffer, Result, interface, open_enum, plain};
 
 /// A pml's state for one communicator. A `source` may be [`ANY_SOURCE`](super::ANY_SOURCE) and a
 /// receive's `tag` may be [`ANY_TAG`](super::ANY_TAG).
+///
+/// - **Threads.** Another thread may use it while a blocking method waits.
+/// - **Ownership.** It must use each [`Completer`] exactly once. Until then that operation's memory
+///   and datatype stay valid, but not the reference to its [`Buffer`], which it copies.
+/// - **Progress.** Only the two blocking methods wait, and they run the host's progress meanwhile.
+/// - **Errors.** They go to the completer, or are the result of a blocking method.
 #[interface]
 pub trait Channel: Sized + 'static {
     /// Starts a send, and completes it at once if it can.

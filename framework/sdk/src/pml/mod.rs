@@ -16,6 +16,8 @@
 //!   sender succeeds.
 //! - If the host [demands every byte](crate::Host::demands_every_byte), all data goes through
 //!   convertors and their digests are compared. A pml that cannot do so declines.
+//!
+//! To add to a pml without rewriting it, implement [`Wrapper`].
 
 mod channel;
 mod completion;
@@ -50,6 +52,15 @@ impl crate::Framework for Framework {
 
 /// An opened pml. It publishes its addresses while it is opened, and may look up others'
 /// afterwards.
+///
+/// - **Threads.** No method is entered by two threads at once.
+/// - **Ownership.** The host keeps it until the process exits. It owns the [`Peers`] that it is
+///   given.
+/// - **Progress.** The host calls [`progress`](Pml::progress) in every round, and there is no
+///   progress thread. Whatever gives it work must wake the process: see
+///   [`Progress`](crate::Progress).
+/// - **Errors.** The failure of an operation goes to its [`Completer`]. One that belongs to none
+///   [ends the job](crate::HostHandle::abort).
 #[interface]
 pub trait Pml {
     /// What fits its wire format.
@@ -98,6 +109,9 @@ pub trait Pml {
 }
 
 /// The processes that a communicator's ranks name: the remote group, if it has one.
+///
+/// - **Ownership.** The host implements it, and its answers never change.
+/// - **Progress.** No method blocks.
 #[interface]
 pub trait Peers {
     /// How many there are.

@@ -6,6 +6,9 @@ use super::{Channel, Completer, SendMode};
 use crate::{Buffer, interface};
 
 /// A prepared send or receive.
+///
+/// - **Ownership.** It keeps its channel alive.
+/// - **Progress.** A start is as [`Channel::send`] or [`Channel::receive`], errors included.
 #[interface]
 pub trait Persistent {
     /// Starts it. The last start has completed.
