@@ -14,6 +14,9 @@ use crate::Span;
 const LINE: usize = 64;
 /// A trial wastes part of one piece, which this many bytes make about a hundredth of the time.
 const BYTES_BETWEEN_TRIALS: isize = 512 << 10;
+/// How much longer the next trial is put off when streaming has lost by far, since it then costs
+/// more and is less likely to change the verdict.
+const RESPITE: isize = 8;
 /// The most of a piece that a trial uses.
 const TRIAL_LEN: usize = 16 << 10;
 /// How many trials can add to a verdict, so that one that was interrupted changes nothing.
@@ -74,7 +77,8 @@ impl Courier {
             // The reader pays for streaming too, so it must win clearly.
             let vote = if streamed * 5 < cached * 4 { 1 } else { -1 };
             self.verdict.update(|verdict| (verdict + vote).clamp(1 - CONFIDENCE, CONFIDENCE));
-            self.bytes_until_trial.set(BYTES_BETWEEN_TRIALS);
+            let is_settled = self.verdict.get() < 0 && streamed > cached * 2;
+            self.bytes_until_trial.set(BYTES_BETWEEN_TRIALS * if is_settled { RESPITE } else { 1 });
             (to, from) = (to.slice(2 * half..len), from.slice(2 * half..len));
         }
         self.bytes_until_trial.update(|bytes| bytes - len as isize);
