@@ -63,6 +63,8 @@ struct Candidate<'a> {
 impl Choice {
     /// The providers for real networks.
     pub const HARDWARE: &[&str] = &["efa", "cxi", "opx", "psm3", "verbs"];
+    /// Those whose tags and collectives are their own, and not a layer of libfabric's software.
+    pub const OFFLOADING: &[&str] = &["efa", "cxi", "opx", "psm3"];
 
     /// Opens an endpoint of the best provider, for a component that is being opened. Unless the
     /// user has named that, it does not even load libfabric for a job on one host.

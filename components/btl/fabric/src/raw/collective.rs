@@ -21,10 +21,11 @@ impl Group {
 }
 
 impl Endpoint {
-    /// Starts to form a group of the endpoints with these names, its own among them. It must have
-    /// been opened with collectives, and know no other address.
-    pub fn join<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let addresses = names.map(|name| self.insert(name)).collect::<Result<Vec<_>>>()?;
+    pub(super) fn join(&mut self, names: &[&[u8]]) -> Result<()> {
+        if self.events.is_none() || self.group.is_some() {
+            fail!(INTERN, "the endpoint cannot join a group");
+        }
+        let addresses = names.iter().map(|name| self.insert(name)).collect::<Result<Vec<_>>>()?;
         let size = addresses.len();
         if size == 0 || addresses.iter().zip(0..).any(|(address, rank)| address.0 != rank) {
             fail!(OTHER, "libfabric does not number the members of a group in order");

@@ -8,7 +8,7 @@ use tessera_sdk::{Result, fail};
 
 use super::collective::Group;
 use super::object::{Object, check};
-use super::{Capabilities, Provider, sys};
+use super::{Capabilities, Provider, leftovers, sys};
 
 /// No provider's name for an endpoint is longer.
 const MAX_NAME: usize = 512;
@@ -32,7 +32,7 @@ pub struct Endpoint {
     /// Only collectives have events.
     pub(super) events: Option<Object<sys::fid_eq>>,
     pub(super) domain: Rc<Domain>,
-    pub(super) inject_size: usize,
+    pub(super) inject_size: Option<usize>,
     descriptor: Option<RawFd>,
 }
 
@@ -83,16 +83,20 @@ impl Endpoint {
             endpoint.bind(events, 0)?;
         }
         endpoint.enable()?;
-        Ok(Self {
+        // ofi_rxd loses the context of a send with `FI_INJECT`.
+        let injects = !provider.name().ends_with("ofi_rxd");
+        let endpoint = Self {
             group: None,
             endpoint,
             completions,
             addresses,
             events,
             domain: Rc::new(domain),
-            inject_size: provider.inject_size(),
+            inject_size: injects.then(|| provider.inject_size()),
             descriptor,
-        })
+        };
+        leftovers::remove_at_exit(&endpoint.name()?);
+        Ok(endpoint)
     }
 
     /// What others need to reach it.

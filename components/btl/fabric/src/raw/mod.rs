@@ -15,6 +15,7 @@ macro_rules! call {
 mod arithmetic;
 mod collective;
 mod endpoint;
+mod leftovers;
 mod library;
 mod memory;
 mod object;

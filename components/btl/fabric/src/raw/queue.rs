@@ -64,6 +64,12 @@ impl<T> Queue<T> {
         &self.endpoint
     }
 
+    /// Starts to form a group of the endpoints with these names, its own among them. It must have
+    /// been opened with collectives, and know no other address.
+    pub fn join(&mut self, names: &[&[u8]]) -> Result<()> {
+        self.endpoint.join(names)
+    }
+
     /// Starts an operation, or gives it back if the provider has no room until it is polled. An
     /// error means that its memory could not be registered.
     pub fn start(&mut self, work: Work, purpose: T) -> Result<Option<(Work, T)>> {
@@ -150,7 +156,10 @@ impl<T> Queue<T> {
 
     fn succeed(&mut self, index: usize, len: usize) -> Result<()> {
         let slot = &mut self.slots[index];
-        if matches!(slot.operation, Some((Work::Pull { .. }, _))) && !slot.is_claimed {
+        if let (Some((Work::Pull { room, .. }, _)), false) = (&mut slot.operation, slot.is_claimed)
+        {
+            // ofi_rxd takes any other length for a truncation.
+            room.set_len(len.min(room.len()));
             slot.is_claimed = true;
             return self.claim(index);
         }

@@ -48,7 +48,7 @@ pub enum Work {
         expected: Span<'static>,
         former: Span<'static>,
     },
-    /// In the endpoint's [group](Endpoint::join), as the next two are.
+    /// In the endpoint's [group](super::Queue::join), as the next two are.
     Barrier,
     /// The block's length is a multiple of the group's size: libfabric's own algorithm would
     /// otherwise go past its end.
@@ -154,7 +154,8 @@ impl Endpoint {
         context: *mut c_void,
     ) -> isize {
         // Unlike `fi_inject`, the flag leaves a completion, which shows when it is safe to exit.
-        let inject = if data.len <= self.inject_size { sys::FI_INJECT.into() } else { 0 };
+        let is_small = self.inject_size.is_some_and(|most| data.len <= most);
+        let inject = if is_small { sys::FI_INJECT.into() } else { 0 };
         let (it, flags, vector) = (self.endpoint.get(), COMPLETION | inject, data.vector());
         let (msg_iov, desc, iov_count) = (&raw const vector, &raw mut data.descriptor, 1);
         let Some(tag) = tag else {

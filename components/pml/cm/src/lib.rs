@@ -1,0 +1,121 @@
+//! The pml in which libfabric's tagged messages do the matching.
+//!
+//! [`wire`] describes the protocols. [`matching`] brings receives and messages together, and
+//! [`sending`] and [`receiving`] move the data.
+#![cfg(feature = "libfabric")]
+
+mod channel;
+mod engine;
+mod matching;
+mod payload;
+mod receiving;
+mod sending;
+mod wire;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use tessera_fabric::{Capabilities, Choice, Network};
+use tessera_sdk::pml::{ChannelHandle, Limits, PeersHandle, Pml, PmlHandle, Traffic, Unfinished};
+use tessera_sdk::{HostHandle, ProcessId, Progress, ProgressHandle, Result, fail};
+
+use channel::Communicator;
+use engine::Engine;
+use wire::{Head, Tags};
+
+tessera_sdk::export_component! {
+    /// Messages that libfabric matches, in the network card where that can.
+    framework: pml, name: "cm", priority: 25, open: open,
+}
+tessera_sdk::needed_for!(Network);
+
+tessera_fabric::parameters!();
+tessera_sdk::parameter! {
+    /// The largest message that is sent before its receive is known to be posted. It must be the
+    /// same in all processes.
+    static EAGER_LIMIT: Size = 8 << 10, level 4, range 64..=1 << 20;
+    /// The bits of libfabric's tag that hold a rank, which must be the same in all processes. Each
+    /// one fewer halves the largest communicator, and doubles the number of communicators.
+    static RANK_BITS: Size = 17, level 5, range 1..=24;
+}
+
+fn open(host: &'static HostHandle) -> Result<PmlHandle> {
+    let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::TAGS)] };
+    let (provider, endpoint) =
+        Choice { settings: settings(), hardware: Choice::OFFLOADING, capabilities }.open(host)?;
+    let tags = Tags::new(provider.tag_bits(), RANK_BITS.get() as u32)?;
+    let network =
+        Network::new(host, "pml cm", (provider, endpoint), Head::SIZE + EAGER_LIMIT.get())?;
+    let engine = RefCell::new(Engine::new(host, network, tags)?);
+    let cm = Rc::new(Cm { host, tags, engine, is_armed: Cell::new(false) });
+    host.add_progress(ProgressHandle::from_rc(cm.clone()));
+    Ok(PmlHandle::from_rc(cm))
+}
+
+struct Cm {
+    host: &'static HostHandle,
+    tags: Tags,
+    /// Nothing that it calls comes back to the pml.
+    engine: RefCell<Engine>,
+    is_armed: Cell<bool>,
+}
+
+impl Pml for Cm {
+    fn limits(&self) -> Limits {
+        Limits { max_context: self.tags.max_context(), max_tag: i32::MAX, ..Default::default() }
+    }
+
+    fn add_processes(&self, _job: u64, _first: u32, _count: u32) -> Result<()> {
+        Ok(())
+    }
+
+    /// They stay known, since they will say farewell.
+    fn remove_processes(&self, _processes: &[ProcessId]) {}
+
+    fn add_communicator(
+        self: &Rc<Self>,
+        context: u32,
+        rank: usize,
+        peers: PeersHandle,
+    ) -> Result<ChannelHandle> {
+        let (ranks, most) = (peers.count().max(rank + 1), self.tags.max_ranks());
+        if ranks > most {
+            fail!(OTHER, "pml cm addresses {most} ranks, not {ranks}: raise pml_cm_rank_bits");
+        }
+        Ok(ChannelHandle::new(Communicator::new(self.clone(), context, rank, peers)))
+    }
+
+    fn progress(&self) -> bool {
+        self.engine.borrow_mut().progress()
+    }
+
+    fn is_quiet(&self) -> bool {
+        let engine = &mut *self.engine.borrow_mut();
+        engine.backlogged.is_empty() && engine.network.is_quiet()
+    }
+
+    fn unfinished(&self, limit: usize) -> Vec<Unfinished> {
+        self.engine.borrow().unfinished(limit)
+    }
+
+    fn traffic(&self) -> Traffic {
+        self.engine.borrow().traffic
+    }
+}
+
+impl Progress for Cm {
+    fn poll(&self) -> bool {
+        self.is_armed.take() && !self.engine.borrow_mut().network.arm()
+    }
+
+    /// One more round comes before the sleep, and libfabric must be armed after its last poll.
+    fn arm(&self) -> bool {
+        self.engine.borrow_mut().queues.pull_soon();
+        self.is_armed.set(true);
+        true
+    }
+
+    fn descriptor(&self) -> Option<i32> {
+        Some(self.engine.borrow().network.descriptor())
+    }
+}

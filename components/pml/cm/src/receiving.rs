@@ -1,0 +1,174 @@
+//! The receiver's side of the protocols, once a message has matched.
+
+use std::rc::Rc;
+
+use tessera_fabric::{Block, Failure, Memory, Peer, Work};
+use tessera_matching::Key;
+use tessera_sdk::pml::{Completer, Envelope};
+use tessera_sdk::{Buffer, Result, error, fail};
+
+use crate::engine::{Engine, Purpose};
+use crate::payload::Cursor;
+use crate::wire::{Head, Order, Tags};
+
+/// The size of a piece that either side must copy.
+const PACKED_PIECE: usize = 512 << 10;
+
+/// Where a message goes, and who waits for it.
+pub struct Wanted {
+    pub buffer: Buffer<'static>,
+    pub completer: Completer,
+}
+
+/// A receive that has its message's head, and takes the data.
+pub struct Landing {
+    sender: Rc<Peer>,
+    head: Head,
+    /// The bytes of the message that fit the buffer.
+    size: usize,
+    cursor: Cursor,
+    completer: Completer,
+}
+
+impl Landing {
+    pub fn summary(&self) -> (Key, usize) {
+        (self.head.key(), self.size)
+    }
+}
+
+impl Engine {
+    /// Starts a receive of a message. An eager one comes with its `data`.
+    pub fn deliver(&mut self, sender: &Rc<Peer>, head: &Head, data: &[u8], wanted: Wanted) {
+        let Wanted { buffer, completer } = wanted;
+        let size = buffer.size().min(head.size as usize);
+        let cursor = match check_whole_values(&buffer, head).and_then(|()| self.cursor(&buffer)) {
+            Ok(cursor) => cursor,
+            Err(error) => {
+                self.discard(sender, head);
+                return completer.failed(envelope(head, size), error);
+            }
+        };
+        let mut landing = Landing { sender: sender.clone(), head: *head, size, cursor, completer };
+        if head.kind == Head::EAGER {
+            landing.cursor.write(&data[..size]);
+        } else if size != 0 {
+            self.stalled.push_back(landing);
+            return self.resume_landings();
+        }
+        self.discard(sender, head);
+        self.finish(landing);
+    }
+
+    /// Tells the sender that nothing more of a message is needed.
+    pub fn discard(&mut self, sender: &Peer, head: &Head) {
+        if head.kind != Head::EAGER {
+            let nothing = Order::Ask { send: head.number, landing: 0, len: 0, is_last: true };
+            return self.order(sender, nothing);
+        }
+        let account = self.account(sender);
+        account.owed += head.size;
+        if account.owed > u64::from(head.number / 2) {
+            let bytes = std::mem::take(&mut account.owed);
+            self.order(sender, Order::Credit { bytes });
+        }
+    }
+
+    /// Asks for the next piece of each accepted offer that the provider has room for.
+    pub fn resume_landings(&mut self) {
+        while self.free_landings > 0
+            && let Some(landing) = self.stalled.pop_front()
+        {
+            let len = self.next_piece(&landing);
+            let room = match landing.cursor.next_span(len) {
+                Some(span) => Memory::Lent(span),
+                None => Memory::Owned(Block::new(len + self.trailer_size())),
+            };
+            let (sender, number) = (landing.sender.clone(), self.next_landing);
+            let is_last = landing.cursor.position() + len == landing.size;
+            let ask =
+                Order::Ask { send: landing.head.number, landing: number, len: len as u32, is_last };
+            let work = Work::Match { tag: Tags::of_piece(number), ignore: 0, room };
+            if let Some((_, Purpose::Piece(refused))) =
+                self.network.receive(work, Purpose::Piece(landing))
+            {
+                return self.stalled.push_front(refused);
+            }
+            self.free_landings -= 1;
+            self.next_landing = number.wrapping_add(1);
+            self.order(&sender, ask);
+        }
+    }
+
+    fn next_piece(&self, landing: &Landing) -> usize {
+        let mut most = self.network.provider().max_size() - self.trailer_size();
+        if landing.cursor.is_gapped() || landing.head.kind == Head::GAPPED_OFFER {
+            most = most.min(PACKED_PIECE);
+        }
+        most.min(landing.size - landing.cursor.position())
+    }
+
+    pub fn on_piece(&mut self, mut landing: Landing, block: Block, result: Result<usize, Failure>) {
+        self.free_landings += 1;
+        let len = self.next_piece(&landing);
+        match result {
+            Err(failure) => self.network.abort(self.network.explain(&landing.sender, failure)),
+            Ok(received) if received != len + self.trailer_size() => self.reject(&landing.sender),
+            Ok(_) if landing.cursor.is_gapped() => {
+                let (data, trailer) = block.split_at(len);
+                landing.cursor.write(data);
+                landing.head.digest = trailer.try_into().map_or(0, u32::from_ne_bytes);
+            }
+            Ok(_) => landing.cursor.skip(len),
+        }
+        self.count_received(&landing.sender, len);
+        if landing.cursor.position() == landing.size {
+            return self.finish(landing);
+        }
+        self.stalled.push_back(landing);
+    }
+
+    fn finish(&self, Landing { sender, head, size, cursor, completer }: Landing) {
+        let (Head { source, tag, size: sent_size, digest: sent, .. }, found) =
+            (head, cursor.digest());
+        let error = if sent_size > size as u64 {
+            error!(
+                TRUNCATE,
+                "the message from rank {source} with tag {tag} has {sent_size} bytes, but the buffer \
+                 has room for {size}"
+            )
+        } else if self.checked_bytes.is_some() && size != 0 && sent != found {
+            error!(
+                OTHER,
+                "the message from {} to {} with tag {tag} was damaged on its way: its checksum was \
+                 {sent:08x}, and is now {found:08x}",
+                self.network.describe(sender.process),
+                self.network.describe(self.host.process())
+            )
+        } else {
+            return completer.received(envelope(&head, size));
+        };
+        completer.failed(envelope(&head, size), error);
+    }
+}
+
+fn envelope(head: &Head, size: usize) -> Envelope {
+    Envelope { source: head.source, tag: head.tag, size }
+}
+
+/// Refuses a message that ends inside a value of a type with gaps, as one of other types may.
+fn check_whole_values(buffer: &Buffer<'_>, head: &Head) -> Result<()> {
+    let Some(gapped) = buffer.datatype().filter(|datatype| !datatype.layout.is_dense) else {
+        return Ok(());
+    };
+    let (primitive, size) = (gapped.layout.primitive, head.size as usize);
+    let is_cut = primitive.pair().is_none() && size.checked_rem(primitive.size()).unwrap_or(0) != 0;
+    if is_cut && size < buffer.size() {
+        fail!(
+            TYPE,
+            "the message from rank {} has {size} bytes, but the datatype holds values of {}",
+            head.source,
+            primitive.size()
+        );
+    }
+    Ok(())
+}

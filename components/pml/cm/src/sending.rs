@@ -1,0 +1,266 @@
+//! The sender's side of the protocols.
+
+use std::rc::Rc;
+
+use tessera_fabric::{Block, Failure, Memory, Peer, Work};
+use tessera_matching::Key;
+use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
+use tessera_sdk::{Buffer, Result};
+
+use crate::engine::{Engine, Purpose};
+use crate::payload::Cursor;
+use crate::wire::{Head, Order, Tags};
+
+pub struct Send {
+    peer: Rc<Peer>,
+    /// As the receiver will match it.
+    key: Key,
+    /// With this process's context, and the destination in place of a source.
+    pub label: Key,
+    buffer: Buffer<'static>,
+    mode: SendMode,
+    stage: Stage,
+    /// Its operations that libfabric has not finished.
+    departures: usize,
+    completer: Completer,
+}
+
+enum Stage {
+    /// In its peer's outbox.
+    Queued,
+    Offered(Cursor),
+    /// All of it is in libfabric's hands.
+    Leaving,
+}
+
+/// What must keep the order of the sends to a peer. Each has the id of its send.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outgoing {
+    Message(usize),
+    Withdrawal(usize, Key),
+}
+
+impl Send {
+    pub fn new(
+        peer: Rc<Peer>,
+        key: Key,
+        label: Key,
+        buffer: Buffer<'static>,
+        mode: SendMode,
+        completer: Completer,
+    ) -> Self {
+        let stage = Stage::Queued;
+        Self { peer, key, label, buffer, mode, stage, departures: 0, completer }
+    }
+
+    pub fn size(&self) -> usize {
+        self.buffer.size()
+    }
+}
+
+impl Engine {
+    pub fn send(&mut self, send: Send) {
+        let peer = send.peer.clone();
+        send.completer.set_token(self.sends.vacant_key() as u64);
+        let id = self.sends.insert(send);
+        self.send_in_order(&peer, Outgoing::Message(id));
+    }
+
+    /// Says whether `completion` is that of a send.
+    pub fn cancel_send(&mut self, completion: &Completion) -> bool {
+        let id = completion.token() as usize;
+        let Some(send) = self.sends.get(id).filter(|it| it.completer.belongs_to(completion)) else {
+            return false;
+        };
+        let peer = send.peer.clone();
+        match send.stage {
+            Stage::Queued => {
+                self.account(&peer).outbox.retain(|&it| it != Outgoing::Message(id));
+                self.backlogged_no_more(&peer);
+                self.sends.remove(id).completer.cancelled();
+            }
+            Stage::Offered(_) => self.send_in_order(&peer, Outgoing::Withdrawal(id, send.key)),
+            Stage::Leaving => {}
+        }
+        true
+    }
+
+    fn backlogged_no_more(&mut self, peer: &Rc<Peer>) {
+        if self.account(peer).outbox.is_empty() {
+            self.backlogged.retain(|other| !Rc::ptr_eq(other, peer));
+        }
+    }
+
+    fn send_in_order(&mut self, peer: &Rc<Peer>, outgoing: Outgoing) {
+        if self.account(peer).outbox.is_empty() {
+            if self.try_send(peer, outgoing) {
+                return;
+            }
+            self.backlogged.push(peer.clone());
+        }
+        self.account(peer).outbox.push_back(outgoing);
+    }
+
+    /// Sends what now fits, and says whether anything did.
+    pub fn flush(&mut self) -> bool {
+        let (mut backlogged, mut has_sent) = (std::mem::take(&mut self.backlogged), false);
+        backlogged.retain(|peer| {
+            while let Some(&outgoing) = self.account(peer).outbox.front() {
+                if !self.try_send(peer, outgoing) {
+                    return true;
+                }
+                self.account(peer).outbox.pop_front();
+                has_sent = true;
+            }
+            false
+        });
+        self.backlogged = backlogged;
+        has_sent
+    }
+
+    /// Returns false, having done nothing, if the provider has no room.
+    fn try_send(&mut self, peer: &Rc<Peer>, outgoing: Outgoing) -> bool {
+        if !self.network.has_room(peer) {
+            return false;
+        }
+        match outgoing {
+            Outgoing::Message(id) => self.try_start(peer, id).unwrap_or_else(|error| {
+                self.sends.remove(id).completer.failed(Envelope::EMPTY, error);
+                true
+            }),
+            Outgoing::Withdrawal(id, key) => {
+                let head = self.head(peer, key, Head::WITHDRAWAL, id as u32, 0);
+                let block = self.network.block(Head::SIZE);
+                self.try_post(peer, &head, block, None)
+            }
+        }
+    }
+
+    fn try_start(&mut self, peer: &Rc<Peer>, id: usize) -> Result<bool> {
+        let Send { key, buffer, mode, .. } = self.sends[id];
+        let (mut cursor, size) = (self.cursor(&buffer)?, buffer.size());
+        let is_eager = mode != SendMode::SYNCHRONOUS
+            && size <= self.network.block_size() - Head::SIZE
+            && self.account(peer).spent + size as u64 <= self.window.into();
+        if !is_eager {
+            let kind = if cursor.is_gapped() { Head::GAPPED_OFFER } else { Head::OFFER };
+            let head = self.head(peer, key, kind, id as u32, size);
+            let block = self.network.block(Head::SIZE);
+            let is_sent = self.try_post(peer, &head, block, None);
+            if is_sent {
+                self.sends[id].stage = Stage::Offered(cursor);
+            }
+            return Ok(is_sent);
+        }
+        let mut block = self.network.block(Head::SIZE + size);
+        cursor.read(&mut block[Head::SIZE..]);
+        let head = Head {
+            digest: cursor.digest(),
+            ..self.head(peer, key, Head::EAGER, self.window, size)
+        };
+        // A longer one may need this process's help on its way.
+        let awaited = (block.len() > self.network.provider().inject_size()).then_some(id);
+        let is_sent = self.try_post(peer, &head, block, awaited);
+        if is_sent {
+            self.account(peer).spent += size as u64;
+            let send = &mut self.sends[id];
+            (send.stage, send.departures) = (Stage::Leaving, awaited.is_some().into());
+            self.complete_if_gone(id);
+        }
+        Ok(is_sent)
+    }
+
+    fn head(&self, peer: &Peer, key: Key, kind: u32, number: u32, size: usize) -> Head {
+        let (stamp, Key { context, source, tag }) = (self.network.stamp(peer), key);
+        Head { stamp, size: size as u64, context, source, tag, kind, number, digest: 0 }
+    }
+
+    fn try_post(
+        &mut self,
+        peer: &Rc<Peer>,
+        head: &Head,
+        mut block: Block,
+        send: Option<usize>,
+    ) -> bool {
+        block[..Head::SIZE].copy_from_slice(bytemuck::bytes_of(head));
+        let is_withdrawal = head.kind == Head::WITHDRAWAL;
+        let tag = if is_withdrawal { self.tags.of_withdrawal() } else { self.tags.of(head.key()) };
+        let len = block.len() - Head::SIZE;
+        let work = Work::Send { to: peer.address(), tag: Some(tag), data: Memory::Owned(block) };
+        let is_sent = self.network.try_transmit(peer, work, Purpose::Departure(peer.clone(), send));
+        if is_sent {
+            self.count_sent(peer, len);
+        }
+        is_sent
+    }
+
+    /// `None` if the order breaks the protocol.
+    pub fn obey(&mut self, peer: &Rc<Peer>, order: Order) -> Option<()> {
+        match order {
+            Order::Ask { send, landing, len, is_last } => {
+                self.send_piece(peer, send as usize, landing, len as usize)?;
+                if is_last {
+                    self.sends[send as usize].stage = Stage::Leaving;
+                    self.complete_if_gone(send as usize);
+                }
+            }
+            Order::Withdrawn { send } => {
+                self.offer(peer, send as usize).filter(|cursor| cursor.position() == 0)?;
+                self.sends.remove(send as usize).completer.cancelled();
+            }
+            Order::Credit { bytes } => {
+                let account = self.account(peer);
+                account.spent = account.spent.checked_sub(bytes)?;
+            }
+        }
+        Some(())
+    }
+
+    fn offer(&mut self, peer: &Rc<Peer>, id: usize) -> Option<&mut Cursor> {
+        match self.sends.get_mut(id)? {
+            Send { stage: Stage::Offered(cursor), peer: to, .. } if Rc::ptr_eq(to, peer) => {
+                Some(cursor)
+            }
+            _ => None,
+        }
+    }
+
+    fn send_piece(&mut self, peer: &Rc<Peer>, id: usize, landing: u32, len: usize) -> Option<()> {
+        let (size, trailer) = (self.sends.get(id)?.size(), self.trailer_size());
+        let cursor = self.offer(peer, id).filter(|cursor| len <= size - cursor.position())?;
+        if len == 0 {
+            return Some(());
+        }
+        let data = if let Some(span) = cursor.next_span(len) {
+            cursor.skip(len);
+            Memory::Lent(span)
+        } else {
+            let mut block = Block::new(len + trailer);
+            cursor.read(&mut block[..len]);
+            block[len..].copy_from_slice(&cursor.digest().to_ne_bytes()[..trailer]);
+            Memory::Owned(block)
+        };
+        self.sends[id].departures += 1;
+        let work = Work::Send { to: peer.address(), tag: Some(Tags::of_piece(landing)), data };
+        self.network.transmit(peer, work, Purpose::Departure(peer.clone(), Some(id)));
+        self.count_sent(peer, len);
+        Some(())
+    }
+
+    /// As with a btl, what is sent to a process that has exited is dropped.
+    pub fn on_departure(&mut self, peer: &Peer, send: Option<usize>, failure: Option<Failure>) {
+        if let Some(failure) = failure.filter(|_| !peer.is_resting()) {
+            self.network.abort(self.network.explain(peer, failure));
+        }
+        if let Some(id) = send {
+            self.sends[id].departures -= 1;
+            self.complete_if_gone(id);
+        }
+    }
+
+    fn complete_if_gone(&mut self, id: usize) {
+        if let Send { stage: Stage::Leaving, departures: 0, .. } = self.sends[id] {
+            self.sends.remove(id).completer.sent();
+        }
+    }
+}
