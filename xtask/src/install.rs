@@ -1,5 +1,7 @@
 //! Lays out an installation. No file in it holds its own path, so the tree may be moved.
 
+mod sdk;
+
 use std::path::Path;
 use std::process::Command;
 
@@ -16,6 +18,7 @@ const PROGRAMS: &[(&str, &[&str])] = &[
     ("mpicc", &["mpicxx", "mpic++"]),
     ("tessera_info", &["ompi_info"]),
     ("tessera_tune", &[]),
+    ("smpirun", &[]),
 ];
 
 /// The names by which build systems ask pkg-config for an MPI.
@@ -41,6 +44,8 @@ pub fn install(workspace: &Workspace, root: &Path) -> Result<Prefix> {
     interfaces::other_binary_interfaces(workspace, &prefix)?;
     interfaces::fortran(workspace, &prefix)?;
     components(workspace, &prefix)?;
+    simulation(workspace, &prefix)?;
+    sdk::install(workspace, &prefix)?;
     documents(workspace, &prefix)?;
     manuals(&prefix)?;
     Ok(prefix)
@@ -79,6 +84,13 @@ pub fn components(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     Ok(())
 }
 
+fn simulation(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    let library = workspace.built("libtessera_sim_preload.so");
+    prefix.copy(&library, "lib/libtessera_sim.so", Mode::Executable)?;
+    let header = workspace.source("components/pml/sim-preload/include/smpi.h");
+    prefix.copy(&header, "include/smpi/smpi.h", Mode::Data)
+}
+
 fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     // An upgrade keeps the site's settings.
     if !prefix.path("etc/mca-params.toml").exists() {
@@ -95,7 +107,7 @@ fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
 }
 
 fn manuals(prefix: &Prefix) -> Result<()> {
-    for tool in ["mpirun", "tessera_info", "tessera_tune"] {
+    for tool in ["mpirun", "tessera_info", "tessera_tune", "tessera_component", "smpirun"] {
         for (form, name) in [
             ("man", format!("share/man/man1/{tool}.1")),
             ("bash", format!("share/bash-completion/completions/{tool}")),

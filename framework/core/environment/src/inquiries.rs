@@ -17,7 +17,10 @@ pub fn get_library_version() -> Result<String> {
 }
 
 pub fn get_processor_name() -> Result<String> {
-    Ok(tessera_runtime::host_name())
+    Ok(match tessera_engine::progress::simulator() {
+        Some(simulator) => simulator.host_name(tessera_engine::instance::library()?.process.rank),
+        None => tessera_runtime::host_name(),
+    })
 }
 
 /// Says for each kind of hardware resource whether this process is confined to one.

@@ -26,6 +26,8 @@ const NOT_FOUND: u8 = 127;
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const AUDITORS: &str = "LD_AUDIT";
+const PRELOADS: &str = "LD_PRELOAD";
+const VIRTUAL_CLOCKS: &str = "libtessera_sim.so";
 
 /// What the ranks of one job on this host have in common.
 pub struct Starter<'a> {
@@ -146,7 +148,25 @@ impl<'a> Starter<'a> {
             folders.into_iter().flatten().filter(|it| !it.is_empty()).collect();
         command.env(LIBRARY_PATH, folders.join(OsStr::new(":")));
         self.replace_other_mpis(&mut command, program);
+        self.preload_virtual_clocks(&mut command, program);
         command
+    }
+
+    /// Has libc's clocks and sleeps follow virtual time, in a job that is simulated.
+    fn preload_virtual_clocks(&self, command: &mut Command, program: &Program) {
+        let variable = |name| {
+            let inherited = env::var_os(name).filter(|_| program.inherits_environment);
+            setting(program, name).map(OsString::from).or(inherited).filter(|it| !it.is_empty())
+        };
+        let is_simulated = variable("TESSERA_MCA_pml").is_some_and(|pml| pml == "sim")
+            || variable("TESSERA_MCA_pml_sim_platform").is_some();
+        if let Some(folder) = self.libraries.as_ref().filter(|_| is_simulated) {
+            // The loader splits the list at spaces, but finds a bare name on the library path.
+            let has_space = folder.as_os_str().as_encoded_bytes().contains(&b' ');
+            let ours = if has_space { VIRTUAL_CLOCKS.into() } else { folder.join(VIRTUAL_CLOCKS) };
+            let all: Vec<OsString> = variable(PRELOADS).into_iter().chain([ours.into()]).collect();
+            command.env(PRELOADS, all.join(OsStr::new(":")));
+        }
     }
 
     /// Has the loader give a program our library in place of the one it was built for, unless an
