@@ -1,4 +1,4 @@
-//! What the one-sided components share: attached regions, and accumulates on packed data.
+//! What the one-sided components share: attached regions, and copies and accumulates on packed data.
 //!
 //! It knows no transport and no lock: its callers make an accumulate atomic.
 
@@ -6,6 +6,6 @@ mod packed;
 mod regions;
 mod updater;
 
-pub use packed::Packed;
+pub use packed::{Packed, copy_packed, for_each_run};
 pub use regions::{Region, Regions};
 pub use updater::Updater;

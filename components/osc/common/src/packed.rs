@@ -1,6 +1,11 @@
 //! Data that is read and written by position in its packed form.
 
+use std::ops::Range;
+
 use tessera_sdk::{Access, Result, Span};
+
+/// How much of a copy between two gapped sides is packed at a time.
+const PIECE: usize = 256 << 10;
 
 /// Some elements of a datatype, wherever they lie. Callers stay within their packed size.
 pub trait Packed {
@@ -12,6 +17,52 @@ pub trait Packed {
     fn span(&self) -> Option<Span<'_>> {
         None
     }
+
+    /// Replaces the first integer by `new` if it equals `expected`, and gives its old value.
+    fn compare_and_swap(&self, result: Span<'_>, expected: Span<'_>, new: Span<'_>) -> Result<()> {
+        let mut old = [0; size_of::<u128>()];
+        let old = &mut old[..result.len()];
+        self.read(0, old)?;
+        if old == expected.as_slice() {
+            self.write(0, new.as_slice())?;
+        }
+        result.write(old);
+        Ok(())
+    }
+}
+
+/// Copies the first `len` packed bytes, through a bounded buffer.
+pub fn copy_packed(from: &dyn Packed, to: &dyn Packed, len: usize) -> Result<()> {
+    let mut staging = vec![0; len.min(PIECE)];
+    for position in (0..len).step_by(PIECE) {
+        let piece = &mut staging[..PIECE.min(len - position)];
+        from.read(position, piece)?;
+        to.write(position, piece)?;
+    }
+    Ok(())
+}
+
+/// Visits the runs of memory that hold some packed bytes, in order. `visit` may use `data` too.
+pub fn for_each_run(
+    data: &Access<'_>,
+    mut bytes: Range<usize>,
+    mut visit: impl FnMut(Span<'_>) -> Result<()>,
+) -> Result<()> {
+    let convertor = match data {
+        Access::Contiguous(span) => return visit(span.slice(bytes)),
+        Access::Gapped(convertor) => convertor,
+    };
+    let mut runs = [Span::EMPTY; 64];
+    while !bytes.is_empty() {
+        convertor.seek(bytes.start);
+        let filled = convertor.spans(&mut runs, bytes.len());
+        assert!(filled > 0, "bytes past the last element");
+        for &run in &runs[..filled] {
+            bytes.start += run.len();
+            visit(run)?;
+        }
+    }
+    Ok(())
 }
 
 impl Packed for Access<'_> {

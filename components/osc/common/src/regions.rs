@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use tessera_sdk::osc::Target;
-use tessera_sdk::{Access, Buffer, Result, Span, fail};
+use tessera_sdk::{Buffer, Result, Span, fail};
+
+use crate::for_each_run;
 
 /// A first address, and the one past the last.
 pub type Region = [usize; 2];
@@ -65,16 +67,7 @@ impl Regions {
             }
         }
         // A datatype may join several regions, with its gaps between them.
-        match buffer.access()? {
-            Access::Contiguous(span) => self.check_run(&span, rank),
-            Access::Gapped(convertor) => {
-                let mut runs = [Span::EMPTY; 64];
-                while let filled @ 1.. = convertor.spans(&mut runs, usize::MAX) {
-                    runs[..filled].iter().try_for_each(|run| self.check_run(run, rank))?;
-                }
-                Ok(())
-            }
-        }
+        for_each_run(&buffer.access()?, 0..buffer.size(), |run| self.check_run(&run, rank))
     }
 
     fn check_run(&self, run: &Span<'_>, rank: usize) -> Result<()> {

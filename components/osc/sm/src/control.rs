@@ -1,28 +1,16 @@
 //! The segment by which a window's ranks keep out of each other's way.
-//!
-//! # Atomics and the update lock
-//!
-//! One element is best updated by a processor atomic, and many by a vector loop under a lock, but
-//! the two must never meet. So a part takes atomics only until the first update that needs its
-//! lock, and from then on every update takes the lock.
-//!
-//! The rank that makes this switch pays for it. An atomic raises its rank's `is_in_atomic`, then
-//! reads the part's `needs_lock`, with no fence. The switch raises `needs_lock`, has the kernel run
-//! a fence on every rank, and waits until it has seen each `is_in_atomic` down.
 #![allow(unsafe_code)]
 
 use std::cell::OnceCell;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+use std::sync::atomic::AtomicUsize;
 
 use rustix::thread::{MembarrierCommand, membarrier};
 use tessera_sdk::osc::LockKind;
-use tessera_sdk::{
-    CommunicatorHandle, Doorbell, HostHandle, ProcessId, Result, SegmentHandle, error,
-};
+use tessera_sdk::{CommunicatorHandle, Doorbell, HostHandle, ProcessId, Result, SegmentHandle};
 
-use crate::lock::Lock;
+use crate::lock::{Lock, Waiters};
+use crate::switch::{Signal, Switch};
 
 tessera_sdk::parameter! {
     /// Whether single elements are updated by processor atomics. If not, each update takes a lock.
@@ -61,7 +49,7 @@ struct Line<T>(T);
 /// What origins read about a part. It changes only under the update lock.
 #[repr(C)]
 pub struct PartState {
-    needs_lock: AtomicBool,
+    needs_lock: Switch,
     /// Where the owner of a dynamic window lists its regions, in its own memory.
     pub regions_address: AtomicUsize,
     pub region_count: AtomicUsize,
@@ -71,8 +59,8 @@ pub struct PartState {
 /// What a rank is doing as an origin.
 #[repr(C)]
 struct Activity {
-    is_in_atomic: AtomicBool,
-    waiting_threads: AtomicU32,
+    is_in_atomic: Signal,
+    waiting_threads: Waiters,
 }
 
 impl Control {
@@ -95,13 +83,7 @@ impl Control {
     /// Says whether it ran and succeeded.
     #[inline(always)]
     pub fn without_lock(&self, rank: usize, atomic: impl FnOnce() -> bool) -> bool {
-        let (needs_lock, is_in_atomic) =
-            (&self.part(rank).needs_lock, &self.own.activity.0.is_in_atomic);
-        is_in_atomic.store(true, Relaxed);
-        compiler_fence(SeqCst);
-        let is_done = !needs_lock.load(Relaxed) && atomic();
-        is_in_atomic.store(false, Release);
-        is_done
+        self.part(rank).needs_lock.unless_thrown(&self.own.activity.0.is_in_atomic, atomic)
     }
 
     /// Runs `work`, which must not wait, under the update lock of `rank`.
@@ -115,26 +97,14 @@ impl Control {
 
     /// Ends the use of atomics on the part of `rank`, whose update lock the caller holds.
     pub fn end_atomics(&self, rank: usize) -> Result<()> {
-        let needs_lock = &self.part(rank).needs_lock;
-        if needs_lock.load(Relaxed) {
-            return Ok(());
-        }
-        needs_lock.store(true, SeqCst);
-        membarrier(MembarrierCommand::GlobalExpedited)
-            .map_err(|cause| error!(OTHER, "the membarrier system call failed: {cause}"))?;
-        for slot in self.slots {
-            // That rank needs only a core, and for a few instructions.
-            while slot.activity.0.is_in_atomic.load(Acquire) {
-                std::thread::yield_now();
-            }
-        }
-        Ok(())
+        let signals = self.slots.iter().map(|slot| &slot.activity.0.is_in_atomic);
+        self.part(rank).needs_lock.throw(signals)
     }
 
     pub fn lock(&self, rank: usize, kind: LockKind) {
         let lock = &self.slots[rank].epoch_lock.0;
         // A rank that polls a location by locking it again and again must let its writer in.
-        if lock.is_wanted() {
+        if lock.waiters.are_any() {
             std::thread::yield_now();
         }
         self.acquire(lock, kind);
@@ -171,17 +141,13 @@ impl Control {
             return;
         }
         std::hint::cold_path();
-        let counts = [&self.own.activity.0.waiting_threads, &lock.waiters];
-        counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst));
-        self.host.wait_until(|| lock.try_acquire(kind));
-        counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
+        let wait = || self.host.wait_until(|| lock.try_acquire(kind));
+        self.own.activity.0.waiting_threads.during(|| lock.waiters.during(wait));
     }
 
     #[inline]
     fn release(&self, lock: &Lock, kind: LockKind) {
-        lock.release(kind);
-        compiler_fence(SeqCst);
-        if lock.is_wanted() {
+        if lock.release(kind) {
             self.wake_waiters();
         }
     }
@@ -189,7 +155,7 @@ impl Control {
     #[cold]
     fn wake_waiters(&self) {
         for (slot, (process, doorbell)) in self.slots.iter().zip(&self.doorbells) {
-            if slot.activity.0.waiting_threads.load(Relaxed) != 0 {
+            if slot.activity.0.waiting_threads.are_any() {
                 let find = || self.host.doorbell(*process).ok();
                 doorbell.get_or_init(find).iter().for_each(Doorbell::ring);
             }

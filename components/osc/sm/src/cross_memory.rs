@@ -3,7 +3,7 @@
 
 use std::io;
 
-use tessera_osc_common::Packed;
+use tessera_osc_common::{Packed, copy_packed};
 use tessera_sdk::{Access, Buffer, Result, Span, error};
 
 use crate::desk::{self, PeerDesk};
@@ -12,8 +12,6 @@ use crate::desk::{self, PeerDesk};
 pub const MOST_RUNS: usize = 1024;
 /// The most bytes in one call, which is within the kernel's `MAX_RW_COUNT`.
 const MOST_BYTES: usize = 1 << 30;
-/// How much of a gapped local buffer is packed for one call.
-const PIECE: usize = 256 << 10;
 
 tessera_sdk::metric! {
     /// The system calls made for cross-memory attach.
@@ -40,6 +38,9 @@ impl Process {
         let len = local.iter().map(Span::len).sum();
         if self.desk.is_some_and(|desk| desk.order(direction, local, remote, len)) {
             return Ok(());
+        }
+        if let (Some(desk), [run]) = (self.desk, remote) {
+            desk.note_attach(run);
         }
         let call = match direction {
             Direction::Read => libc::process_vm_readv,
@@ -86,17 +87,10 @@ impl<'a> Remote<'a> {
         if let Some(span) = local.span() {
             return self.copy(direction, 0, span.slice(0..len));
         }
-        let mut staging = vec![0; len.min(PIECE)];
-        for position in (0..len).step_by(PIECE) {
-            let piece = &mut staging[..PIECE.min(len - position)];
-            let (from, to): (&dyn Packed, &dyn Packed) = match direction {
-                Direction::Read => (self, &local),
-                Direction::Write => (&local, self),
-            };
-            from.read(position, piece)?;
-            to.write(position, piece)?;
+        match direction {
+            Direction::Read => copy_packed(self, &local, len),
+            Direction::Write => copy_packed(&local, self, len),
         }
-        Ok(())
     }
 
     fn copy(&self, direction: Direction, position: usize, local: Span<'_>) -> Result<()> {

@@ -44,6 +44,10 @@ impl Deferred {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.owner.is_none()
+    }
+
     /// Performs them all, and is then empty even if one failed.
     pub fn perform(&mut self) -> Result<()> {
         let Some(owner) = self.owner.take() else { return Ok(()) };

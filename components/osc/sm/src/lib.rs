@@ -9,9 +9,14 @@ mod cross_memory;
 mod deferred;
 mod desk;
 mod directory;
+mod huge_pages;
 mod lock;
+#[cfg(test)]
+mod models;
 mod peer;
 mod probe;
+mod switch;
+mod sync;
 mod window;
 
 use std::rc::Rc;

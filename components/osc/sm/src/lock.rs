@@ -3,10 +3,11 @@
 //! It has no queue: a queue would hand the lock to a rank that has no core, and would make a reader
 //! wait for a writer that waits, perhaps for that reader.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use tessera_sdk::osc::LockKind;
+
+use crate::sync::{AtomicU32, light_fence};
 
 const EXCLUSIVE: u32 = u32::MAX;
 
@@ -16,8 +17,13 @@ const EXCLUSIVE: u32 = u32::MAX;
 pub struct Lock {
     /// The number of readers, or [`EXCLUSIVE`].
     holders: AtomicU32,
-    pub waiters: AtomicU32,
+    pub waiters: Waiters,
 }
+
+/// A count of those who may be asleep, and must be woken.
+#[derive(Default)]
+#[repr(C)]
+pub struct Waiters(AtomicU32);
 
 impl Lock {
     #[inline]
@@ -29,34 +35,29 @@ impl Lock {
         self.holders.fetch_update(Acquire, Relaxed, with_us).is_ok()
     }
 
+    /// Says whether there are waiters to wake.
     #[inline]
-    pub fn release(&self, kind: LockKind) {
+    #[must_use]
+    pub fn release(&self, kind: LockKind) -> bool {
         match kind {
             LockKind::EXCLUSIVE => self.holders.store(0, Release),
             _ => _ = self.holders.fetch_sub(1, Release),
         }
-    }
-
-    #[inline]
-    pub fn is_wanted(&self) -> bool {
-        self.waiters.load(Relaxed) != 0
+        light_fence();
+        self.waiters.are_any()
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Waiters {
+    /// Counts the caller in for as long as it waits.
+    pub fn during(&self, wait: impl FnOnce()) {
+        self.0.fetch_add(1, SeqCst);
+        wait();
+        self.0.fetch_sub(1, Relaxed);
+    }
 
-    #[test]
-    fn readers_share_and_a_writer_does_not() {
-        let lock = Lock::default();
-        assert!(lock.try_acquire(LockKind::SHARED) && lock.try_acquire(LockKind::SHARED));
-        lock.release(LockKind::SHARED);
-        assert!(!lock.try_acquire(LockKind::EXCLUSIVE));
-        lock.release(LockKind::SHARED);
-        assert!(lock.try_acquire(LockKind::EXCLUSIVE));
-        assert!(!lock.try_acquire(LockKind::SHARED) && !lock.try_acquire(LockKind::EXCLUSIVE));
-        lock.release(LockKind::EXCLUSIVE);
-        assert!(lock.try_acquire(LockKind::SHARED));
+    #[inline]
+    pub fn are_any(&self) -> bool {
+        self.0.load(Relaxed) != 0
     }
 }

@@ -11,8 +11,6 @@ pub struct Peer {
     base: *mut u8,
     /// The process to copy from and to, unless this one has the part mapped.
     pub owner: Option<Process>,
-    /// It is mapped, and the host has checked every offset.
-    pub is_direct: bool,
     /// Every rank can use processor atomics on it.
     pub takes_atomics: bool,
 }
@@ -25,7 +23,6 @@ impl Peer {
         Self {
             base: if owner.is_some() { foreign } else { part.mapped },
             owner,
-            is_direct: owner.is_none() && !is_dynamic,
             takes_atomics: part.is_shared && atomics && !is_dynamic,
         }
     }

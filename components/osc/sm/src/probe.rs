@@ -7,6 +7,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
 use rustix::process::{PTracer, getppid, set_ptracer};
@@ -34,7 +35,7 @@ pub struct Probe {
 /// What others read from this process.
 struct Own {
     token: Cell<usize>,
-    desk: Option<&'static OwnDesk>,
+    desk: Option<Rc<OwnDesk>>,
 }
 
 /// What a rank tells the others about itself.
@@ -73,7 +74,7 @@ impl Probe {
 
     /// Serves this process's desk, if it has one, for as long as the result lives.
     pub fn attend(&self) -> Option<Attendance> {
-        Some(self.own.get()?.desk?.attend())
+        Some(self.own.get()?.desk.as_ref()?.attend())
     }
 }
 
@@ -89,7 +90,7 @@ impl Own {
     }
 
     fn invitation(&self) -> Invitation {
-        let desk_name = self.desk.map_or("", |desk| &desk.name);
+        let desk_name = self.desk.as_ref().map_or("", |desk| desk.segment.name());
         Invitation {
             process: std::process::id() as usize,
             token: self.token.get(),
@@ -114,7 +115,7 @@ impl Own {
             let mut name = vec![0; invitation.desk_name_len.min(LONGEST_NAME)];
             copy(Direction::Read, Span::of_mut(&mut name), invitation.desk_name_address)
                 .then_some(())?;
-            self.desk?.open_peer(process, str::from_utf8(&name).ok()?).ok()
+            self.desk.as_ref()?.open_peer(process, str::from_utf8(&name).ok()?).ok()
         };
         is_reached.then(|| Process { desk: open_desk(), ..owner })
     }

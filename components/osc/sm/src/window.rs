@@ -1,6 +1,6 @@
 //! The operations of a window. All but small cross-memory copies are complete when they return.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
@@ -18,7 +18,6 @@ use crate::peer::Peer;
 
 pub struct SharedWindow {
     peers: Vec<Peer>,
-    owed: Cell<Owed>,
     control: Control,
     deferred: RefCell<Deferred>,
     /// Only a dynamic window has one.
@@ -27,13 +26,11 @@ pub struct SharedWindow {
     _attendance: Option<Attendance>,
 }
 
-/// What the next flush has to do, as bits.
-type Owed = u8;
-/// A plain store may still be in the processor's store buffer.
-const FENCE: Owed = 1;
-const DEFERRED: Owed = 2;
-
 impl Window for SharedWindow {
+    fn is_direct(&self, rank: usize) -> bool {
+        self.directory.is_none() && self.peers[rank].owner.is_none()
+    }
+
     fn put(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()> {
         let elements = self.peers[target.rank].elements(target);
         self.transfer(Direction::Write, origin, target.rank, &elements)
@@ -44,25 +41,12 @@ impl Window for SharedWindow {
         self.transfer(Direction::Read, origin, target.rank, &elements)
     }
 
-    #[inline]
     fn put_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()> {
-        let peer = &self.peers[rank];
-        if !peer.is_direct {
-            return self.transfer_bytes(origin, rank, offset, Direction::Write);
-        }
-        self.owe(FENCE);
-        peer.bytes(offset, origin.len()).copy_short_from(origin);
-        Ok(())
+        self.transfer_bytes(origin, rank, offset, Direction::Write)
     }
 
-    #[inline]
     fn get_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()> {
-        let peer = &self.peers[rank];
-        if !peer.is_direct {
-            return self.transfer_bytes(origin, rank, offset, Direction::Read);
-        }
-        origin.copy_short_from(peer.bytes(offset, origin.len()));
-        Ok(())
+        self.transfer_bytes(origin, rank, offset, Direction::Read)
     }
 
     fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()> {
@@ -121,14 +105,7 @@ impl Window for SharedWindow {
             return Ok(());
         }
         self.with_lock(rank, &element.into(), |element| {
-            let mut old = [0; size_of::<u128>()];
-            let old = &mut old[..result.len()];
-            element.read(0, old)?;
-            if old == expected.as_slice() {
-                element.write(0, new.as_slice())?;
-            }
-            result.write(old);
-            Ok(())
+            element.compare_and_swap(result, expected, new)
         })
     }
 
@@ -136,33 +113,25 @@ impl Window for SharedWindow {
         self.flush_local_all().map(|()| None)
     }
 
-    #[inline]
     fn flush(&self, _rank: usize) -> Result<()> {
         self.flush_all()
     }
 
     #[inline]
     fn flush_all(&self) -> Result<()> {
-        match self.owed.replace(0) {
-            0 => fence(Acquire),
-            FENCE => fence(SeqCst),
-            _ => return self.perform_deferred(),
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn flush_local(&self, _rank: usize) -> Result<()> {
-        self.flush_local_all()
-    }
-
-    #[inline]
-    fn flush_local_all(&self) -> Result<()> {
-        if self.owed.get() & DEFERRED != 0 {
-            return self.flush_all();
+        if !self.deferred.borrow().is_empty() {
+            return self.perform_deferred();
         }
         fence(Acquire);
         Ok(())
+    }
+
+    fn flush_local(&self, _rank: usize) -> Result<()> {
+        self.flush_all()
+    }
+
+    fn flush_local_all(&self) -> Result<()> {
+        self.flush_all()
     }
 
     fn lock(&self, rank: usize, kind: LockKind) -> Result<()> {
@@ -211,7 +180,6 @@ impl SharedWindow {
         let directory = is_dynamic.then(Directory::default);
         Self {
             peers,
-            owed: Cell::new(0),
             control,
             deferred: RefCell::default(),
             directory,
@@ -220,7 +188,6 @@ impl SharedWindow {
         }
     }
 
-    #[inline(never)]
     fn transfer_bytes(
         &self,
         origin: Span<'_>,
@@ -234,7 +201,6 @@ impl SharedWindow {
             return self.transfer(direction, &origin.into(), rank, &target.into());
         };
         self.check(rank, &target.into())?;
-        self.owe(DEFERRED);
         self.deferred.borrow_mut().add(direction, owner, origin, target)
     }
 
@@ -246,14 +212,16 @@ impl SharedWindow {
         elements: &Buffer<'_>,
     ) -> Result<()> {
         self.check(rank, elements)?;
-        self.owe(FENCE);
         let (from, to) = match direction {
             Direction::Read => (elements, origin),
             Direction::Write => (origin, elements),
         };
         match self.peers[rank].owner {
-            Some(owner) => Remote::new(owner, elements)?.transfer(direction, origin, from.size()),
-            None => to.copy_from(from),
+            Some(owner) => {
+                completed(Remote::new(owner, elements)?.transfer(direction, origin, from.size()))
+            }
+            None if direction == Direction::Read => to.copy_from(from),
+            None => completed(to.copy_from(from)),
         }
     }
 
@@ -322,8 +290,7 @@ impl SharedWindow {
             if peer.takes_atomics {
                 self.control.end_atomics(rank)?;
             }
-            self.owe(FENCE);
-            update(elements)
+            completed(update(elements))
         })
     }
 
@@ -332,16 +299,15 @@ impl SharedWindow {
         directory.check(&self.control, self.peers[rank].owner, elements)
     }
 
-    #[inline(always)]
-    fn owe(&self, duty: Owed) {
-        self.owed.set(self.owed.get() | duty);
-    }
-
     #[cold]
     #[inline(never)]
     fn perform_deferred(&self) -> Result<()> {
-        let result = self.deferred.borrow_mut().perform();
-        fence(SeqCst);
-        result
+        completed(self.deferred.borrow_mut().perform())
     }
+}
+
+/// Completes some stores, which may still be in the processor's store buffer.
+fn completed(outcome: Result<()>) -> Result<()> {
+    fence(SeqCst);
+    outcome
 }

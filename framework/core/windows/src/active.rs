@@ -23,7 +23,7 @@ pub fn win_fence(assert: i32, win: &Window) -> Result<()> {
     if win.epochs.access.get() != Access::Fence {
         win.epochs.require_no_access()?;
     }
-    let flushed = win.module.flush_all();
+    let flushed = win.flush_all();
     win.end_access(if assert & MODE_NOSUCCEED == 0 { Access::AfterFence } else { Access::None });
     flushed.and(win.barrier())
 }
@@ -58,7 +58,7 @@ pub fn win_complete(win: &Window) -> Result<()> {
     if win.epochs.access.get() != Access::Start {
         fail!(RMA_SYNC, "MPI_Win_start has not opened an access epoch");
     }
-    let flushed = win.epochs.posts.wait().and(win.module.flush_all());
+    let flushed = win.epochs.posts.wait().and(win.flush_all());
     let (targets, communicator) = (win.epochs.targets.take(), win.communicator.to_handle());
     win.end_access(Access::None);
     flushed.and(progress::block_on(tell(&communicator, &targets, COMPLETED).finish()))

@@ -10,6 +10,7 @@ use tessera_engine::{
 use tessera_sdk::osc::Flavor;
 use tessera_sdk::{Result, Span, error, fail};
 
+use crate::direct::DirectPart;
 use crate::epoch::{Epochs, Permit};
 use crate::memory::{Memory, Wish};
 use crate::window::Member;
@@ -69,13 +70,18 @@ fn make(
     let units = progress::block_on(handle.allgather(&[unit]))?;
     let memory = progress::block_on(Memory::provide(&handle, flavor, wish))?;
     let module = selection::choose(&handle, flavor, &memory.parts)?;
-    let members = (memory.parts.iter().zip(units)).map(|(part, unit)| {
+    let members = (memory.parts.iter().zip(units).enumerate()).map(|(rank, (part, unit))| {
         let size = if flavor == Flavor::DYNAMIC { isize::MAX as usize } else { part.size };
-        Member { unit, size, permit: Permit::default() }
+        Member {
+            unit,
+            size,
+            permit: Permit::default(),
+            direct: DirectPart::of(&module, rank, part),
+        }
     });
     let window = Window {
-        module,
         members: members.collect(),
+        module,
         epochs: Epochs::default(),
         id: Window::table().reserve()?,
         flavor,
@@ -85,7 +91,8 @@ fn make(
         hints: hints::initial(flavor, info),
         errhandler: HandlerSlot::new(Kind::Win, Errhandler::fatal()),
         attributes: Attributes::default(),
-        quiet_calls: Cell::new(0),
+        calls_until_poll: Cell::new(1),
+        has_stored: Cell::new(false),
     };
     let (base, id) = (Address(window.own_part().mapped), window.id);
     Window::table().fill(id, Rc::new(window));

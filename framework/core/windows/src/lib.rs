@@ -1,11 +1,13 @@
 //! One-sided procedures, and the memory that MPI allocates for them.
 //!
 //! This crate provides a window's memory, chooses its osc component, and checks every argument and
-//! epoch. It does not know how data moves, nor how a lock is granted.
+//! epoch. It copies to and from mapped memory where the component allows that. It knows no other
+//! way to move data, nor how a lock is granted.
 
 mod accumulate;
 mod active;
 mod create;
+mod direct;
 mod epoch;
 mod hints;
 mod memory;

@@ -1,6 +1,6 @@
 //! Synchronisation by the origin alone: locks and flushes.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
 use tessera_arguments::constants::MODE_NOCHECK;
@@ -49,6 +49,7 @@ pub fn win_unlock(rank: i32, win: &Window) -> Result<()> {
         fail!(RMA_SYNC, "rank {rank} is not locked by MPI_Win_lock");
     };
     permit.grant(0, false);
+    win.flush_direct();
     let outcome =
         if lock.is_taken { win.module.unlock(rank, lock.kind) } else { win.module.flush(rank) };
     forget_lock(win, rank);
@@ -82,6 +83,7 @@ pub fn win_unlock_all(win: &Window) -> Result<()> {
         fail!(RMA_SYNC, "MPI_Win_lock_all has not opened an access epoch");
     };
     win.end_access(Access::None);
+    win.flush_direct();
     let outcome = if is_taken { win.module.unlock_all() } else { win.module.flush_all() };
     poll_now_and_then(win);
     outcome
@@ -89,18 +91,26 @@ pub fn win_unlock_all(win: &Window) -> Result<()> {
 
 #[inline(always)]
 pub fn win_flush(rank: i32, win: &Window) -> Result<()> {
-    flushable(rank, win)?.map_or(Ok(()), |rank| win.module.flush(rank))
+    if is_direct_and_quiet(rank, win) {
+        win.flush_direct();
+        return Ok(());
+    }
+    flush_any(rank, win)
 }
 
 #[inline(always)]
 pub fn win_flush_local(rank: i32, win: &Window) -> Result<()> {
-    flushable(rank, win)?.map_or(Ok(()), |rank| win.module.flush_local(rank))
+    if is_direct_and_quiet(rank, win) {
+        fence(Acquire);
+        return Ok(());
+    }
+    flush_local_any(rank, win)
 }
 
 pub fn win_flush_all(win: &Window) -> Result<()> {
     require_passive(win)?;
     poll_now_and_then(win);
-    win.module.flush_all()
+    win.flush_all()
 }
 
 pub fn win_flush_local_all(win: &Window) -> Result<()> {
@@ -115,6 +125,26 @@ pub fn win_sync(win: &Window) -> Result<()> {
     poll_now_and_then(win);
     fence(SeqCst);
     Ok(())
+}
+
+/// Whether a flush of `rank` is allowed, and needs neither the component nor progress.
+#[inline(always)]
+fn is_direct_and_quiet(rank: i32, win: &Window) -> bool {
+    let member = win.members.get(rank as usize);
+    member.is_some_and(|member| member.direct.is_some() && member.permit.may_flush())
+        && count_quiet_call(win)
+}
+
+#[inline(never)]
+fn flush_any(rank: i32, win: &Window) -> Result<()> {
+    let Some(rank) = flushable(rank, win)? else { return Ok(()) };
+    win.flush_direct();
+    win.module.flush(rank)
+}
+
+#[inline(never)]
+fn flush_local_any(rank: i32, win: &Window) -> Result<()> {
+    flushable(rank, win)?.map_or(Ok(()), |rank| win.module.flush_local(rank))
 }
 
 /// Checks the rank of a flush. `None` for `MPI_PROC_NULL`.
@@ -143,14 +173,21 @@ fn require_passive(win: &Window) -> Result<()> {
 }
 
 #[inline(always)]
-pub(crate) fn poll_now_and_then(win: &Window) {
+fn poll_now_and_then(win: &Window) {
     #[cold]
     #[inline(never)]
-    fn poll() {
+    fn poll(win: &Window) {
+        win.calls_until_poll.set(CALLS_PER_POLL);
         progress::poll();
     }
-    win.quiet_calls.update(|calls| calls.wrapping_add(1));
-    if win.quiet_calls.get().is_multiple_of(CALLS_PER_POLL) {
-        poll();
+    if !count_quiet_call(win) {
+        poll(win);
     }
+}
+
+/// Returns false if it is this call's turn to run progress.
+#[inline(always)]
+fn count_quiet_call(win: &Window) -> bool {
+    let left = win.calls_until_poll.get().checked_sub(1);
+    left.inspect(|&left| win.calls_until_poll.set(left)).is_some()
 }

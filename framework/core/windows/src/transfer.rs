@@ -26,7 +26,7 @@ pub fn put(
         && let Some(bytes) = plain_bytes(&origin)
         && let Some(offset) = win.plain_offset(target_rank, target_disp, bytes.len())
     {
-        return win.module.put_bytes(bytes, target_rank as usize, offset);
+        return win.put_bytes(bytes, target_rank as usize, offset);
     }
     put_any(origin, target_rank, target_disp, target_count, target_datatype, win)
 }
@@ -48,7 +48,7 @@ pub fn get(
         && let Some(bytes) = plain_bytes(&origin)
         && let Some(offset) = win.plain_offset(target_rank, target_disp, bytes.len())
     {
-        return win.module.get_bytes(bytes, target_rank as usize, offset);
+        return win.get_bytes(bytes, target_rank as usize, offset);
     }
     get_any(origin, target_rank, target_disp, target_count, target_datatype, win)
 }
@@ -98,7 +98,7 @@ fn put_any(
     }
     let Some(target) = target.filter(|_| origin.size() > 0) else { return Ok(()) };
     match origin.contiguous().zip(dense_offset(&target)) {
-        Some((bytes, offset)) => win.module.put_bytes(bytes, target.rank, offset),
+        Some((bytes, offset)) => win.put_bytes(bytes, target.rank, offset),
         None => win.module.put(&origin, &target),
     }
 }
@@ -115,9 +115,7 @@ fn get_any(
     let Some(target) = win.target(rank, displacement, count, datatype)? else { return Ok(()) };
     check_fit("target", target.size(), "origin", origin.size())?;
     match origin.contiguous().zip(dense_offset(&target)) {
-        Some((bytes, offset)) => {
-            win.module.get_bytes(bytes.slice(0..target.size()), target.rank, offset)
-        }
+        Some((bytes, offset)) => win.get_bytes(bytes.slice(0..target.size()), target.rank, offset),
         None => win.module.get(&origin, &target),
     }
 }

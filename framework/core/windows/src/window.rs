@@ -14,6 +14,7 @@ use tessera_sdk::osc::{Flavor, Part, Target, WindowHandle};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Result, fail};
 
+use crate::direct::DirectPart;
 use crate::epoch::{Epochs, Permit};
 use crate::memory::Memory;
 
@@ -31,8 +32,10 @@ pub struct Window {
     pub(crate) hints: Info,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) attributes: Attributes,
-    /// Calls since the last that ran progress.
-    pub(crate) quiet_calls: Cell<u8>,
+    /// Counts down to the next call that runs progress with no need to.
+    pub(crate) calls_until_poll: Cell<u8>,
+    /// There has been a direct put since the last flush.
+    pub(crate) has_stored: Cell<bool>,
 }
 
 /// One rank of the window, as a target.
@@ -42,6 +45,7 @@ pub(crate) struct Member {
     /// The offsets below this are inside its part.
     pub size: usize,
     pub permit: Permit,
+    pub direct: Option<DirectPart>,
 }
 
 impl Object for Window {
