@@ -1,0 +1,195 @@
+//! A window's operations on the btl, from their start until somebody has seen them complete.
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tessera_sdk::btl::{Place, RegistrationHandle, RemoteHandle};
+use tessera_sdk::osc::Update;
+use tessera_sdk::pml::{Completer, Completion};
+use tessera_sdk::{Error, HostHandle, Primitive, Result, Span};
+
+tessera_sdk::parameter! {
+    /// The most operations that a window has on the network. Past that one waits for another.
+    static OPERATIONS_IN_FLIGHT: Integer = 256, level 5, range 1..=1 << 16;
+}
+
+tessera_sdk::metric! {
+    /// The puts that went to the btl.
+    static PUTS: Counter;
+    /// The gets that went to the btl.
+    static GETS: Counter;
+    /// The atomic operations that went to the btl, those of locks included.
+    static ATOMIC_OPERATIONS: Counter;
+}
+
+/// Every span that it is given must stay valid until the operation is complete.
+pub struct Fabric {
+    pub host: &'static HostHandle,
+    remote: RemoteHandle,
+    flights: RefCell<Vec<Flight>>,
+    started: Cell<u64>,
+    /// The first on each rank that no call has reported yet.
+    failures: RefCell<BTreeMap<usize, Error>>,
+}
+
+/// Where an operation goes.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub rank: usize,
+    /// In that rank's process.
+    pub address: usize,
+    pub place: Place,
+}
+
+struct Flight {
+    number: u64,
+    rank: usize,
+    /// The addresses that it updates atomically, if any.
+    updates: Range<usize>,
+    completion: Box<Completion>,
+}
+
+/// The operations that had been started at some time, on one rank or on all.
+#[derive(Clone, Copy)]
+pub struct Backlog {
+    rank: Option<usize>,
+    started: u64,
+}
+
+impl Fabric {
+    pub fn new(host: &'static HostHandle, remote: RemoteHandle) -> Self {
+        let (flights, started, failures) = Default::default();
+        Self { host, remote, flights, started, failures }
+    }
+
+    /// The memory must stay valid while the result lives.
+    pub fn register(&self, memory: Span<'_>) -> Result<RegistrationHandle> {
+        self.remote.register(lend(memory))
+    }
+
+    pub fn put(&self, data: Span<'_>, spot: &Spot) {
+        PUTS.increment();
+        self.remote.put(lend(data), &spot.place, self.begin(spot, 0));
+    }
+
+    pub fn get(&self, data: Span<'_>, spot: &Spot) {
+        GETS.increment();
+        self.remote.get(lend(data), &spot.place, self.begin(spot, 0));
+    }
+
+    pub fn can_accumulate(&self, update: Update) -> bool {
+        self.remote.can_accumulate(update.operation, update.primitive)
+    }
+
+    pub fn accumulate(&self, update: Update, operands: Span<'_>, former: Span<'_>, spot: &Spot) {
+        ATOMIC_OPERATIONS.increment();
+        let Update { operation, primitive } = update;
+        let completer = self.begin(spot, operands.len().max(former.len()));
+        let (operands, former) = (lend(operands), lend(former));
+        self.remote.accumulate(operation, primitive, operands, former, &spot.place, completer);
+    }
+
+    pub fn compare_and_swap(
+        &self,
+        new: Span<'_>,
+        expected: Span<'_>,
+        former: Span<'_>,
+        spot: &Spot,
+    ) {
+        ATOMIC_OPERATIONS.increment();
+        let word = word_of(former.len()).expect("only words are swapped");
+        let completer = self.begin(spot, former.len());
+        let [new, expected, former] = [new, expected, former].map(lend);
+        self.remote.compare_and_swap(word, new, expected, former, &spot.place, completer);
+    }
+
+    pub fn backlog(&self, rank: Option<usize>) -> Backlog {
+        Backlog { rank, started: self.started.get() }
+    }
+
+    pub fn is_complete(&self, backlog: Backlog) -> bool {
+        let is_in =
+            |flight: &Flight| flight.number < backlog.started && backlog.covers(flight.rank);
+        !self.has_flight(is_in)
+    }
+
+    /// Reports the first failure on the ranks of a backlog that is complete.
+    pub fn outcome(&self, backlog: Backlog) -> Result<()> {
+        let mut failures = self.failures.borrow_mut();
+        let taken: Vec<_> = failures.extract_if(.., |&rank, _| backlog.covers(rank)).collect();
+        taken.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// Waits for all operations so far on one rank, or on all.
+    pub fn complete(&self, rank: Option<usize>) -> Result<()> {
+        let backlog = self.backlog(rank);
+        self.host.wait_until(|| self.is_complete(backlog));
+        self.outcome(backlog)
+    }
+
+    /// Waits for whatever `start` starts on `rank`, even if it fails, so it may lend local memory.
+    pub fn perform(&self, rank: usize, start: impl FnOnce() -> Result<()>) -> Result<()> {
+        let started = start();
+        started.and(self.complete(Some(rank)))
+    }
+
+    /// Waits until another operation may start. The btl keeps no order, so an atomic one on `len`
+    /// bytes waits for the earlier ones that touch them.
+    fn begin(&self, spot: &Spot, len: usize) -> Completer {
+        let (rank, updates) = (spot.rank, spot.address..spot.address + len);
+        let overlaps = |flight: &Flight| {
+            let common =
+                flight.updates.start.max(updates.start)..flight.updates.end.min(updates.end);
+            flight.rank == rank && !common.is_empty()
+        };
+        let has_room = || self.flights.borrow().len() < OPERATIONS_IN_FLIGHT.get() as usize;
+        if !has_room() || (len > 0 && self.flights.borrow().iter().any(overlaps)) {
+            self.host.wait_until(|| !self.has_flight(overlaps) && has_room());
+        }
+        let number = self.started.replace(self.started.get() + 1);
+        let mut flights = self.flights.borrow_mut();
+        let flight = flights.push_mut(Flight { number, rank, updates, completion: Box::default() });
+        // SAFETY: the box is dropped only when it is done: a window closes with nothing in flight.
+        unsafe { flight.completion.begin() }
+    }
+
+    /// Forgets the flights that have landed, and looks among the rest.
+    fn has_flight(&self, is_wanted: impl Fn(&Flight) -> bool) -> bool {
+        let mut flights = self.flights.borrow_mut();
+        for flight in flights.extract_if(.., |flight| flight.completion.is_done()) {
+            if let Err(error) = flight.completion.take_result() {
+                self.failures.borrow_mut().entry(flight.rank).or_insert(error);
+            }
+        }
+        flights.iter().any(is_wanted)
+    }
+}
+
+impl Spot {
+    pub fn plus(mut self, bytes: usize) -> Self {
+        self.address += bytes;
+        self.place.offset += bytes as u64;
+        self
+    }
+}
+
+impl Backlog {
+    fn covers(&self, rank: usize) -> bool {
+        self.rank.is_none_or(|own| own == rank)
+    }
+}
+
+/// The unsigned integer of `len` bytes.
+pub fn word_of(len: usize) -> Option<Primitive> {
+    [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64]
+        .into_iter()
+        .find(|word| word.size() == len)
+}
+
+fn lend(span: Span<'_>) -> Span<'static> {
+    // SAFETY: the user keeps a buffer valid until its operation is complete, and this crate waits
+    // for those on its own.
+    unsafe { Span::new(span.address(), span.len()) }
+}

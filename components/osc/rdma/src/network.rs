@@ -1,0 +1,22 @@
+//! What every operation of a window goes through.
+
+use std::rc::Rc;
+
+use tessera_sdk::Result;
+
+use crate::atlas::Atlas;
+use crate::fabric::Fabric;
+use crate::lock::Locks;
+
+pub struct Network {
+    pub fabric: Rc<Fabric>,
+    pub atlas: Atlas,
+    pub locks: Locks,
+}
+
+impl Network {
+    /// Runs `work` while nobody else who takes the update lock touches the part of `rank`.
+    pub fn with_update_lock<T>(&self, rank: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.locks.exclusively(&self.atlas.update_lock(rank), work)
+    }
+}
