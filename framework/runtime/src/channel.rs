@@ -43,6 +43,15 @@ impl Channel {
         }
     }
 
+    /// Fills `bytes`, on a connection whose messages say how long they are.
+    pub fn receive_exactly(&self, mut bytes: &mut [u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let length = self.read(bytes)?.len();
+            bytes = &mut bytes[length..];
+        }
+        Ok(())
+    }
+
     fn read<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8]> {
         // The rank that a fence waits for may itself be waiting for one of our segments.
         segment::serve_until_readable(self.socket.as_fd());

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::launcher::{self, Launcher, Membership, Mpirun, Spawner};
+use crate::launcher::{self, Launcher, Membership, Mpirun, Preferences, Spawner};
 use crate::protocol::{NameRequest, SpawnedProgram, Status};
 use crate::{Error, Result, host_name, process};
 
@@ -20,9 +20,8 @@ pub struct Job {
 
 impl Job {
     /// Joins the job that the environment describes, or makes a job of one if it describes none.
-    /// `pmix_library` is loaded only under a launcher that needs it.
-    pub fn join(pmix_library: &str) -> Result<Self> {
-        let (launcher, membership) = launcher::detect(pmix_library)?;
+    pub fn join(preferences: &Preferences<'_>) -> Result<Self> {
+        let (launcher, membership) = launcher::detect(preferences)?;
         let Membership { layout, rank, .. } = &membership;
         let local_size = layout.ranks_on(layout.host_of(*rank)).count() as u32;
         Ok(Self {

@@ -1,7 +1,7 @@
 //! Joining a job: launcher protocols, placement and shared segments.
 //!
-//! [`Job`] is a process's link to whatever started it. [`pmi`] and [`protocol`] define that link's
-//! messages for both of its ends, so `mpirun` uses them too. The crate knows nothing of MPI's
+//! [`Job`] is a process's link to whatever started it. [`pmi`], [`pmi2`] and [`protocol`] define
+//! that link's messages with no I/O, so `mpirun` uses them too. The crate knows nothing of MPI's
 //! objects, of parameters or of components.
 
 mod channel;
@@ -12,6 +12,7 @@ mod launcher;
 mod layout;
 pub mod local;
 pub mod pmi;
+pub mod pmi2;
 mod process;
 pub mod protocol;
 mod segment;
@@ -20,6 +21,7 @@ pub mod wait;
 pub use error::{Error, Result};
 pub use host::{host_name, memory_domain, random_id, stable_hash};
 pub use job::Job;
+pub use launcher::{PmiVersion, Preferences};
 pub use layout::Layout;
 pub use process::exit_status_of_abort;
 pub use segment::{Segment, serve_segments};

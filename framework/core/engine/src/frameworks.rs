@@ -51,6 +51,18 @@ pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
     })
 }
 
+/// Loads the frameworks that are otherwise left until their first use, if the user has set any of
+/// their components' parameters. So a bad value does not stop a job that has long been running.
+pub(crate) fn check_late_settings(registry: &Registry) -> Result<()> {
+    if registry.has_settings_for(osc::Framework::NAME) {
+        load::<osc::Framework>()?;
+    }
+    if registry.has_settings_for(io::Framework::NAME) {
+        load::<io::Framework>()?;
+    }
+    Ok(())
+}
+
 /// Loads those with certain needs. Rank 0 passes on whatever the registry has to warn of by now.
 pub(crate) fn load_for<F: Framework>(has_arisen: impl Fn(Need) -> bool) -> Result<Vec<Loaded<F>>> {
     let registry = instance::registry()?;

@@ -131,6 +131,16 @@ impl Registry {
         lists.try_for_each(|list| state.filter(&list.name, list).map(drop))
     }
 
+    /// Whether the user has set a parameter of some component of `framework`.
+    pub fn has_settings_for(&self, framework: &str) -> bool {
+        let state = self.state();
+        let candidates = state.entries.iter().map(|entry| &entry.candidate);
+        candidates.filter(|candidate| candidate.framework == framework).any(|candidate| {
+            let prefix = format!("{framework}_{}_", candidate.name);
+            state.settings.iter().any(|(setting, _)| setting.starts_with(&prefix))
+        })
+    }
+
     /// What the user should be told and has not been: call it again after loading a framework.
     pub fn warnings(&self) -> Vec<String> {
         let state = &mut *self.state();

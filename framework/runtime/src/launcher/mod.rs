@@ -2,7 +2,7 @@
 
 mod alone;
 mod mpirun;
-mod pmi1;
+mod pmi;
 mod pmix;
 mod spawner;
 
@@ -11,6 +11,7 @@ use std::os::fd::OwnedFd;
 use std::str::FromStr;
 
 pub use mpirun::Mpirun;
+pub use pmi::PmiVersion;
 use rustix::thread::sched_getaffinity;
 pub use spawner::Spawner;
 
@@ -40,6 +41,14 @@ pub trait Launcher: Send + Sync {
     fn abort(&self, _status: i32) {}
 }
 
+/// How to speak to a launcher other than Tessera's.
+pub struct Preferences<'a> {
+    /// It is loaded only under a launcher that needs it.
+    pub pmix_library: &'a str,
+    /// The one to ask for first, if the environment is not to decide.
+    pub pmi_version: Option<PmiVersion>,
+}
+
 /// What a process learns when it joins.
 pub struct Membership {
     pub job: u64,
@@ -58,8 +67,8 @@ pub type Joined = (Box<dyn Launcher>, Membership);
 /// Variables that hold the number of tasks in a launch. Slurm's is unset in a batch script.
 const TASK_COUNTS: [&str; 3] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 
-pub fn detect(pmix_library: &str) -> Result<Joined> {
-    let Some(joined) = join_launcher(pmix_library)? else {
+pub fn detect(preferences: &Preferences<'_>) -> Result<Joined> {
+    let Some(joined) = join_launcher(preferences)? else {
         refuse_parallel_launch()?;
         return Ok(alone::join());
     };
@@ -67,22 +76,36 @@ pub fn detect(pmix_library: &str) -> Result<Joined> {
     Ok(joined)
 }
 
-fn join_launcher(pmix_library: &str) -> Result<Option<Joined>> {
+fn join_launcher(preferences: &Preferences<'_>) -> Result<Option<Joined>> {
+    // Only a launcher that has PMI-2 sets this variable.
+    let offered =
+        if std::env::var_os("PMI_JOBID").is_some() { PmiVersion::Two } else { PmiVersion::One };
+    let version = preferences.pmi_version.unwrap_or(offered);
     if let Some(socket) = variable("PMI_FD")?.and_then(process::adopt_socket) {
         if let Some(greeting) = greeting_for(&socket) {
             return Ok(Some(mpirun::join(Channel::new(socket), greeting)));
         }
         let (rank, size) = (required("PMI_RANK")?, required("PMI_SIZE")?);
-        return pmi1::join(Channel::new(socket), rank, size).map(Some);
+        return pmi::join(Channel::new(socket), rank, size, version).map(Some);
     }
+    let namespace = variable::<String>("PMIX_NAMESPACE")?;
     if let Some(address) = variable::<String>("PMI_PORT")? {
-        let socket = TcpStream::connect(&address)
+        match TcpStream::connect(&address)
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
-            .map_err(|cause| Error::system(format!("reach the launcher at {address}"), cause))?;
-        return pmi1::join_by_id(Channel::new(socket.into()), required("PMI_ID")?).map(Some);
+        {
+            Ok(socket) => {
+                let (channel, id) = (Channel::new(socket.into()), required("PMI_ID")?);
+                return pmi::join_by_id(channel, id, version).map(Some);
+            }
+            // The port is left over from an outer launch.
+            Err(_) if namespace.is_some() => {}
+            Err(cause) => {
+                return Err(Error::system(format!("reach the launcher at {address}"), cause));
+            }
+        }
     }
-    let Some(namespace) = variable::<String>("PMIX_NAMESPACE")? else { return Ok(None) };
-    pmix::join(pmix_library).map(Some).map_err(|cause| Error::CannotJoin {
+    let Some(namespace) = namespace else { return Ok(None) };
+    pmix::join(preferences.pmix_library).map(Some).map_err(|cause| Error::CannotJoin {
         evidence: format!("PMIX_NAMESPACE={namespace}"),
         reason: format!(
             "{cause}; the parameter pmix_library should name the launcher's own libpmix"

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use tessera_mca::{Installation, Registry};
-use tessera_runtime::Job;
+use tessera_runtime::{Job, PmiVersion, Preferences};
 use tessera_sdk::pml::{Limits, PmlHandle};
 use tessera_sdk::{HostHandle, ProcessId, Result, error, fail};
 
@@ -16,6 +16,9 @@ tessera_sdk::parameter! {
     /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix`
     /// started.
     static PMIX_LIBRARY: Text = "libpmix.so.2", level 3;
+    /// The version of PMI's wire protocol that another launcher is asked for first. With 0 that is
+    /// 2 under `srun --mpi=pmi2`, and otherwise 1.
+    static PMI_VERSION: Integer = 0, level 5, range 0..=2;
     /// Whether a job on one host opens network ports all the same, to connect with a job on
     /// another.
     static MPI_OPEN_TO_NETWORK: Flag = false, level 3;
@@ -49,7 +52,10 @@ impl Library {
         tessera_mca::report_panics();
         // Only a member of the job can report a bad parameter just once, so that waits for `start`.
         _ = registry();
-        let job = Job::join(PMIX_LIBRARY.get()).map_err(runtime_error)?;
+        let pmi_version =
+            [None, Some(PmiVersion::One), Some(PmiVersion::Two)][PMI_VERSION.get() as usize];
+        let preferences = Preferences { pmix_library: PMIX_LIBRARY.get(), pmi_version };
+        let job = Job::join(&preferences).map_err(runtime_error)?;
         let process = ProcessId { job: job.id(), rank: job.rank() };
         Ok(Self {
             job,
@@ -70,6 +76,7 @@ impl Library {
         let registry = registry()?;
         progress::configure(self.job.local_size() > self.job.cores_on_host());
         registry.check_lists()?;
+        frameworks::check_late_settings(registry)?;
         datatype::open_components(&self.host)?;
         let (name, pml) = super::pml_choice::choose(&self.host)?;
         frameworks::load::<tessera_sdk::coll::Framework>()?;
