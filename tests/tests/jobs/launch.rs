@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use rustix::thread::CpuSet;
 use tessera_tests::{Installation, Job, Outcome, Run, peer};
 
 fn mpirun(options: &str) -> Command {
@@ -95,6 +96,40 @@ fn bound_ranks_have_processors_of_their_own() {
     let outcome = shell("-n 2 --bind-to none --report-bindings", "nproc");
     outcome.reports("rank 1 on ");
     assert_eq!(outcome.stdout, format!("{allowed}\n").repeat(2));
+}
+
+#[test]
+fn files_say_where_each_rank_is_bound() {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let mut processors = (0..CpuSet::MAX_CPU).filter(|&processor| allowed.is_set(processor));
+    let (first, last) = (processors.clone().next().unwrap(), processors.next_back().unwrap());
+    let bound = |options: &str, file: String| {
+        let script = format!(
+            "printf '{file}' | $0 {options} /dev/stdin -l --stdin none grep Cpus_allowed_list /proc/self/status"
+        );
+        around_mpirun(&script)
+    };
+    let line = |rank, processor| format!("[{rank}] Cpus_allowed_list:\t{processor}\n");
+
+    let outcome = bound("-f", format!("localhost:2 binding=user:{last},{first}"));
+    outcome.succeeds().prints(&line(0, last)).prints(&line(1, first));
+    let ranks = |slot| format!("rank 1=+n0 slot=0:0\r\nrank 0=localhost slot={slot}\r\n");
+    let outcome = bound(&format!("--cpu-set {last} --rankfile"), ranks(0));
+    outcome.succeeds().prints(&line(0, last)).prints(&line(1, last));
+    bound("-rf", ranks(1000)).fails().reports("the rankfile names core 1000, but there are");
+    bound("-n 3 -rf", ranks(0)).fails().reports("/dev/stdin has no line for rank 2");
+}
+
+#[test]
+fn other_hosts_may_have_the_installation_elsewhere() {
+    let shell = "sh -c 'echo \"ran $1\" >&2'";
+    let mut mpirun = mpirun("-H far --prefix /opt/there --mca plm_rsh_agent");
+    mpirun.args([shell, "true"]).run().fails().reports("ran /opt/there/bin/mpirun");
+}
+
+#[test]
+fn hydras_interface_option_is_the_tcp_parameter() {
+    shell("-n 1 -iface ib0", "echo $TESSERA_MCA_btl_tcp_if_include").succeeds().prints("ib0");
 }
 
 #[test]
@@ -204,7 +239,7 @@ fn a_task_of_a_launch_that_it_cannot_join_does_not_run_alone() {
 #[test]
 fn plain_pmi_is_enough_to_join() {
     let ring = Installation::shared().program("launch/ring");
-    let outcome = mpirun("-n 3 env -u TESSERA_JOB").arg(ring).run();
+    let outcome = mpirun("-n 3 --mca pmi_version 2 env -u TESSERA_JOB").arg(ring).run();
     outcome.succeeds();
     assert_eq!(outcome.stdout.matches("of 3 runs program 0").count(), 3);
 }
@@ -229,6 +264,12 @@ fn hydra_can_stand_in() {
     hydra(&[], "launch/ring", "").succeeds().prints("rank 2 of 3");
     hydra(&["-pmi-port"], "launch/ring", "").succeeds().prints("rank 2 of 3");
     hydra(&[], "launch/fate", "all-abort").exits_with(7);
+    let pmi2 = ["-genv", "TESSERA_MCA_pmi_version", "2"];
+    hydra(&[&pmi2[..], &["-verbose"]].concat(), "launch/ring", "")
+        .succeeds()
+        .prints("rank 2 of 3 runs program 0")
+        .prints("cmd=kvs-fence");
+    hydra(&pmi2, "launch/fate", "all-abort").fails();
     hydra(&[], "dynamic/spawn", "hello").succeeds().prints("got <hello>");
 }
 

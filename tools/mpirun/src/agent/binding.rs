@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::topology;
+use super::{pins, topology};
 use crate::options::{BindTo, Binding, CpuList, Level};
 
 pub struct Assignment {
@@ -31,7 +31,13 @@ pub fn assign(binding: &Binding, ranks: usize) -> Result<Assignment> {
         );
         shared.0.retain(|processor| chosen.0.contains(processor));
     }
-    let own = divide(binding, ranks, shared.0.len(), |level| topology::parts(&shared, level))?;
+    let parts = |level| topology::parts(&shared, level);
+    let own = if binding.pins.is_empty() {
+        divide(binding, ranks, shared.0.len(), parts)?
+    } else {
+        let resolve = |pin| pins::resolve(pin, &shared, binding.threads_are_cores, &parts);
+        binding.pins.iter().cycle().take(ranks).map(resolve).collect::<Result<_>>()?
+    };
     Ok(Assignment { shared, own })
 }
 
@@ -42,28 +48,31 @@ fn divide(
     parts: impl Fn(Level) -> Vec<CpuList>,
 ) -> Result<Vec<CpuList>> {
     let is_default = binding.to.is_none() && binding.cores_per_rank.is_none();
-    if binding.to == Some(BindTo::Nothing) || (is_default && (ranks == 1 || ranks > processors)) {
+    let is_pointless = binding.ranks_per_part.is_none() && (ranks == 1 || ranks > processors);
+    if binding.to == Some(BindTo::Nothing) || (is_default && is_pointless) {
         return Ok(Vec::new());
     }
-    let mut units = parts(Level::Core);
-    let wants_threads =
-        binding.threads_are_cores || binding.to == Some(BindTo::Each(Level::Thread));
-    if wants_threads || (is_default && ranks > units.len()) {
-        units =
-            units.iter().flat_map(|core| &core.0).map(|&thread| CpuList(vec![thread])).collect();
-    }
-    // Processors are not always numbered socket by socket.
-    let sockets = parts(Level::Socket);
-    units.sort_by_key(|unit| position(&sockets, unit));
-
-    let mut shares: Vec<CpuList> = if is_default {
-        let boundary = |rank| rank * units.len() / ranks;
-        (0..ranks).map(|rank| union(&units[boundary(rank)..boundary(rank + 1)])).collect()
-    } else {
+    let as_threads = binding.threads_are_cores || binding.to == Some(BindTo::Each(Level::Thread));
+    let units = cores_by_socket(as_threads, &parts);
+    let share_out = |units: &[CpuList], ranks| {
+        if is_default {
+            return Ok(equal_shares(units, ranks));
+        }
         let width = binding.cores_per_rank.unwrap_or(1) as usize;
         ensure!(width <= units.len(), "PE={width} asks for more than its {} cores", units.len());
-        units.chunks_exact(width).map(union).collect()
+        Ok(units.chunks_exact(width).map(union).collect())
     };
+    let mut shares = Vec::new();
+    if let Some((count, level)) = binding.ranks_per_part {
+        let (mut wholes, sockets, count) = (parts(level), parts(Level::Socket), count as usize);
+        wholes.sort_by_key(|whole| position(&sockets, whole));
+        for whole in wholes {
+            let own = share_out(&within(&units, &whole), count)?;
+            shares.extend(own.into_iter().cycle().take(count.min(ranks)));
+        }
+    } else {
+        shares = share_out(&units, ranks)?;
+    }
     if let Some(level) = binding.across {
         shares = take_turns(shares, &parts(level));
     }
@@ -72,6 +81,32 @@ fn divide(
         shares = shares.iter().map(|share| wholes[position(&wholes, share)].clone()).collect();
     }
     Ok(shares.into_iter().cycle().take(ranks).collect())
+}
+
+/// The cores, or else their threads. Processors are not always numbered socket by socket.
+pub fn cores_by_socket(as_threads: bool, parts: &impl Fn(Level) -> Vec<CpuList>) -> Vec<CpuList> {
+    let (mut cores, sockets) = (parts(Level::Core), parts(Level::Socket));
+    cores.sort_by_key(|core| position(&sockets, core));
+    if as_threads { threads_of(&cores) } else { cores }
+}
+
+fn threads_of(cores: &[CpuList]) -> Vec<CpuList> {
+    cores.iter().flat_map(|core| &core.0).map(|&thread| CpuList(vec![thread])).collect()
+}
+
+/// Those of `units` that begin in `whole`.
+pub fn within(units: &[CpuList], whole: &CpuList) -> Vec<CpuList> {
+    units.iter().filter(|unit| whole.0.contains(&unit.0[0])).cloned().collect()
+}
+
+/// Shares out all `cores` as evenly as they go, and their threads if they are too few.
+fn equal_shares(cores: &[CpuList], ranks: usize) -> Vec<CpuList> {
+    let units = if ranks > cores.len() { &threads_of(cores) } else { cores };
+    if ranks > units.len() {
+        return vec![union(units)];
+    }
+    let boundary = |rank| rank * units.len() / ranks;
+    (0..ranks).map(|rank| union(&units[boundary(rank)..boundary(rank + 1)])).collect()
 }
 
 /// Reorders `shares` so that consecutive ones lie in different `wholes`.
@@ -92,23 +127,25 @@ fn position(wholes: &[CpuList], part: &CpuList) -> usize {
     wholes.iter().position(|whole| whole.0.contains(&part.0[0])).unwrap_or(0)
 }
 
-fn union(parts: &[CpuList]) -> CpuList {
+pub fn union(parts: &[CpuList]) -> CpuList {
     let mut processors: Vec<usize> = parts.iter().flat_map(|part| part.0.clone()).collect();
     processors.sort_unstable();
+    processors.dedup();
     CpuList(processors)
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
 
-    /// On two sockets of two cores of two threads, numbered across the sockets.
+    /// Each has two cores of two threads, numbered across the sockets.
+    pub fn two_sockets(level: Level) -> Vec<CpuList> {
+        let lists = if level == Level::Core { "0,4 1,5 2,6 3,7" } else { "0,2,4,6 1,3,5,7" };
+        lists.split(' ').map(|list| list.parse().unwrap()).collect()
+    }
+
     fn bind(binding: Binding, ranks: usize) -> String {
-        let parts = |level| {
-            let lists = if level == Level::Core { "0,4 1,5 2,6 3,7" } else { "0,2,4,6 1,3,5,7" };
-            lists.split(' ').map(|list| list.parse().unwrap()).collect()
-        };
-        let shares = divide(&binding, ranks, 8, parts).unwrap();
+        let shares = divide(&binding, ranks, 8, two_sockets).unwrap();
         shares.iter().map(CpuList::to_string).collect::<Vec<_>>().join(" ")
     }
 
@@ -129,6 +166,16 @@ mod tests {
         assert_eq!(bind(to(Level::Core), 5), "0,4 2,6 1,5 3,7 0,4");
         assert_eq!(bind(to(Level::Thread), 2), "0 4");
         assert_eq!(bind(to(Level::Socket), 3), "0,2,4,6 0,2,4,6 1,3,5,7");
+    }
+
+    #[test]
+    fn each_part_takes_its_number_of_ranks() {
+        let each =
+            |count, binding| Binding { ranks_per_part: Some((count, Level::Socket)), ..binding };
+        assert_eq!(bind(each(1, Binding::default()), 1), "0,2,4,6");
+        assert_eq!(bind(each(1, to(Level::Core)), 2), "0,4 1,5");
+        assert_eq!(bind(each(3, Binding::default()), 5), "0 4 2,6 1 5");
+        assert_eq!(bind(each(3, to(Level::Core)), 4), "0,4 2,6 0,4 1,5");
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod binding;
 mod command;
 mod lifeline;
 mod output;
+mod pins;
 mod process;
 pub mod topology;
 

@@ -143,7 +143,10 @@ impl Head {
                 hosts: self.hosts.count(),
                 universe_size,
                 programs: job.programs.clone(),
-                binding: binding.clone(),
+                binding: match parent {
+                    None => self.hosts.binding_on(host_id, binding.clone()),
+                    Some(_) => binding.clone(),
+                },
                 input,
                 parent_port: parent_port.clone(),
             };

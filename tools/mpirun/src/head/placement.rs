@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tessera_runtime::host_name;
 
 use crate::agent::topology;
 use crate::messages::{HostId, Program, THIS_HOST};
-use crate::options::{HostEntry, JobOptions, Level, MAX_RANKS, MapBy, RankBy};
+use crate::options::{
+    BindRequest, Binding, HostEntry, JobOptions, Level, MAX_RANKS, MapBy, Pin, RankBy, Rankfile,
+    SeatHost,
+};
 
 /// A program that wants ranks.
 pub struct Demand {
@@ -26,14 +30,23 @@ pub struct Hosts {
     pool: Vec<Offer>,
     /// The slots of a hostfile's entry that gives none. Hosts are taken to be alike.
     cores: u32,
+    /// The slots of every host, if an option says so.
+    ranks_per_host: Option<u32>,
+    /// It places the first job.
+    rankfile: Option<Rankfile>,
 }
 
+#[derive(Default)]
 struct Host {
     name: String,
     /// How many ranks it has now.
     load: u32,
     has_had_ranks: bool,
     max_slots: Option<u32>,
+    /// From the hostfile.
+    binding: Option<BindRequest>,
+    /// From the rankfile, in the order of its ranks.
+    pins: Vec<Pin>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,16 +61,27 @@ impl Hosts {
         let processors = binding.processors.unwrap_or_else(topology::allowed_processors);
         let level = if binding.threads_are_cores { Level::Thread } else { Level::Core };
         let cores = topology::parts(&processors, level).len() as u32;
-        Ok(Self::with_cores(
-            (cores / binding.cores_per_rank.unwrap_or(1)).max(1),
-            &options.hosts()?,
-        ))
+        let in_parts = |(ranks, level): (u32, _)| {
+            ranks.saturating_mul(topology::parts(&processors, level).len() as u32)
+        };
+        let cores = (cores / binding.cores_per_rank.unwrap_or(1)).max(1);
+        Ok(Self {
+            ranks_per_host: binding.ranks_per_part.map(in_parts),
+            rankfile: options.rankfile()?,
+            ..Self::with_cores(cores, &options.hosts()?)
+        })
     }
 
     fn with_cores(cores: u32, hostfile: &[HostEntry]) -> Self {
-        let this_host = Host { name: host_name(), load: 0, has_had_ranks: false, max_slots: None };
-        let mut hosts =
-            Self { hosts: vec![this_host], ids: HashMap::new(), pool: Vec::new(), cores };
+        let this_host = Host { name: host_name(), ..Host::default() };
+        let mut hosts = Self {
+            hosts: vec![this_host],
+            ids: HashMap::new(),
+            pool: Vec::new(),
+            cores,
+            ranks_per_host: None,
+            rankfile: None,
+        };
         hosts.pool = hosts.offers(hostfile, cores);
         hosts
     }
@@ -77,6 +101,15 @@ impl Hosts {
         self.ids.len() as u32 + u32::from(has_this_host)
     }
 
+    /// How the first job is bound on `host`, where a file may overrule the options.
+    pub fn binding_on(&self, host: HostId, by_options: Binding) -> Binding {
+        let Host { binding, pins, .. } = &self.hosts[host];
+        if pins.is_empty() {
+            return binding.iter().fold(by_options, Binding::with);
+        }
+        Binding { pins: pins.clone(), ..by_options }
+    }
+
     /// Frees a slot for jobs that are spawned later.
     pub fn vacate(&mut self, host: HostId) {
         self.hosts[host].load = self.hosts[host].load.saturating_sub(1);
@@ -93,19 +126,24 @@ impl Hosts {
         demands: Vec<Demand>,
         options: &JobOptions,
     ) -> Result<(Vec<Program>, Vec<HostId>)> {
-        let policy = options.map_by();
+        let (policy, rankfile) = (options.map_by(), self.rankfile.take());
         let (mut programs, mut placed) = (Vec::new(), Vec::new());
         for Demand { program, ranks, hosts } in demands {
             let mut offers = self.offers_to_program(&hosts);
-            if let Some(slots) = policy.ranks_per_host {
+            if let Some(slots) = policy.ranks_per_host.or(self.ranks_per_host) {
                 offers.iter_mut().for_each(|offer| offer.slots = slots);
             }
-            let ranks = ranks.unwrap_or_else(|| total(&offers));
+            let first = placed.len() as u32;
+            let seats = rankfile.as_ref().map(|file| file.ranks().saturating_sub(first).max(1));
+            let ranks = ranks.or(seats).unwrap_or_else(|| total(&offers));
             ensure!(
                 placed.len() + ranks as usize <= MAX_RANKS as usize,
                 "a job may have at most {MAX_RANKS} ranks"
             );
-            placed.extend(number(self.fill(&offers, ranks, policy)?, options.rank_by));
+            placed.extend(match &rankfile {
+                Some(file) => self.seat(file, first..first + ranks, &offers)?,
+                None => number(self.fill(&offers, ranks, &policy)?, options.rank_by),
+            });
             programs.push(Program { ranks, ..program });
         }
         Ok((programs, placed))
@@ -133,6 +171,7 @@ impl Hosts {
         for entry in entries {
             let host = self.identify(&entry.name);
             self.hosts[host].max_slots = entry.max_slots.or(self.hosts[host].max_slots);
+            self.hosts[host].binding = entry.binding.clone().or(self.hosts[host].binding.take());
             let (index, slots) = seen.entry(host).or_insert((offers.len(), 0));
             *slots = slots.saturating_add(entry.slots.unwrap_or(1));
             match offers.get_mut(*index) {
@@ -153,18 +192,42 @@ impl Hosts {
             return THIS_HOST;
         }
         *self.ids.entry(name.into()).or_insert_with(|| {
-            self.hosts.push(Host {
-                name: name.into(),
-                load: 0,
-                has_had_ranks: false,
-                max_slots: None,
-            });
+            self.hosts.push(Host { name: name.into(), ..Host::default() });
             self.hosts.len() - 1
         })
     }
 
+    /// Puts `ranks` where the rankfile says, whatever the slots.
+    fn seat(
+        &mut self,
+        file: &Rankfile,
+        ranks: Range<u32>,
+        offers: &[Offer],
+    ) -> Result<Vec<HostId>> {
+        let seat_one = |rank| {
+            let seat = file.seat(rank)?;
+            let id = match seat.host {
+                SeatHost::Named(ref name) => self.identify(name),
+                SeatHost::Nth(index) => {
+                    offers.get(index).map(|offer| offer.host).with_context(|| {
+                        format!(
+                            "the rankfile puts rank {rank} on +n{index}, but the last host is +n{}",
+                            offers.len() - 1
+                        )
+                    })?
+                }
+            };
+            let host = &mut self.hosts[id];
+            host.load += 1;
+            host.has_had_ranks = true;
+            host.pins.push(seat.pin.clone());
+            Ok(id)
+        };
+        ranks.map(seat_one).collect()
+    }
+
     /// Fills the free slots, then goes round again as if each host had as many more.
-    fn fill(&mut self, offers: &[Offer], ranks: u32, policy: MapBy) -> Result<Vec<HostId>> {
+    fn fill(&mut self, offers: &[Offer], ranks: u32, policy: &MapBy) -> Result<Vec<HostId>> {
         let ranks = ranks as usize;
         let mut placed = Vec::with_capacity(ranks);
         let mut round = 1;
@@ -219,14 +282,18 @@ fn number(placed: Vec<HostId>, policy: Option<RankBy>) -> Vec<HostId> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::options::{CommandLine, parse_host_list};
+    use crate::options::{CommandLine, parse_host_list, read_rankfile};
 
     /// The host of each rank, where hosts have three cores.
     fn place(hostfile: &str, options: &str) -> Result<String> {
+        place_by(None, hostfile, options)
+    }
+
+    fn place_by(rankfile: Option<Rankfile>, hostfile: &str, options: &str) -> Result<String> {
         let line = CommandLine::parse(options.split(' ').map(Into::into))?;
         let mut hostfile = parse_host_list(hostfile)?;
         hostfile.iter_mut().filter(|it| it.name == "m").for_each(|it| it.max_slots = it.slots);
-        let mut hosts = Hosts::with_cores(3, &hostfile);
+        let mut hosts = Hosts { rankfile, ..Hosts::with_cores(3, &hostfile) };
         let demands = line.programs.iter().map(|options| Demand {
             program: Program::default(),
             ranks: options.ranks,
@@ -252,6 +319,18 @@ mod tests {
         ] {
             assert_eq!(place(hostfile, options).unwrap(), expected, "{hostfile} {options}");
         }
+    }
+
+    #[test]
+    fn a_rankfile_decides_every_ranks_host() {
+        let place = |hostfile, options| {
+            let rankfile = read_rankfile("rank 0=c\nrank 1=+n1\nrank 2=+n0").ok();
+            place_by(rankfile, hostfile, options).unwrap_or_else(|error| error.to_string())
+        };
+        assert_eq!(place("a,b", "x"), "cba");
+        assert_eq!(place("a,b", "-n 1 x : -H d,e y"), "ced");
+        assert_eq!(place("a,b", "-n 4 x"), "ranks has no line for rank 3");
+        assert_eq!(place("a", "x"), "the rankfile puts rank 1 on +n1, but the last host is +n0");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::Head;
 use super::job::Job;
 use super::placement::Demand;
 use crate::messages::{Failure, Order, ProcessId, Program, THIS_HOST};
-use crate::options::{BindTo, Binding, parse_host_list};
+use crate::options::{BindRequest, BindTo, parse_host_list};
 
 impl Head {
     /// Counts the process that started the launcher as a job of one.
@@ -21,7 +21,7 @@ impl Head {
             return;
         }
         // The cores have been shared out already.
-        let binding = Binding { to: Some(BindTo::Nothing), ..self.options.binding() };
+        let binding = self.options.binding().with(&BindRequest::To(BindTo::Nothing));
         let demands: Result<_> = programs.into_iter().map(|program| self.demand(program)).collect();
         if let Err(error) =
             demands.and_then(|it| self.start_job(it, binding, None, Some((parent, port))))

@@ -27,6 +27,9 @@ impl JobOptions {
         variables.extend(pairs(&self.genv)?);
 
         let mut parameters = self.parameters()?;
+        if let Some(interface) = &self.iface {
+            parameters.entry("btl_tcp_if_include").or_insert_with(|| interface.into());
+        }
         if !tune_files.is_empty() {
             parameters.insert("mca_base_tune_files", tune_files.join(OsStr::new(",")));
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{JobOptions, MAX_RANKS, slurm, text_file};
+use super::{BindRequest, JobOptions, MAX_RANKS, slurm, text_file};
 
 /// One mention of a host.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +11,7 @@ pub struct HostEntry {
     pub name: String,
     pub slots: Option<u32>,
     pub max_slots: Option<u32>,
+    pub binding: Option<BindRequest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -77,8 +78,15 @@ fn parse_line(line: &str) -> Result<HostEntry> {
             ["user" | "username", "=", user] => {
                 host.name = checked(&format!("{user}@{}", host.name))?
             }
-            ["binding" | "ifhn", "=", _] => {}
-            _ => bail!("`{}` is not one of slots=N, max_slots=N and user=NAME", setting[0]),
+            ["binding", "=", request] => {
+                host.binding =
+                    Some(request.parse().with_context(|| format!("`{request}` is not a binding"))?)
+            }
+            ["ifhn", "=", _] => {}
+            _ => bail!(
+                "`{}` is not one of slots=N, max_slots=N, user=NAME and binding=LEVEL",
+                setting[0]
+            ),
         }
     }
     host.slots = host.slots.or(host.max_slots);
@@ -93,10 +101,15 @@ fn parse_host(text: &str) -> Result<HostEntry> {
         _ => (text, None),
     };
     let name = checked(name.trim_start_matches('[').trim_end_matches(']'))?;
-    Ok(HostEntry { name, slots: slots.map(parse_slots).transpose()?, max_slots: None })
+    Ok(HostEntry {
+        name,
+        slots: slots.map(parse_slots).transpose()?,
+        max_slots: None,
+        binding: None,
+    })
 }
 
-fn checked(name: &str) -> Result<String> {
+pub fn checked(name: &str) -> Result<String> {
     let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.:@%".contains(letter);
     ensure!(
         !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed),
@@ -136,6 +149,7 @@ mod tests {
             ("b slots=two", "`two`"),
             ("b slot=2", "`slot`"),
             ("b:0", "`0`"),
+            ("b binding=shelf", "`shelf`"),
             ("b c", "`c`"),
             ("-v", "`-v`"),
             ("b slots=3 max_slots=2", "max_slots"),

@@ -3,6 +3,7 @@
 mod environment;
 mod hosts;
 mod policies;
+mod rankfile;
 mod slurm;
 mod spelling;
 mod text_file;
@@ -15,7 +16,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Command, FromArgMatches, value_parser};
 
 pub use hosts::{HostEntry, RemoteShell, parse_host_list};
-pub use policies::{BindTo, Binding, CpuList, Level, MapBy, RankBy};
+pub use policies::{BindRequest, BindTo, Binding, CoreChoice, CpuList, Level, MapBy, Pin, RankBy};
+#[cfg(test)]
+pub use rankfile::tests::read as read_rankfile;
+pub use rankfile::{Rankfile, SeatHost};
 
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 24;
@@ -55,21 +59,30 @@ pub struct JobOptions {
     /// Reach other hosts by ssh or by slurm [default: slurm inside an allocation]
     #[arg(long, value_name = "KIND", hide_possible_values = true)]
     launcher: Option<hosts::LauncherKind>,
+    /// Where the installation is on other hosts [default: where it is here]
+    #[arg(long, value_name = "FOLDER")]
+    pub prefix: Option<PathBuf>,
+    /// Send messages between hosts over this network interface
+    #[arg(long, value_name = "NAME")]
+    iface: Option<String>,
     /// Give up on a host that has been silent for this long
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(2..))]
     pub host_timeout: u32,
     /// Put this many ranks on each host
     #[arg(long, short = 'N', visible_alias = "ppn", value_name = "COUNT", value_parser = count())]
     npernode: Option<u32>,
-    /// Spread ranks by slot, core, node, socket, numa or ppr:N:node; :PE=N gives each N cores
+    /// Spread ranks by slot, core, node, socket, numa or ppr:N:PART; :PE=N gives each N cores
     #[arg(long, value_name = "POLICY")]
     map_by: Option<MapBy>,
+    /// Take each rank's host and cores from lines such as `rank 0=node1 slot=0-3`
+    #[arg(long, alias = "rf", value_name = "FILE")]
+    rankfile: Option<PathBuf>,
     /// Number ranks host after host (slot), or across hosts (node)
     #[arg(long, value_name = "POLICY", hide_possible_values = true)]
     pub rank_by: Option<RankBy>,
     /// Bind each rank to none, or to a hwthread, core, l3cache, numa or socket
     #[arg(long, value_name = "LEVEL")]
-    bind_to: Option<BindTo>,
+    bind_to: Option<BindRequest>,
     /// Use only these processors, such as 0-3,8
     #[arg(long, alias = "cpu-list", value_name = "LIST")]
     cpu_set: Option<CpuList>,
@@ -201,20 +214,23 @@ impl JobOptions {
     }
 
     pub fn map_by(&self) -> MapBy {
-        let policy = self.map_by.unwrap_or_default();
+        let policy = self.map_by.clone().unwrap_or_default();
         MapBy { ranks_per_host: self.npernode.or(policy.ranks_per_host), ..policy }
     }
 
     pub fn binding(&self) -> Binding {
         let map_by = self.map_by();
-        Binding {
-            to: self.bind_to,
+        let binding = Binding {
+            to: None,
+            pins: Vec::new(),
+            ranks_per_part: map_by.ranks_per_part,
             across: map_by.across,
             cores_per_rank: map_by.cores_per_rank,
             threads_are_cores: self.use_hwthread_cpus || map_by.threads_are_cores,
             processors: self.cpu_set.clone(),
             report: self.report_bindings,
-        }
+        };
+        self.bind_to.iter().fold(binding, Binding::with)
     }
 }
 
@@ -262,7 +278,7 @@ mod tests {
         let line = "--oversubscribe --allow-run-as-root --prtemca a b -ppn 2 -bind-to none -c 4 a";
         let parsed = parse(line).unwrap();
         assert_eq!(parsed.job.map_by().ranks_per_host, Some(2));
-        assert_eq!(parsed.job.bind_to, Some(BindTo::Nothing));
+        assert_eq!(parsed.job.binding().to, Some(BindTo::Nothing));
     }
 
     #[test]

@@ -18,7 +18,12 @@ pub fn allocation() -> Result<Vec<HostEntry>> {
     let mut slots = slots(&counts);
     Ok(names
         .lines()
-        .map(|name| HostEntry { name: name.into(), slots: slots.next(), max_slots: None })
+        .map(|name| HostEntry {
+            name: name.into(),
+            slots: slots.next(),
+            max_slots: None,
+            binding: None,
+        })
         .collect())
 }
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -41,6 +42,8 @@ pub enum News {
 
 pub struct Remotes {
     shell: RemoteShell,
+    /// Where the other hosts have the installation, if not where this one does.
+    prefix: Option<PathBuf>,
     patience: u32,
     /// `None` for a host that has been lost.
     links: BTreeMap<HostId, Option<Link>>,
@@ -58,8 +61,14 @@ struct Link {
 
 impl Remotes {
     pub fn new(options: &JobOptions) -> Result<Self> {
-        let shell = options.remote_shell()?;
-        Ok(Self { shell, patience: options.host_timeout, links: BTreeMap::new(), news: Vec::new() })
+        let (shell, prefix) = (options.remote_shell()?, options.prefix.clone());
+        Ok(Self {
+            shell,
+            prefix,
+            patience: options.host_timeout,
+            links: BTreeMap::new(),
+            news: Vec::new(),
+        })
     }
 
     pub fn are_idle(&self) -> bool {
@@ -119,9 +128,9 @@ impl Remotes {
         Ok(Link { shell, wire, stderr, complaint: Vec::new(), orders: 0, idle_after: 0 })
     }
 
-    /// The installation must be at the same place on every host.
     fn command(&self, host: &str) -> Result<Command> {
-        let mpirun = std::env::current_exe()?;
+        let elsewhere = self.prefix.as_ref().map(|prefix| prefix.join("bin/mpirun"));
+        let mpirun = elsewhere.map_or_else(std::env::current_exe, Ok)?;
         let mut command;
         match &self.shell {
             RemoteShell::Srun => {
