@@ -115,8 +115,8 @@ impl Library {
 fn find_bodies() -> Result<HashMap<String, String>> {
     let mut homes = HashMap::new();
     for name in PROCEDURE_CRATES {
-        let source =
-            Path::new(&env::var("CARGO_MANIFEST_DIR")?).join(format!("../../core/{name}/src"));
+        // Relative, so that cargo notes the same path in a vendor's view of the tree.
+        let source = PathBuf::from(format!("../../core/{name}/src"));
         println!("cargo::rerun-if-changed={}", source.display());
         for file in rust_files(&source)? {
             for line in fs::read_to_string(file)?.lines() {
