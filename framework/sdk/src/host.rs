@@ -9,6 +9,15 @@ use crate::{
 };
 
 /// The library, as a component sees it. It lives until the process exits.
+///
+/// - **Threads.** Call it only from within a call that the library has made to the component, never
+///   from a thread of the component's own.
+/// - **Ownership.** It keeps the sources, tasks and hooks that it is given. The caller owns what it
+///   returns.
+/// - **Progress.** Only [`wait`](Host::wait) and [`progress`](Host::progress) run progress, and so
+///   may enter any component again. Neither is for use inside a [`Task`] or a
+///   [`Progress`](crate::Progress) source.
+/// - **Errors.** Its errors name their cause, and can be returned as they are.
 #[interface]
 pub trait Host {
     /// This process.
@@ -19,6 +28,9 @@ pub trait Host {
 
     /// The number of them on this host.
     fn local_size(&self) -> usize;
+
+    /// Whether another job has spawned this one, which then has that job's parameters too.
+    fn was_spawned(&self) -> bool;
 
     /// Whether this host has more ranks than cores.
     fn is_crowded(&self) -> bool;
@@ -156,6 +168,9 @@ pub struct ProcessId {
 }
 
 /// Shared memory, which stays mapped while a handle to it lives.
+///
+/// - **Ownership.** Each process has its own mapping, which no other's exit disturbs.
+/// - **Threads.** Other processes use it at the same time, so order accesses with atomics.
 #[interface]
 pub trait Segment {
     /// The text by which other processes open it.

@@ -59,7 +59,14 @@ impl Host for Services {
         Ok(card(process)?.value(key).map(<[u8]>::to_vec))
     }
 
+    fn was_spawned(&self) -> bool {
+        super::library().is_ok_and(|library| library.job.parent_port().is_some())
+    }
+
     fn host_name(&self, process: ProcessId) -> Result<String> {
+        if let Some(simulator) = progress::simulator() {
+            return Ok(simulator.host_name(process.rank));
+        }
         Ok(card(process)?.host_name.clone())
     }
 
