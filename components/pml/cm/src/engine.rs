@@ -41,7 +41,7 @@ pub struct Engine {
     /// The type of plain bytes, if every byte must pass through a convertor.
     pub checked_bytes: Option<&'static Datatype>,
     /// The credit that this process has with each peer.
-    pub window: u32,
+    pub window: u64,
     pub queues: Queues,
     pub claimed: Slab<Message>,
     /// The sends that have not completed.
@@ -89,7 +89,7 @@ impl Engine {
             network,
             tags,
             checked_bytes,
-            window: (UNEXPECTED_LIMIT.get() / host.job_size()).try_into().unwrap_or(u32::MAX),
+            window: (UNEXPECTED_LIMIT.get() / host.job_size()) as u64,
             queues: Queues::new(receives.saturating_sub(free_landings), host.is_crowded()),
             claimed: Slab::new(),
             sends: Slab::new(),

@@ -224,7 +224,8 @@ impl Engine {
                     && it.head.kind != Head::EAGER
                     && it.head.number == head.number
             };
-            if self.queues.messages.withdraw(head.key(), is_it).is_some() {
+            if let Some(offer) = self.queues.messages.withdraw(head.key(), is_it) {
+                self.release(&sender, &offer.head);
                 UNEXPECTED_MESSAGES.lower(1);
                 self.order(&sender, Order::Withdrawn { send: head.number });
             }
@@ -241,7 +242,7 @@ impl Engine {
         let (head, data) = message.split_at_checked(Head::SIZE)?;
         let head: Head = bytemuck::pod_read_unaligned(head);
         let sender = self.network.sender(&head.stamp)?;
-        let len = if head.kind == Head::EAGER { head.size } else { 0 };
+        let len = if head.has_data() { head.size } else { 0 };
         if head.kind > Head::WITHDRAWAL || data.len() as u64 != len {
             self.reject(&sender);
         }

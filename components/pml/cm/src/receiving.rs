@@ -49,7 +49,7 @@ impl Engine {
             }
         };
         let mut landing = Landing { sender: sender.clone(), head: *head, size, cursor, completer };
-        if head.kind == Head::EAGER {
+        if head.has_data() {
             landing.cursor.write(&data[..size]);
         } else if size != 0 {
             self.stalled.push_back(landing);
@@ -63,11 +63,19 @@ impl Engine {
     pub fn discard(&mut self, sender: &Peer, head: &Head) {
         if head.kind != Head::EAGER {
             let nothing = Order::Ask { send: head.number, landing: 0, len: 0, is_last: true };
-            return self.order(sender, nothing);
+            self.order(sender, nothing);
+        }
+        self.release(sender, head);
+    }
+
+    /// Notes that a message is no longer held, and returns credit when half of it is owed.
+    pub fn release(&mut self, sender: &Peer, head: &Head) {
+        if !head.has_data() {
+            return;
         }
         let account = self.account(sender);
         account.owed += head.size;
-        if account.owed > u64::from(head.number / 2) {
+        if account.owed > head.window / 2 {
             let bytes = std::mem::take(&mut account.owed);
             self.order(sender, Order::Credit { bytes });
         }

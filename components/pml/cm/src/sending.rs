@@ -129,7 +129,7 @@ impl Engine {
                 true
             }),
             Outgoing::Withdrawal(id, key) => {
-                let head = self.head(peer, key, Head::WITHDRAWAL, id as u32, 0);
+                let head = self.head(peer, key, Head::WITHDRAWAL, id, 0);
                 let block = self.network.block(Head::SIZE);
                 self.try_post(peer, &head, block, None)
             }
@@ -139,40 +139,34 @@ impl Engine {
     fn try_start(&mut self, peer: &Rc<Peer>, id: usize) -> Result<bool> {
         let Send { key, buffer, mode, .. } = self.sends[id];
         let (mut cursor, size) = (self.cursor(&buffer)?, buffer.size());
-        let is_eager = mode != SendMode::SYNCHRONOUS
-            && size <= self.network.block_size() - Head::SIZE
-            && self.account(peer).spent + size as u64 <= self.window.into();
-        if !is_eager {
-            let kind = if cursor.is_gapped() { Head::GAPPED_OFFER } else { Head::OFFER };
-            let head = self.head(peer, key, kind, id as u32, size);
-            let block = self.network.block(Head::SIZE);
-            let is_sent = self.try_post(peer, &head, block, None);
-            if is_sent {
-                self.sends[id].stage = Stage::Offered(cursor);
-            }
-            return Ok(is_sent);
-        }
-        let mut block = self.network.block(Head::SIZE + size);
-        cursor.read(&mut block[Head::SIZE..]);
-        let head = Head {
-            digest: cursor.digest(),
-            ..self.head(peer, key, Head::EAGER, self.window, size)
+        let has_data = size <= self.network.block_size() - Head::SIZE
+            && self.account(peer).spent + size as u64 <= self.window;
+        let (kind, len) = match (has_data, mode) {
+            (true, SendMode::SYNCHRONOUS) => (Head::SYNCHRONOUS, size),
+            (true, _) => (Head::EAGER, size),
+            (false, _) if cursor.is_gapped() => (Head::GAPPED_OFFER, 0),
+            (false, _) => (Head::OFFER, 0),
         };
+        let mut block = self.network.block(Head::SIZE + len);
+        cursor.read(&mut block[Head::SIZE..]);
+        let head = Head { digest: cursor.digest(), ..self.head(peer, key, kind, id, size) };
         // A longer one may need this process's help on its way.
-        let awaited = (block.len() > self.network.provider().inject_size()).then_some(id);
-        let is_sent = self.try_post(peer, &head, block, awaited);
+        let is_awaited = kind == Head::EAGER && block.len() > self.network.provider().inject_size();
+        let is_sent = self.try_post(peer, &head, block, is_awaited.then_some(id));
         if is_sent {
-            self.account(peer).spent += size as u64;
+            self.account(peer).spent += len as u64;
+            let stage = if kind == Head::EAGER { Stage::Leaving } else { Stage::Offered(cursor) };
             let send = &mut self.sends[id];
-            (send.stage, send.departures) = (Stage::Leaving, awaited.is_some().into());
+            (send.stage, send.departures) = (stage, is_awaited.into());
             self.complete_if_gone(id);
         }
         Ok(is_sent)
     }
 
-    fn head(&self, peer: &Peer, key: Key, kind: u32, number: u32, size: usize) -> Head {
+    fn head(&self, peer: &Peer, key: Key, kind: u32, id: usize, size: usize) -> Head {
         let (stamp, Key { context, source, tag }) = (self.network.stamp(peer), key);
-        Head { stamp, size: size as u64, context, source, tag, kind, number, digest: 0 }
+        let (size, window, number) = (size as u64, self.window, id as u32);
+        Head { stamp, size, context, source, tag, kind, window, number, digest: 0 }
     }
 
     fn try_post(
@@ -205,7 +199,7 @@ impl Engine {
                 }
             }
             Order::Withdrawn { send } => {
-                self.offer(peer, send as usize).filter(|cursor| cursor.position() == 0)?;
+                self.offer(peer, send as usize)?;
                 self.sends.remove(send as usize).completer.cancelled();
             }
             Order::Credit { bytes } => {

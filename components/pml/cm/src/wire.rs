@@ -4,8 +4,9 @@
 //!
 //! - An **eager** message has its data behind that. It costs credit, which an [`Order`] returns.
 //! - An **offer** has none. Its receiver posts a receive for the first piece under a tag of its own,
-//!   asks for that piece, and so on. Long messages thus go from buffer to buffer, no provider ever
-//!   sees a truncation, and a synchronous send is simply an offer.
+//!   asks for that piece, and so on. Long messages thus go from buffer to buffer, and no provider
+//!   ever sees a truncation.
+//! - A short **synchronous** message is both: it has its data, and is asked for none.
 //! - A **withdrawal** follows its offer the same way, so that it cannot come first.
 
 use bytemuck::{Pod, Zeroable};
@@ -23,7 +24,9 @@ pub struct Head {
     pub source: i32,
     pub tag: i32,
     pub kind: u32,
-    /// The sender's id for an offer, or the credit that an eager message's sender may spend.
+    /// The credit that the sender may spend.
+    pub window: u64,
+    /// The sender's id for it, if that waits for an order.
     pub number: u32,
     /// That of an eager message, if all are checked.
     pub digest: u32,
@@ -33,10 +36,15 @@ impl Head {
     pub const SIZE: usize = size_of::<Self>();
 
     pub const EAGER: u32 = 0;
-    pub const OFFER: u32 = 1;
+    pub const SYNCHRONOUS: u32 = 1;
+    pub const OFFER: u32 = 2;
     /// An offer whose sender has to pack its pieces.
-    pub const GAPPED_OFFER: u32 = 2;
-    pub const WITHDRAWAL: u32 = 3;
+    pub const GAPPED_OFFER: u32 = 3;
+    pub const WITHDRAWAL: u32 = 4;
+
+    pub fn has_data(&self) -> bool {
+        matches!(self.kind, Self::EAGER | Self::SYNCHRONOUS)
+    }
 
     pub fn key(&self) -> Key {
         Key { context: self.context, source: self.source, tag: self.tag }

@@ -1,9 +1,12 @@
 //! How a process learns that it may exit.
 //!
-//! A completed send may still be in the provider's hands, and some providers need the receiver to
-//! acknowledge it. So a process that is about to leave sends a farewell to each peer, behind all
-//! else, and waits for the answer. The peer then knows it as *resting*: it may have exited, and
-//! nobody waits long for it. Its next message ends that, since a session can start again.
+//! A completed send may still be in the provider's hands, and is lost if either side exits too
+//! soon. So a process that is about to leave sends a *farewell*, behind all else, to each peer that
+//! it has exchanged messages with, and waits for the *answer*. Whoever has sent either signal is
+//! *resting*: it may have exited, and nobody waits long for it. Its next message ends that, since
+//! a session can start again.
+//!
+//! The last answer can itself be lost with its connection. A *probe* finds that out.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -13,24 +16,31 @@ use super::frames::Kind;
 use super::{Network, Peer};
 
 /// How long a process stays for the sake of resting peers.
-const LINGER: Duration = Duration::from_secs(2);
+const LINGER: Duration = Duration::from_secs(5);
+/// The wait for an answer before the first probe. Each later one doubles it, up to the longest.
+const FIRST_PROBE: Duration = Duration::from_millis(10);
+const LONGEST_PROBE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Farewells {
-    said: Cell<u32>,
-    answered: Cell<u32>,
-    heard: Cell<u32>,
-    has_heard_message: Cell<bool>,
-    /// Whether something was sent that no farewell or answer has followed.
-    is_unconfirmed: Cell<bool>,
+    signals_sent: Cell<u32>,
+    signals_heard: Cell<u32>,
+    /// Whether a message has gone either way since this process's last signal.
+    has_sent: Cell<bool>,
+    has_heard: Cell<bool>,
+    /// The farewells that have not been answered.
+    unanswered: Cell<u32>,
+    /// The answers that the provider has not finished with.
+    answers_leaving: Cell<u32>,
+    /// When the last farewell or probe went, and how long the next probe waits.
+    probe: Cell<Option<(Instant, Duration)>>,
     is_resting: Cell<bool>,
-    /// Whether the provider has found it gone.
     has_gone: Cell<bool>,
 }
 
 impl Farewells {
-    pub fn said(&self) -> u32 {
-        self.said.get()
+    pub fn signals_sent(&self) -> u32 {
+        self.signals_sent.get()
     }
 
     pub fn is_resting(&self) -> bool {
@@ -42,51 +52,60 @@ impl Farewells {
     }
 
     pub fn is_awaited(&self) -> bool {
-        self.answered != self.said && !self.has_gone()
+        self.unanswered.get() > 0 && !self.has_gone()
     }
 
-    pub fn note_sending(&self) {
-        self.is_unconfirmed.set(true);
+    pub fn note_sent(&self) {
+        self.has_sent.set(true);
     }
 
-    /// A tagged message may be read after a later farewell, so each says how many went before it.
-    pub fn note_message(&self, farewells_before: u32) {
-        self.has_heard_message.set(true);
-        if farewells_before >= self.heard.get() {
+    /// A tagged message may be read after a later signal, so each says how many went before it.
+    pub fn note_heard(&self, signals_before: u32) {
+        if signals_before >= self.signals_heard.get() {
+            self.has_heard.set(true);
             self.is_resting.set(false);
         }
     }
 
-    pub fn note_gone(&self) {
-        self.has_gone.set(true);
+    /// Notes that the provider has finished with a frame.
+    pub fn note_departure(&self, kind: Kind, has_failed: bool) {
+        self.answers_leaving.update(|count| count - u32::from(kind == Kind::Answer));
+        self.has_gone.update(|has_gone| has_gone || has_failed);
     }
 
-    pub fn on_answer(&self) {
-        self.answered.update(|count| count + 1);
+    /// The peer stays until it has the signal, and so has had all that went before.
+    fn note_signal(&self) {
+        self.signals_sent.update(|count| count + 1);
+        self.has_sent.set(false);
+        self.has_heard.set(false);
     }
 
-    /// A peer that has only sent must be told too, or its own farewell would wait for ever.
     fn is_owed(&self) -> bool {
-        let must_be_told = self.has_heard_message.get() && self.said() == 0 && !self.is_resting();
-        (self.is_unconfirmed.get() || must_be_told) && !self.has_gone()
+        self.has_sent.get() || self.has_heard.get()
+    }
+}
+
+impl Peer {
+    fn is_settled(&self) -> bool {
+        let farewells = &self.farewells;
+        let is_leaving = farewells.answers_leaving.get() > 0 || self.waiting.get() > 0;
+        farewells.has_gone() || !(farewells.is_owed() || farewells.is_awaited() || is_leaving)
     }
 }
 
 impl<T> Network<T> {
     /// Whether this process could exit now. If not, it takes the next step towards that.
     pub fn is_quiet(&mut self) -> bool {
-        let is_unsettled = |peer: &&Rc<Peer>| {
-            let farewells = &peer.farewells;
-            farewells.is_owed()
-                || farewells.is_awaited()
-                || !peer.is_idle() && !farewells.has_gone()
-        };
-        let unsettled: Vec<_> = self.peers.values().filter(is_unsettled).cloned().collect();
-        for peer in unsettled.iter().filter(|peer| peer.farewells.is_owed() && peer.is_idle()) {
-            if self.signal(peer, Kind::Farewell) {
-                peer.farewells.said.update(|count| count + 1);
+        let mut unsettled: Vec<_> =
+            self.peers.values().filter(|it| !it.is_settled()).cloned().collect();
+        for peer in unsettled.iter().filter(|peer| peer.is_idle()) {
+            if peer.farewells.is_owed() {
+                self.say_farewell(peer);
+            } else if self.provider.has_connections() {
+                self.probe(peer);
             }
         }
+        unsettled.retain(|peer| !peer.is_settled());
         let is_quiet = unsettled.is_empty()
             || unsettled.iter().all(|peer| peer.farewells.is_resting())
                 && self.lingers_since.get_or_insert_with(Instant::now).elapsed() >= LINGER;
@@ -96,21 +115,54 @@ impl<T> Network<T> {
         is_quiet
     }
 
-    pub(super) fn on_farewell(&mut self, peer: &Rc<Peer>) {
-        peer.farewells.heard.update(|count| count + 1);
-        peer.farewells.is_resting.set(true);
-        self.signal(peer, Kind::Answer);
+    pub(super) fn on_signal(&mut self, peer: &Rc<Peer>, kind: Kind) {
+        let farewells = &peer.farewells;
+        farewells.signals_heard.update(|count| count + 1);
+        farewells.has_heard.set(false);
+        farewells.is_resting.set(true);
+        if kind == Kind::Answer {
+            farewells.unanswered.update(|count| count.saturating_sub(1));
+        } else if self.can_signal(peer) {
+            farewells.answers_leaving.update(|count| count + 1);
+            let frame = self.frame(0);
+            self.send_as(peer, Kind::Answer, [0; 2], frame);
+            farewells.note_signal();
+        }
     }
 
-    /// The peer stays until it has either kind, and so has had all that went before.
-    fn signal(&mut self, peer: &Rc<Peer>, kind: Kind) -> bool {
-        if !matches!(self.reach(peer.process), Ok(Some(_))) {
-            peer.farewells.note_gone();
-            return false;
+    fn say_farewell(&mut self, peer: &Rc<Peer>) {
+        if self.can_signal(peer) && self.try_signal(peer, Kind::Farewell) {
+            peer.farewells.note_signal();
+            peer.farewells.unanswered.update(|count| count + 1);
+            peer.farewells.probe.set(Some((Instant::now(), FIRST_PROBE)));
+        } else if peer.farewells.is_resting() && self.has_broken_off() {
+            peer.farewells.has_gone.set(true);
         }
-        peer.farewells.is_unconfirmed.set(false);
+    }
+
+    fn probe(&mut self, peer: &Rc<Peer>) {
+        let Some((last, pause)) = peer.farewells.probe.get() else { return };
+        if last.elapsed() >= pause {
+            peer.farewells.probe.set(Some((Instant::now(), LONGEST_PROBE.min(2 * pause))));
+            if !self.try_signal(peer, Kind::Probe) && self.has_broken_off() {
+                peer.farewells.has_gone.set(true);
+            }
+        }
+    }
+
+    /// Whether a refusal means that the peer's connection has closed.
+    fn has_broken_off(&self) -> bool {
+        self.provider.has_connections() && self.transmissions == 0
+    }
+
+    fn can_signal(&mut self, peer: &Peer) -> bool {
+        let is_reached = matches!(self.reach(peer.process), Ok(Some(_)));
+        peer.farewells.has_gone.update(|has_gone| has_gone || !is_reached);
+        is_reached
+    }
+
+    fn try_signal(&mut self, peer: &Rc<Peer>, kind: Kind) -> bool {
         let frame = self.frame(0);
-        self.send_as(peer, kind, [0; 2], frame);
-        true
+        self.try_send_as(peer, kind, [0; 2], frame)
     }
 }

@@ -32,6 +32,7 @@ pub(super) enum Kind {
     Data,
     Farewell,
     Answer,
+    Probe,
 }
 
 impl Frame {
@@ -89,8 +90,18 @@ impl<T> Network<T> {
 
     /// Sends a frame now, or drops it and returns false.
     pub fn try_send(&mut self, peer: &Rc<Peer>, header: [u64; 2], frame: Frame) -> bool {
-        let work = self.seal(peer, Kind::Data, header, frame);
-        let purpose = Purpose::Frame(peer.clone(), Kind::Data);
+        self.try_send_as(peer, Kind::Data, header, frame)
+    }
+
+    pub(super) fn try_send_as(
+        &mut self,
+        peer: &Rc<Peer>,
+        kind: Kind,
+        header: [u64; 2],
+        frame: Frame,
+    ) -> bool {
+        let work = self.seal(peer, kind, header, frame);
+        let purpose = Purpose::Frame(peer.clone(), kind);
         if let Some((work, _)) = self.try_transmit_for(peer, work, purpose) {
             self.recycle(work.into_block());
             return false;
@@ -153,14 +164,14 @@ impl<T> Network<T> {
     fn deliver(&mut self, peer: &Rc<Peer>, frame: Frame) {
         let Prefix { stamp, kind, .. } = frame.prefix();
         if kind == Kind::Data as u32 {
-            peer.farewells.note_message(stamp.farewells);
+            peer.farewells.note_heard(stamp.signals);
             return self.events.push_back(Event::Frame(peer.clone(), frame));
         }
         self.recycle(frame.0);
-        if kind == Kind::Farewell as u32 {
-            self.on_farewell(peer)
-        } else {
-            peer.farewells.on_answer()
+        if let Some(signal) =
+            [Kind::Farewell, Kind::Answer].into_iter().find(|&it| it as u32 == kind)
+        {
+            self.on_signal(peer, signal);
         }
     }
 }

@@ -189,7 +189,8 @@ impl<T> Network<T> {
             peer.unfinished.update(|count| count - 1);
             peer.stalled_since.set(None);
         }
-        if let Purpose::Frame(peer, _) = &purpose {
+        if let Purpose::Frame(peer, kind) = &purpose {
+            peer.farewells.note_departure(*kind, result.is_err());
             peer.frames_finished.update(|count| count.wrapping_add(1));
         }
         match (purpose, result) {
@@ -198,11 +199,10 @@ impl<T> Network<T> {
                 // One that has failed held part of a frame whose sender has died.
                 if result.is_ok() { self.on_arrival(block) } else { self.recycle(block) }
             }
-            (Purpose::Frame(..), Ok(_)) => self.recycle(block),
             (Purpose::Frame(peer, Kind::Data), Err(failure)) if !peer.farewells.is_resting() => {
                 self.abort(self.explain(&peer, failure));
             }
-            (Purpose::Frame(peer, _), Err(_)) => peer.farewells.note_gone(),
+            (Purpose::Frame(..), _) => self.recycle(block),
             (Purpose::Transmission(_, purpose) | Purpose::Receive(purpose), _) => {
                 self.events.push_back(Event::Finished(Finished { purpose, block, result }));
             }
@@ -229,6 +229,10 @@ impl<T> Network<T> {
         work: Work,
         purpose: Purpose<T>,
     ) -> Option<Operation<T>> {
+        let is_signal = matches!(purpose, Purpose::Frame(_, kind) if kind != Kind::Data);
+        if matches!(work, Work::Send { .. }) && !is_signal {
+            peer.farewells.note_sent();
+        }
         if !self.has_room(peer) {
             return Some((work, purpose));
         }
@@ -258,17 +262,12 @@ impl<T> Network<T> {
     }
 
     fn offer(&mut self, peer: &Peer, (work, purpose): Operation<T>) -> Option<Operation<T>> {
-        let is_message = matches!(work, Work::Send { .. })
-            && !matches!(purpose, Purpose::Frame(_, Kind::Farewell | Kind::Answer));
         let refused = if peer.farewells.has_gone() {
             self.queue.fail(work, purpose, Failure::NOT_CONNECTED);
             None
         } else {
             self.start(work, purpose)
         };
-        if is_message && refused.is_none() {
-            peer.farewells.note_sending();
-        }
         peer.wake();
         peer.was_refused.set(refused.is_some());
         self.transmissions += usize::from(refused.is_none());

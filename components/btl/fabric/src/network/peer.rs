@@ -51,8 +51,8 @@ pub struct Stamp {
     secret: u64,
     job: u64,
     rank: u32,
-    /// How often the sender has said farewell to the receiver.
-    pub(super) farewells: u32,
+    /// How many farewells and answers the sender has sent to the receiver.
+    pub(super) signals: u32,
 }
 
 impl Peer {
@@ -136,13 +136,13 @@ impl<T> Network<T> {
     /// The stamp for a message to a peer that has been reached.
     pub fn stamp(&self, peer: &Peer) -> Stamp {
         let ProcessId { job, rank } = self.process;
-        Stamp { secret: peer.route().secret, job, rank, farewells: peer.farewells.said() }
+        Stamp { secret: peer.route().secret, job, rank, signals: peer.farewells.signals_sent() }
     }
 
     /// The sender of a message, unless that is a stranger. It may not have been reached.
     pub fn sender(&mut self, stamp: &Stamp) -> Option<Rc<Peer>> {
         let peer = self.recognise(stamp)?;
-        peer.farewells.note_message(stamp.farewells);
+        peer.farewells.note_heard(stamp.signals);
         Some(peer)
     }
 

@@ -105,6 +105,11 @@ impl Provider {
         self.capabilities.0 & capabilities.0 == capabilities.0
     }
 
+    /// Whether it keeps a connection to each peer, and refuses work while it has none.
+    pub fn has_connections(&self) -> bool {
+        self.name() == "tcp" || self.name().ends_with("ofi_rxm")
+    }
+
     /// The most bytes that one operation moves. It is a power of two, and at most 1 GiB, which is
     /// safe from providers that count in `int`s.
     pub fn max_size(&self) -> usize {
