@@ -18,6 +18,7 @@ const PROGRAMS: &[(&str, &[&str])] = &[
     ("mpicc", &["mpicxx", "mpic++"]),
     ("tessera_info", &["ompi_info"]),
     ("tessera_tune", &[]),
+    ("tessera_trace", &[]),
     ("smpirun", &[]),
 ];
 
@@ -107,7 +108,9 @@ fn documents(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
 }
 
 fn manuals(prefix: &Prefix) -> Result<()> {
-    for tool in ["mpirun", "tessera_info", "tessera_tune", "tessera_component", "smpirun"] {
+    for tool in
+        ["mpirun", "tessera_info", "tessera_tune", "tessera_trace", "tessera_component", "smpirun"]
+    {
         for (form, name) in [
             ("man", format!("share/man/man1/{tool}.1")),
             ("bash", format!("share/bash-completion/completions/{tool}")),

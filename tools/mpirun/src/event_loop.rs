@@ -31,6 +31,7 @@ pub fn run(command_line: CommandLine) -> Result<u8> {
         launcher.exchange();
         let Launcher { head, agent, remotes } = &launcher;
         if let Some(status) = head.exit_status(agent.is_idle() && remotes.are_idle()) {
+            head.salvage_traces();
             return Ok(status);
         }
         let mut poller = Poller::default();

@@ -1,5 +1,6 @@
 //! How much data a collective moves.
 
+use serde::{Deserialize, Serialize};
 use tessera_sdk::hook::{ArgumentsHandle, Procedure};
 
 use crate::Data;
@@ -7,7 +8,8 @@ use crate::Data;
 /// `MPI_IN_PLACE` in the standard ABI.
 const IN_PLACE: i64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Traces store these by their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Pattern {
     Barrier,
     Bcast,

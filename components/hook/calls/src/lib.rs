@@ -5,7 +5,7 @@ mod output;
 mod role;
 
 pub use collective::{Collective, Pattern};
-pub use output::{receive_bytes, send_bytes};
+pub use output::{output_path, program_name, receive_bytes, require_writable, send_bytes};
 pub use role::{Completion, Data, Role, Timing, Transfer};
 use tessera_sdk::hook::Procedure;
 

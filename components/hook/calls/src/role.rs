@@ -54,9 +54,16 @@ pub enum Role {
 /// When an operation takes place.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Timing {
-    Blocking,
-    Nonblocking { request: usize },
-    Persistent { request: usize },
+    /// It has a status if it receives.
+    Blocking {
+        status: Option<usize>,
+    },
+    Nonblocking {
+        request: usize,
+    },
+    Persistent {
+        request: usize,
+    },
 }
 
 /// One message.
@@ -86,12 +93,32 @@ pub struct Completion {
     /// Those of the requests that it completes, unless it completes all.
     indices: Option<usize>,
     flag: Option<usize>,
-    pub is_test: bool,
+    finding: Option<usize>,
 }
 
 impl Role {
     pub fn of(procedure: &Procedure) -> Self {
         Self::recognise(procedure).unwrap_or(Self::Other)
+    }
+
+    /// Whether it returns at once if it finds nothing.
+    pub fn is_poll(&self) -> bool {
+        self.finding().is_some()
+    }
+
+    /// Whether a poll that has ended has found something, or that there is nothing to wait for.
+    pub fn has_found(&self, arguments: &ArgumentsHandle) -> bool {
+        self.finding().is_none_or(|finding| arguments.integer(finding, 0) != Some(0))
+    }
+
+    /// The flag or count that is 0 after a poll in vain.
+    fn finding(&self) -> Option<usize> {
+        match *self {
+            Self::Probe { flag, .. } => flag,
+            Self::Complete(completion) => completion.finding,
+            Self::Poll { flag } => Some(flag),
+            _ => None,
+        }
     }
 
     fn recognise(procedure: &Procedure) -> Option<Self> {
@@ -101,7 +128,7 @@ impl Role {
         let timing = match at(&["request"]) {
             Some(request) if name.ends_with("_init") => Timing::Persistent { request },
             Some(request) => Timing::Nonblocking { request },
-            None => Timing::Blocking,
+            None => Timing::Blocking { status: at(&["status"]) },
         };
         let transfer = |rank: &str, count: &str, datatype: &str, tag: &str| {
             let data = Data::find(procedure, &[count, "count"], &[datatype, "datatype"])?;
@@ -145,7 +172,7 @@ impl Role {
                     statuses: at(&["status", "array_of_statuses"])?,
                     indices: at(&["index", "array_of_indices"]),
                     flag: at(&["flag"]),
-                    is_test: name.starts_with("Test"),
+                    finding: at(&["flag", "outcount"]).filter(|_| name.starts_with("Test")),
                 })
             }
             _ if name.starts_with("Request_get_status")

@@ -11,9 +11,11 @@ mod placement;
 mod pmi;
 mod requests;
 mod spawning;
+mod traces;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -37,6 +39,7 @@ pub struct Head {
     /// By number. A job is forgotten once all its ranks have exited.
     jobs: BTreeMap<u32, Job>,
     jobs_started: u32,
+    trace_folders: Vec<PathBuf>,
     /// The port that each published name stands for.
     names: BTreeMap<String, String>,
     orders: Vec<(HostId, Order)>,
@@ -66,6 +69,7 @@ impl Head {
             hosts: Hosts::new(&options)?,
             jobs: BTreeMap::new(),
             jobs_started: 0,
+            trace_folders: Vec::new(),
             names: BTreeMap::new(),
             orders: Vec::new(),
             console: Console::new(),
@@ -134,6 +138,7 @@ impl Head {
         let job = Job::new(programs, &hosts, universe_size, parent);
         let number = self.jobs_started;
         self.jobs_started += 1;
+        self.trace_folders.extend(traces::folder_of(&job));
         for (host, &host_id) in (0..).zip(&job.hosts) {
             let launch = Launch {
                 job: number,

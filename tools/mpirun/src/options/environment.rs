@@ -27,6 +27,7 @@ impl JobOptions {
         variables.extend(pairs(&self.genv)?);
 
         let mut parameters = self.parameters()?;
+        self.add_hooks(&mut parameters)?;
         if let Some(interface) = &self.iface {
             parameters.entry("btl_tcp_if_include").or_insert_with(|| interface.into());
         }

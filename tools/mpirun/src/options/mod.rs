@@ -1,6 +1,7 @@
 //! The command line, in Open MPI's and Hydra's spellings.
 
 mod environment;
+mod hooks;
 mod hosts;
 mod policies;
 mod rankfile;
@@ -115,6 +116,12 @@ pub struct JobOptions {
     #[arg(long, value_name = "RANK", default_value = "0")]
     pub stdin: policies::InputRank,
 
+    /// Print where the time went, and write a report [default: tessera-profile.html]
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    profile: Option<Option<OsString>>,
+    /// Record a timeline: .json for Perfetto, .paje, or .ti to replay [default: tessera-trace.json]
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    trace: Option<Option<OsString>>,
     /// Do not look for deadlocks
     #[arg(long)]
     pub no_deadlock_check: bool,
