@@ -1,0 +1,153 @@
+//! `hook/profile`: its numbers, and its page in a browser.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tessera_tests::{Installation, Job, Outcome, Run, tool};
+
+use super::{HOSTILE, files_in, simulated};
+
+const PAGE: &str = "tessera-profile.html";
+
+struct Profile {
+    outcome: Outcome,
+    summary: Value,
+    folder: TempDir,
+}
+
+fn profile(job: Job) -> Profile {
+    let folder = TempDir::new().unwrap();
+    let outcome = job.options(["--profile"]).in_folder(folder.path()).run();
+    outcome.succeeds().reports_once("The full report is in ");
+    let page = fs::read_to_string(folder.path().join(PAGE)).unwrap();
+    let summary = serde_json::from_str(between(&page, "application/json\">", "</script>")).unwrap();
+    Profile { outcome, summary, folder }
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).and_then(|(_, rest)| rest.split_once(end)).unwrap().0
+}
+
+/// The document after its scripts have run, and then `script`, without their own text.
+fn in_browser(folder: &Path, script: &str) -> Option<String> {
+    let mut chromium = Command::new(tool("chromium")?);
+    let page = folder.join("driven.html");
+    fs::write(
+        &page,
+        fs::read_to_string(folder.join(PAGE)).unwrap() + &format!("<script>{script}</script>"),
+    )
+    .unwrap();
+    chromium.env("HOME", folder).env("XDG_CONFIG_HOME", folder);
+    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"]);
+    chromium.args([
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--window-size=1200,900",
+        "--dump-dom",
+    ]);
+    let outcome = chromium.arg(&page).run_within(120);
+    outcome.succeeds().never_says(":CONSOLE");
+    Some(between(&outcome.stdout, "<head>", "<script id=").to_owned())
+}
+
+#[test]
+fn calls_bytes_and_flows_are_counted() {
+    let Profile { outcome, summary, .. } = profile(Job::new("hooks/patterns").ranks(4));
+    outcome.reports_once("Profile of patterns: 4 ranks").reports("Time in MPI by rank:\n   0: ");
+    // Each is the sum of four ranks' calls, with integers of four bytes.
+    for (name, calls, bytes) in [
+        ("MPI_Send", 16, 16 * (9 + 10 + 11)),
+        ("MPI_Recv", 8, 16 * 8),
+        ("MPI_Sendrecv", 4, 16 * 2),
+        ("MPI_Send_init", 4, 0),
+        ("MPI_Startall", 4, 16 * (5 + 99)),
+        ("MPI_Barrier", 4, 0),
+        ("MPI_Allgather", 4, 16 * 17),
+        ("MPI_Alltoall", 4, 16 * 4 * 18),
+        ("MPI_Scatterv", 4, 4 * 10),
+        ("MPI_Alltoallv", 4, 16 * 10),
+    ] {
+        let procedure = &summary["procedures"][name];
+        assert_eq!(
+            (&procedure["calls"], &procedure["bytes"]),
+            (&json!(calls), &json!(bytes)),
+            "{name}"
+        );
+    }
+    let ring =
+        [0, 1, 2, 3].map(|rank| json!([[rank, (rank + 1) % 4], {"messages": 11, "bytes": 264}]));
+    assert_eq!(summary["flows"], json!(ring));
+    let messages: Vec<_> = summary["sizes"].as_array().unwrap().iter().map(|it| &it[0]).collect();
+    assert_eq!(json!(messages[..7]), json!([0, 0, 0, 4, 8, 16, 16]));
+}
+
+#[test]
+fn time_goes_to_its_category_and_none_while_paused() {
+    let Profile { summary, outcome, .. } = profile(Job::new("hooks/phases"));
+    let [_, (hostile, _), (sleepy, times)]: [(String, [f64; 6]); 3] =
+        serde_json::from_value(summary["categories"].clone()).unwrap();
+    assert_eq!([hostile, sleepy], [HOSTILE, "__proto__"]);
+    assert!(times[0] >= 0.1, "{times:?}");
+    assert_eq!(summary["procedures"]["MPI_Barrier"], Value::Null);
+    outcome.reports("Imbalance: ");
+}
+
+#[test]
+fn a_simulated_job_has_the_same_profile_every_time() {
+    let [first, second] = [(); 2].map(|()| profile(simulated(Job::new("hooks/patterns").ranks(4))));
+    first.outcome.reports("of virtual time, 100.0% in MPI");
+    assert_eq!(first.summary, second.summary);
+    assert_ne!(first.summary["bins"][0]["host"], first.summary["bins"][1]["host"]);
+}
+
+#[test]
+fn a_page_that_could_not_be_written_stops_the_job_at_once() {
+    let job = Job::new("hooks/phases").options(["--profile=/no/such/folder/a.html"]);
+    job.run().fails().reports("cannot write /no/such/folder/a.html");
+}
+
+#[test]
+fn a_spawned_job_has_files_of_its_own() {
+    let folder = TempDir::new().unwrap();
+    let job = Job::new("hooks/spawn").ranks(1).options(["--profile=p.html", "--trace=t.json"]);
+    job.in_folder(folder.path()).run().succeeds();
+    let files = files_in(folder.path());
+    let id = between(&files[0], "p", ".html");
+    assert_eq!(files, [&format!("p{id}.html"), "p.html", &format!("t{id}.json"), "t.json"]);
+}
+
+#[test]
+fn the_page_draws_every_rank_and_answers_clicks() {
+    for ranks in [4, 64] {
+        let Profile { folder, .. } = profile(Job::new("hooks/patterns").ranks(ranks).timeout(120));
+        let clicks = "document.querySelector('[value=messages]').click(); document.querySelector('th button').click()";
+        let Some(page) = in_browser(folder.path(), clicks) else { return };
+        let part = |id: &str| between(&page, &format!("id=\"{id}\""), "</section>");
+        assert_eq!(between(&page, "<h1 id=\"title\">", "<"), format!("patterns on {ranks} ranks"));
+        assert_eq!(part("ranks").matches("class=\"mark\"").count(), ranks);
+        assert_eq!(part("matrix").matches(": 264 B in 11 messages").count(), ranks);
+        assert!(part("matrix").contains(&format!("<title>rank {} to rank 0: ", ranks - 1)));
+        assert!(part("matrix").contains(">11</text></svg>"), "the key is not in messages");
+        assert!(part("sizes").contains(&format!("16 B to under 32 B: {} messages", 4 * ranks)));
+        assert_eq!(between(part("calls"), "<td>", "<"), "MPI_Allgather");
+        assert!(!page.contains("NaN") && !page.contains("undefined"));
+    }
+}
+
+#[test]
+fn names_stay_text_on_the_page() {
+    let programs = TempDir::new().unwrap();
+    let program = programs.path().join("<b>&amp;<!--");
+    fs::copy(Installation::shared().program("hooks/phases"), &program).unwrap();
+    let Profile { folder, .. } = profile(Job::executable(Installation::shared(), program));
+    let Some(page) = in_browser(folder.path(), "") else { return };
+    assert_eq!(between(&page, "<title>", "</title>"), "&lt;b&gt;&amp;amp;&lt;!-- on 2 ranks");
+    for name in [HOSTILE, "__proto__"] {
+        assert!(
+            page.contains(&format!("<td>{}</td>", name.replace('<', "&lt;").replace('>', "&gt;")))
+        );
+    }
+    assert!(!page.contains("<img") && !page.contains("<b>"));
+}
