@@ -42,7 +42,7 @@ macro_rules! protocol_tests {
 
 /// The whole suite, for a transport between processes. `$limit` bounds its unexpected messages.
 macro_rules! transport_tests {
-    ($carrier:expr, $limit:literal) => {
+    ($carrier:expr, $limit:literal, $sends:literal) => {
         protocol_tests!($carrier, 2);
 
         #[test]
@@ -52,9 +52,9 @@ macro_rules! transport_tests {
         }
 
         #[test]
-        fn a_million_sends_are_received_in_reverse() {
+        fn many_sends_are_received_in_reverse() {
             let Some(job) = job("reverse") else { return };
-            job.arg("1000000").run().succeeds();
+            job.arg($sends).run().succeeds();
         }
 
         #[test]
@@ -82,19 +82,20 @@ mod to_itself {
 }
 
 mod sm {
-    transport_tests!(Carrier::SM, "pml_ob1_unexpected_limit");
+    transport_tests!(Carrier::SM, "pml_ob1_unexpected_limit", "1000000");
 }
 
 mod tcp {
-    transport_tests!(Carrier::TCP, "pml_ob1_unexpected_limit");
+    transport_tests!(Carrier::TCP, "pml_ob1_unexpected_limit", "1000000");
 }
 
+// libfabric's software provider makes a packet of every message, so these two send fewer.
 mod ofi {
-    transport_tests!(Carrier::OFI, "pml_ob1_unexpected_limit");
+    transport_tests!(Carrier::OFI, "pml_ob1_unexpected_limit", "100000");
 }
 
 mod cm {
-    transport_tests!(Carrier::CM, "pml_cm_unexpected_limit");
+    transport_tests!(Carrier::CM, "pml_cm_unexpected_limit", "100000");
 }
 
 mod sm_with_tiny_rings {
