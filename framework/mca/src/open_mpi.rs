@@ -15,6 +15,13 @@ const WITHOUT_MEANING: &str = "
     mpi_cuda_support mpi_leave_pinned mpi_oversubscribe mpi_param_check mpi_preconnect_all
     mpi_warn_on_fork mpi_yield_when_idle";
 
+/// The starts of parameters' names: theirs, ours.
+const RENAMED: [(&str, &str); 3] = [
+    ("btl_vader_", "btl_sm_"),
+    ("mtl_ofi_provider_", "pml_cm_provider_"),
+    ("coll_tuned_dynamic_rules_filename", "coll_tuned_rules_file"),
+];
+
 /// Open MPI has these for each `coll_tuned_<operation>`. `coll/tuned` declares those that one of
 /// its algorithms can use.
 const ALGORITHM_OPTIONS: &[&str] = &["segmentsize", "tree_fanout", "chain_fanout", "max_requests"];
@@ -50,11 +57,8 @@ fn is_algorithm_option(name: &str) -> bool {
 
 /// The present name of a parameter.
 pub(crate) fn parameter_name(name: &str) -> String {
-    match name.strip_prefix("btl_vader_") {
-        Some(rest) => format!("btl_sm_{rest}"),
-        None if name == "coll_tuned_dynamic_rules_filename" => "coll_tuned_rules_file".into(),
-        None => name.into(),
-    }
+    let renamed = |(theirs, ours)| Some(format!("{ours}{}", name.strip_prefix(theirs)?));
+    RENAMED.into_iter().find_map(renamed).unwrap_or_else(|| name.into())
 }
 
 /// The present name of a component.
@@ -68,4 +72,16 @@ pub(crate) fn stand_in<'a>(framework: &str, name: &'a str) -> &'a str {
         .iter()
         .find(|entry| (entry.0, entry.1) == (framework, name))
         .map_or(name, |entry| entry.2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_get_their_present_names() {
+        assert_eq!(parameter_name("mtl_ofi_provider_exclude"), "pml_cm_provider_exclude");
+        assert_eq!(parameter_name("coll_tuned_dynamic_rules_filename"), "coll_tuned_rules_file");
+        assert_eq!(parameter_name("mtl_ofi_av"), "mtl_ofi_av");
+    }
 }

@@ -12,6 +12,7 @@ pub const THRESHOLDS: &[(&str, &[Operation])] = &[
     ("btl_sm_eager_limit", &[Pingpong, Stream]),
     ("btl_tcp_eager_limit", &[FarPingpong, FarStream]),
     ("btl_ofi_eager_limit", &[FarPingpong, FarStream]),
+    ("pml_cm_eager_limit", &[FarPingpong, FarStream]),
     ("btl_ofi_get_threshold", &[FarPingpong, FarStream]),
     ("btl_sm_max_piece", &[Pingpong, Stream]),
     ("btl_sm_min_piece", &[Pingpong, Stream]),
