@@ -10,6 +10,14 @@ use super::sys::{fi_fabric_attr, fi_info, fid_fabric};
 const NAME: &str = "libfabric.so.1";
 const BUILT_WITH: &str = concat!(env!("LIBFABRIC_FOLDER"), "/libfabric.so.1");
 
+/// Variables that are set unless the user has set them.
+const DEFAULTS: [(&CStr, &CStr); 2] = [
+    // Debian's libfabric brings a library that otherwise takes over the program's signals.
+    (c"IPATH_NO_BACKTRACE", c"1"),
+    // As on verbs. Over tcp, each endpoint would otherwise fill 100 MB more with buffers.
+    (c"FI_OFI_RXM_MSG_RX_SIZE", c"128"),
+];
+
 static LOADED: OnceLock<Result<Library>> = OnceLock::new();
 
 type GetInfo = unsafe extern "C" fn(
@@ -37,7 +45,7 @@ impl Library {
     /// Loads `path`. If that is empty it takes the build's libfabric, or else the system's.
     pub fn load(path: &str) -> Result<&'static Self> {
         let loaded = LOADED.get_or_init(|| {
-            keep_signals();
+            set_defaults();
             let library = match path {
                 "" => Self::open(BUILT_WITH).or_else(|_| Self::open(NAME)),
                 path => Self::open(path),
@@ -70,9 +78,10 @@ impl Library {
     }
 }
 
-/// Debian's libfabric brings a library that takes over the program's signals unless told not to.
-fn keep_signals() {
-    // SAFETY: the strings are valid. As with any MPI, the program's other threads must not change
-    // the environment during its initialisation.
-    unsafe { libc::setenv(c"IPATH_NO_BACKTRACE".as_ptr(), c"1".as_ptr(), 0) };
+fn set_defaults() {
+    for (name, value) in DEFAULTS {
+        // SAFETY: the strings are valid. As with any MPI, the program's other threads must leave
+        // the environment alone during its initialisation.
+        unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 0) };
+    }
 }
