@@ -3,7 +3,9 @@
 
 #include "window.h"
 
-enum { ROUNDS = 300, WIDTH = 40 };
+enum { MOST_ROUNDS = 300, WIDTH = 40 };
+
+static int rounds = MOST_ROUNDS;
 
 struct pair {
     double value;
@@ -25,10 +27,10 @@ static void mix_widths(struct window *window) {
     long one = 1, ones[WIDTH], old, sum_of_tickets = 0;
     double half = 0.5;
     for (int i = 0; i < WIDTH; i++) ones[i] = 1;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         for (int i = 0; i < 10; i++) MPI_Accumulate(&one, 1, MPI_LONG, 0, AT(counters), 1, MPI_LONG, MPI_SUM, win);
         MPI_Accumulate(&half, 1, MPI_DOUBLE, 0, AT(real), 1, MPI_DOUBLE, MPI_SUM, win);
-        if (round >= ROUNDS / 2) {
+        if (round >= rounds / 2) {
             MPI_Accumulate(ones, WIDTH, MPI_LONG, 0, AT(counters), WIDTH, MPI_LONG, MPI_SUM, win);
             MPI_Accumulate(&one, 1, MPI_LONG, 0, AT(odd) + 1, 1, MPI_LONG, MPI_SUM, win);
         }
@@ -37,13 +39,13 @@ static void mix_widths(struct window *window) {
         sum_of_tickets += old;
     }
     MPI_Allreduce(MPI_IN_PLACE, &sum_of_tickets, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
-    CHECK_EQUAL(sum_of_tickets, (long)size * ROUNDS * (size * ROUNDS - 1) / 2);
+    CHECK_EQUAL(sum_of_tickets, (long)size * rounds * (size * rounds - 1) / 2);
 }
 
 static void guard_by_swapping(struct window *window) {
     MPI_Win win = window->handle;
     long vacant = 0, own = rank + 1, holder, value;
-    for (int round = 0; round < ROUNDS / 10; round++) {
+    for (int round = 0; round < rounds / 10; round++) {
         do {
             MPI_Compare_and_swap(&own, &vacant, &holder, MPI_LONG, 0, AT(guard), win);
             MPI_Win_flush(0, win);
@@ -60,15 +62,15 @@ static void guard_by_swapping(struct window *window) {
 }
 
 static void keep_order(struct window *window) {
-    static long values[ROUNDS], seen[ROUNDS];
+    static long values[MOST_ROUNDS], seen[MOST_ROUNDS];
     MPI_Aint at = AT(last) + rank * sizeof(long);
-    for (int i = 0; i < ROUNDS; i++) {
+    for (int i = 0; i < rounds; i++) {
         values[i] = i;
         MPI_Accumulate(&values[i], 1, MPI_LONG, 0, at, 1, MPI_LONG, MPI_REPLACE, window->handle);
         MPI_Get_accumulate(NULL, 0, MPI_DATATYPE_NULL, &seen[i], 1, MPI_LONG, 0, at, 1, MPI_LONG, MPI_NO_OP, window->handle);
     }
     MPI_Win_flush(0, window->handle);
-    for (int i = 0; i < ROUNDS; i++) CHECK_EQUAL(seen[i], i);
+    for (int i = 0; i < rounds; i++) CHECK_EQUAL(seen[i], i);
 }
 
 static void find_maxima(struct window *window) {
@@ -81,16 +83,17 @@ static void find_maxima(struct window *window) {
 static void check_totals(const struct cells *cells) {
     long odd;
     memcpy(&odd, cells->odd + 1, sizeof odd);
-    CHECK_EQUAL(odd, size * ROUNDS / 2);
-    for (int i = 0; i < WIDTH; i++) CHECK_EQUAL(cells->counters[i], size * (ROUNDS / 2 + (i ? 0 : 10 * ROUNDS)));
-    CHECK(cells->real == 0.5 * size * ROUNDS);
-    CHECK_EQUAL(cells->guarded, 2 * size * (ROUNDS / 10));
+    CHECK_EQUAL(odd, size * rounds / 2);
+    for (int i = 0; i < WIDTH; i++) CHECK_EQUAL(cells->counters[i], size * (rounds / 2 + (i ? 0 : 10 * rounds)));
+    CHECK(cells->real == 0.5 * size * rounds);
+    CHECK_EQUAL(cells->guarded, 2 * size * (rounds / 10));
     CHECK(cells->best[0].value == size && cells->best[0].index == size - 1);
     CHECK(cells->best[1].value == size && cells->best[1].index == 0);
     CHECK(cells->best[2].value == 7 && cells->best[2].index == 0);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) rounds = atoi(argv[1]);
     join(MPI_THREAD_SINGLE);
     for (enum kind kind = 0; kind < KINDS; kind++) {
         struct window window = open_window(kind, (sizeof(struct cells) + 63) / 64 * 64);

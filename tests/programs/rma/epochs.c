@@ -75,6 +75,19 @@ static void serve_while_polling(struct window *window) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Ranks that poll a location by locking it again and again must let its writer in. */
+static void poll_under_locks(struct window *window, int lock_type) {
+    MPI_Aint flag = window->starts[0] + 3 * sizeof(int);
+    int is_writer = rank == size - 1, seen = lock_type;
+    do {
+        MPI_Win_lock(is_writer ? MPI_LOCK_EXCLUSIVE : lock_type, 0, 0, window->handle);
+        if (is_writer) MPI_Put(&seen, 1, MPI_INT, 0, flag, 1, MPI_INT, window->handle);
+        else MPI_Get(&seen, 1, MPI_INT, 0, flag, 1, MPI_INT, window->handle);
+        MPI_Win_unlock(0, window->handle);
+    } while (seen != lock_type);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void use_requests(struct window *window, int n) {
     int next = (rank + 1) % size, *out = malloc(n * sizeof(int)), *in = calloc(n, sizeof(int));
     MPI_Win win = window->handle;
@@ -108,6 +121,8 @@ int main(void) {
         MPI_Barrier(MPI_COMM_WORLD);
         count_under_locks(&window);
         serve_while_polling(&window);
+        poll_under_locks(&window, MPI_LOCK_SHARED);
+        poll_under_locks(&window, MPI_LOCK_EXCLUSIVE);
         use_requests(&window, 1);
         use_requests(&window, MOST);
         close_window(&window);

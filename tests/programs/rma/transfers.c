@@ -103,18 +103,25 @@ static void uneven(struct window *window) {
     CHECK(!memcmp(memory, (int[]){20, 22, 3, 4}, sizeof in));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    /* For a component that makes an operation on the network for each run. */
+    int has_few_runs = argc > 1 && !strcmp(argv[1], "few-runs");
     join(MPI_THREAD_SINGLE);
     for (enum kind kind = 0; kind < KINDS; kind++) {
         struct window window = open_window(kind, ROOM * sizeof(int));
         for (int pair = 0; pair < LAYOUTS * LAYOUTS; pair++) {
-            int sizes[] = {1, 3, 257, 1500};
-            for (int i = 0; i < 4; i++) run(&window, pair / LAYOUTS, pair % LAYOUTS, sizes[i]);
+            int sizes[] = {3, 67, 1, 257, 1500};
+            int count = !has_few_runs ? 5 : kind == USER ? 2 : kind == DYNAMIC;
+            for (int i = 0; i < count; i++) run(&window, pair / LAYOUTS, pair % LAYOUTS, sizes[i]);
         }
-        run(&window, DENSE, DENSE, MOST);
-        run(&window, STRIDED, SCATTERED, MOST);
+        if (!has_few_runs) {
+            run(&window, DENSE, DENSE, MOST);
+            run(&window, STRIDED, SCATTERED, MOST);
+        } else if (kind == USER) {
+            run(&window, STRIDED, SHIFTED, MOST / 4);
+        }
         MPI_Barrier(MPI_COMM_WORLD);
-        scatter(&window);
+        if (!has_few_runs || kind == USER) scatter(&window);
         uneven(&window);
         close_window(&window);
     }

@@ -1,21 +1,63 @@
 //! One-sided calls. Most programs run on every kind of window, under each osc component.
 
-use tessera_tests::Job;
+use tessera_tests::{Carrier, Job};
 
 fn job(program: &str, ranks: usize) -> Job<'static> {
     Job::new(&format!("rma/{program}")).ranks(ranks)
 }
 
+/// The job under each component that this build can run.
+fn under_each(program: &str, ranks: usize) -> impl Iterator<Item = Job<'static>> {
+    on_one_host(program, ranks).into_iter().chain(on_rdma(program, ranks))
+}
+
+fn on_one_host(program: &str, ranks: usize) -> [Job<'static>; 2] {
+    ["sm", "pt2pt"].map(|component| job(program, ranks).mca("osc", component))
+}
+
+fn on_rdma(program: &str, ranks: usize) -> Option<Job<'static>> {
+    Some(Carrier::OFI.job(&format!("rma/{program}"))?.ranks(ranks).mca("osc", "rdma"))
+}
+
+fn all_pass(jobs: impl IntoIterator<Item = Job<'static>>) {
+    jobs.into_iter().for_each(|job| _ = job.run().succeeds().is_quiet());
+}
+
 fn on_each_component(program: &str, ranks: usize) {
-    for component in ["sm", "pt2pt"] {
-        job(program, ranks).mca("osc", component).run().succeeds().is_quiet();
-    }
+    all_pass(under_each(program, ranks));
 }
 
 #[test]
 fn transfers_move_exactly_their_data() {
-    on_each_component("transfers", 1);
-    on_each_component("transfers", 3);
+    for ranks in [1, 3] {
+        all_pass(on_one_host("transfers", ranks));
+        all_pass(on_rdma("transfers", ranks).map(|job| job.arg("few-runs")));
+    }
+}
+
+#[test]
+fn transfers_survive_a_network_with_few_atomics_and_little_room() {
+    for (atomics, room) in [("swap", 256), ("none", 1)] {
+        let job = on_rdma("transfers", 2).map(|job| job.mca("osc_rdma_atomics", atomics));
+        all_pass(job.map(|job| job.mca("osc_rdma_operations_in_flight", room).arg("few-runs")));
+    }
+}
+
+#[test]
+fn origins_follow_what_is_attached() {
+    on_each_component("regions", 2);
+}
+
+#[test]
+fn busy_memory_moves_to_huge_pages_unchanged() {
+    all_pass([job("busy", 2).mca("osc", "sm").mca("osc_sm_huge_page_after", "100k")]);
+}
+
+#[test]
+fn crossed_locks_are_reported_as_a_deadlock() {
+    for job in under_each("crossed", 2) {
+        job.run().fails().reports("deadlock").reports("MPI_Win_lock");
+    }
 }
 
 #[test]
@@ -38,8 +80,31 @@ fn scattered_copies_are_right_with_or_without_the_targets_help() {
 
 #[test]
 fn accumulates_are_atomic_and_ordered() {
-    on_each_component("atomics", 2);
-    on_each_component("atomics", 4);
+    all_pass(on_one_host("atomics", 2));
+    all_pass(on_one_host("atomics", 4));
+}
+
+#[test]
+fn accumulates_are_atomic_and_ordered_with_any_of_the_networks_atomics() {
+    for atomics in ["all", "swap", "none"] {
+        all_pass(on_rdma("atomics", 3).map(|job| job.mca("osc_rdma_atomics", atomics).arg("20")));
+    }
+}
+
+#[test]
+fn rdma_takes_a_window_only_where_a_btl_has_atomics() {
+    let chosen = |job: Job<'_>| job.mca("osc", "^sm").mca("osc_base_verbose", "1").run();
+    chosen(job("memory", 2).mca("btl", "self,tcp")).succeeds().reports("chose pt2pt");
+    let Some(job) = Carrier::OFI.job("rma/memory") else { return };
+    chosen(job).succeeds().reports("chose rdma").never_says("chose pt2pt");
+}
+
+#[test]
+fn a_bad_setting_stops_a_job_before_it_needs_the_component() {
+    for name in ["osc_pt2pt_frame_size", "osc_rdma_atomics", "io_posix_priority"] {
+        let outcome = Job::new("launch/ring").mca(name, "plenty").run();
+        outcome.fails().reports(name).reports("plenty").never_says("runs program");
+    }
 }
 
 #[test]
