@@ -8,7 +8,7 @@ use std::ops::Range;
 use tessera_sdk::btl::{Place, RegistrationHandle, RemoteHandle};
 use tessera_sdk::osc::Update;
 use tessera_sdk::pml::{Completer, Completion};
-use tessera_sdk::{Error, HostHandle, Primitive, Result, Span};
+use tessera_sdk::{Error, HostHandle, OperationKind, Primitive, Result, Span};
 
 tessera_sdk::parameter! {
     /// The most operations that a window has on the network. Past that one waits for another.
@@ -46,9 +46,17 @@ pub struct Spot {
 struct Flight {
     number: u64,
     rank: usize,
-    /// The addresses that it updates atomically, if any.
-    updates: Range<usize>,
+    footprint: Footprint,
     completion: Box<Completion>,
+}
+
+/// What of an operation decides whether another may overtake it.
+#[derive(Default)]
+struct Footprint {
+    /// The addresses that it updates atomically.
+    updates: Range<usize>,
+    /// Its update, if nobody can tell in which order several of those took effect.
+    commuting: Option<Update>,
 }
 
 /// The operations that had been started at some time, on one rank or on all.
@@ -71,12 +79,12 @@ impl Fabric {
 
     pub fn put(&self, data: Span<'_>, spot: &Spot) {
         PUTS.increment();
-        self.remote.put(lend(data), &spot.place, self.begin(spot, 0));
+        self.remote.put(lend(data), &spot.place, self.begin(spot.rank, Footprint::default()));
     }
 
     pub fn get(&self, data: Span<'_>, spot: &Spot) {
         GETS.increment();
-        self.remote.get(lend(data), &spot.place, self.begin(spot, 0));
+        self.remote.get(lend(data), &spot.place, self.begin(spot.rank, Footprint::default()));
     }
 
     pub fn can_accumulate(&self, update: Update) -> bool {
@@ -86,7 +94,12 @@ impl Fabric {
     pub fn accumulate(&self, update: Update, operands: Span<'_>, former: Span<'_>, spot: &Spot) {
         ATOMIC_OPERATIONS.increment();
         let Update { operation, primitive } = update;
-        let completer = self.begin(spot, operands.len().max(former.len()));
+        let commutes = former.is_empty()
+            && operation != OperationKind::REPLACE
+            && (Primitive::I8..=Primitive::U64).contains(&primitive);
+        let updates = spot.addresses(operands.len().max(former.len()));
+        let completer =
+            self.begin(spot.rank, Footprint { updates, commuting: commutes.then_some(update) });
         let (operands, former) = (lend(operands), lend(former));
         self.remote.accumulate(operation, primitive, operands, former, &spot.place, completer);
     }
@@ -100,7 +113,8 @@ impl Fabric {
     ) {
         ATOMIC_OPERATIONS.increment();
         let word = word_of(former.len()).expect("only words are swapped");
-        let completer = self.begin(spot, former.len());
+        let completer = self
+            .begin(spot.rank, Footprint { updates: spot.addresses(former.len()), commuting: None });
         let [new, expected, former] = [new, expected, former].map(lend);
         self.remote.compare_and_swap(word, new, expected, former, &spot.place, completer);
     }
@@ -135,22 +149,19 @@ impl Fabric {
         started.and(self.complete(Some(rank)))
     }
 
-    /// Waits until another operation may start. The btl keeps no order, so an atomic one on `len`
-    /// bytes waits for the earlier ones that touch them.
-    fn begin(&self, spot: &Spot, len: usize) -> Completer {
-        let (rank, updates) = (spot.rank, spot.address..spot.address + len);
-        let overlaps = |flight: &Flight| {
-            let common =
-                flight.updates.start.max(updates.start)..flight.updates.end.min(updates.end);
-            flight.rank == rank && !common.is_empty()
-        };
+    /// Waits until another operation may start. The btl keeps no order, so an atomic one waits for
+    /// the earlier ones that it must not overtake.
+    fn begin(&self, rank: usize, footprint: Footprint) -> Completer {
+        let is_ahead =
+            |flight: &Flight| flight.rank == rank && footprint.must_follow(&flight.footprint);
         let has_room = || self.flights.borrow().len() < OPERATIONS_IN_FLIGHT.get() as usize;
-        if !has_room() || (len > 0 && self.flights.borrow().iter().any(overlaps)) {
-            self.host.wait_until(|| !self.has_flight(overlaps) && has_room());
+        if !has_room() || !footprint.updates.is_empty() {
+            self.host.wait_until(|| !self.has_flight(is_ahead) && has_room());
         }
         let number = self.started.replace(self.started.get() + 1);
         let mut flights = self.flights.borrow_mut();
-        let flight = flights.push_mut(Flight { number, rank, updates, completion: Box::default() });
+        let flight =
+            flights.push_mut(Flight { number, rank, footprint, completion: Box::default() });
         // SAFETY: the box is dropped only when it is done: a window closes with nothing in flight.
         unsafe { flight.completion.begin() }
     }
@@ -167,7 +178,18 @@ impl Fabric {
     }
 }
 
+impl Footprint {
+    fn must_follow(&self, earlier: &Self) -> bool {
+        self.updates.start.max(earlier.updates.start) < self.updates.end.min(earlier.updates.end)
+            && (self.commuting.is_none() || self.commuting != earlier.commuting)
+    }
+}
+
 impl Spot {
+    fn addresses(&self, len: usize) -> Range<usize> {
+        self.address..self.address + len
+    }
+
     pub fn plus(mut self, bytes: usize) -> Self {
         self.address += bytes;
         self.place.offset += bytes as u64;
