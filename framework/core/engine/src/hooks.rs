@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tessera_arguments::constants::THREAD_SINGLE;
-use tessera_mca::Registry;
+use tessera_mca::{Loaded, Registry};
 use tessera_sdk::hook::{self, ArgumentsHandle, Call, HookHandle, Procedure};
 use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result};
 
@@ -105,16 +105,27 @@ pub(crate) fn wanted(registry: &Registry) -> Option<String> {
     (!names.is_empty() && !list.contains('^')).then(|| names.join(","))
 }
 
+/// Loads the components that are to be this job's hooks.
+pub fn selected() -> Result<Vec<Loaded<hook::Framework>>> {
+    if wanted(instance::registry()?).is_some() { frameworks::load() } else { Ok(Vec::new()) }
+}
+
+/// Keeps a tool's own job from the hooks, whose files would replace those of the user's last one.
+pub fn suppress() {
+    HOOKS.stage.set(Stage::Finished);
+}
+
 /// Opens and starts the hooks, at the first initialisation.
 pub(crate) fn start() -> Result<()> {
     if HOOKS.stage.get() != Stage::Unopened {
         return Ok(());
     }
     HOOKS.stage.set(Stage::Started);
-    if wanted(instance::registry()?).is_some() {
+    let components = selected()?;
+    if !components.is_empty() {
         let host = instance::host()?;
         let mut hooks = all().to_vec();
-        for component in frameworks::load::<hook::Framework>()? {
+        for component in components {
             let about =
                 |error: tessera_sdk::Error| error.context(format!("hook {}", component.name()));
             hooks.push(component.open(host).map_err(about)?);

@@ -125,9 +125,7 @@ impl Framework {
         let winners = self.components.iter().filter(|row| row.chosen).map(|row| &*row.name);
         let winners = winners.collect::<Vec<_>>().join(" and ");
         for row in self.components.iter_mut().filter(|row| row.reasons.is_empty()) {
-            row.chosen = self.name == "hook" && row.is_open;
             row.add(match row.priority {
-                _ if row.chosen => "opened".into(),
                 Some(_) if !winners.is_empty() => format!("not asked, since {winners} came first"),
                 _ if row.is_open => "opened".into(),
                 _ if !is_complete => "not asked before the job failed".into(),

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::{BYTE, COMM_WORLD, DOUBLE, INT};
 use tessera_arguments::{Address, DatatypeId, Status, Twin};
-use tessera_engine::{Communicator, Datatype, Needs, Object, enter, instance};
-use tessera_mca::verdict::{Record, take_records};
+use tessera_engine::{Communicator, Datatype, Needs, Object, enter, hooks, instance};
+use tessera_mca::verdict::{Record, Verdict, record, take_records};
 use tessera_sdk::Result;
 
 const WINDOW_BYTES: usize = 4096;
@@ -27,7 +27,7 @@ pub struct Step {
 
 impl Probe {
     pub fn run(&mut self) -> Result<()> {
-        self.step(None, "", || enter(Needs::Nothing, tessera_environment::init))?;
+        self.step(None, "", || enter(Needs::Nothing, start))?;
         enter(Needs::Instance, || {
             let world = &Communicator::lookup(COMM_WORLD)?;
             for btl in instance::host()?.transports()? {
@@ -61,6 +61,15 @@ impl Probe {
         self.steps.push(Step { framework, occasion, records });
         outcome
     }
+}
+
+fn start() -> Result<()> {
+    hooks::suppress();
+    tessera_environment::init()?;
+    for hook in hooks::selected()? {
+        record("hook", hook.name(), Verdict::Chosen, format_args!("by name"));
+    }
+    Ok(())
 }
 
 pub fn finish() -> Result<()> {
