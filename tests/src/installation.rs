@@ -33,20 +33,28 @@ impl Installation {
     /// The one that all tests share: `TESSERA_TEST_PREFIX`, or else a fresh build.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Installation> = LazyLock::new(|| {
-            let prefix = env::var_os("TESSERA_TEST_PREFIX").map_or_else(stage, PathBuf::from);
-            let prefix = prefix.canonicalize().expect("the installation exists");
-            let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&prefix);
-            let work = build_folder().join(format!("programs-{key:x}"));
-            Installation { prefix, work, programs: Mutex::default(), _folder: None }
+            Installation::at(env::var_os("TESSERA_TEST_PREFIX").map_or_else(stage, PathBuf::from))
         });
         &SHARED
     }
 
-    /// A copy in another place that a test may change. It is removed when dropped.
+    pub fn at(prefix: PathBuf) -> Self {
+        let prefix = prefix.canonicalize().expect("the installation exists");
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&prefix);
+        let work = build_folder().join(format!("programs-{key:x}"));
+        Self { prefix, work, programs: Mutex::default(), _folder: None }
+    }
+
+    /// A copy of the shared one.
     pub fn private() -> Self {
+        Self::shared().copy()
+    }
+
+    /// A copy in another place that a test may change. It is removed when dropped.
+    pub fn copy(&self) -> Self {
         let folder = TempDir::new_in(build_folder()).expect("a temporary folder can be made");
         let (prefix, work) = (folder.path().join("prefix"), folder.path().join("programs"));
-        Command::new("cp").arg("-a").arg(&Self::shared().prefix).arg(&prefix).run().succeeds();
+        Command::new("cp").arg("-a").arg(&self.prefix).arg(&prefix).run().succeeds();
         Self { prefix, work, programs: Mutex::default(), _folder: Some(folder) }
     }
 
