@@ -50,15 +50,17 @@ static void allreduce(int bytes)
     MPI_Allreduce(out, in, bytes / sizeof(long), MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
 }
 
-static void bcast(int bytes)
+/* The bytes are a rank's whole buffer, and a block has one at least. */
+static void alltoall(int bytes)
 {
-    MPI_Bcast(in, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    int block = bytes > size ? bytes / size : 1;
+    MPI_Alltoall(out, block, MPI_BYTE, in, block, MPI_BYTE, MPI_COMM_WORLD);
 }
 
 int main(int argc, char **argv)
 {
-    const char *names[PATTERNS] = {"ping-pong", "ring", "many-to-one", "allreduce", "bcast"};
-    void (*patterns[PATTERNS])(int) = {ping_pong, ring, many_to_one, allreduce, bcast};
+    const char *names[PATTERNS] = {"ping-pong", "ring", "many-to-one", "allreduce", "alltoall"};
+    void (*patterns[PATTERNS])(int) = {ping_pong, ring, many_to_one, allreduce, alltoall};
     double own[PATTERNS * SIZES], longest[PATTERNS * SIZES];
 
     MPI_Init(&argc, &argv);

@@ -71,6 +71,10 @@ impl Config {
         if let Some((_, _, set)) = KEYS.iter().find(|(name, ..)| *name == key) {
             return set(self, value).context(key.to_owned());
         }
+        // Each rank is a process, so its globals are always its own.
+        if key == "smpi/privatization" {
+            return Ok(());
+        }
         if let Some((_, only)) = FIXED.iter().find(|(name, _)| *name == key) {
             ensure!(value == *only, "{key}: only {only} is modelled, and not {value}");
             return Ok(());

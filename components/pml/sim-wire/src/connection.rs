@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,6 +24,10 @@ impl Connection {
     /// Connects to a name in the abstract namespace.
     pub fn open(name: &str) -> io::Result<Self> {
         UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?).map(Self::new)
+    }
+
+    pub fn socket(&self) -> &UnixStream {
+        self.socket.get_ref()
     }
 
     /// It may stay here until the next [`flush`](Self::flush).
@@ -47,6 +52,10 @@ impl Connection {
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<(T, Vec<u8>)> {
+        // A process that waits in `read` is woken in vain each time the other end reads.
+        if self.socket.buffer().is_empty() {
+            _ = poll(&mut [PollFd::new(self.socket.get_ref(), PollFlags::IN)], None);
+        }
         let (value_length, payload_length) = (self.read_length()?, self.read_length()?);
         let value = postcard::from_bytes(&self.read(value_length)?).map_err(io::Error::other)?;
         Ok((value, self.read(payload_length)?))

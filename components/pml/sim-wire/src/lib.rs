@@ -7,12 +7,14 @@
 mod connection;
 pub mod preload;
 mod samples;
+mod spool;
 
 use serde::{Deserialize, Serialize};
 use tessera_platform::Bands;
 
 pub use connection::Connection;
 pub use samples::Samples;
+pub use spool::Spool;
 
 /// The first thing on a connection.
 #[derive(Serialize, Deserialize)]
@@ -28,11 +30,13 @@ pub enum Hello {
     },
 }
 
-/// The answer, once every rank of every program has come.
+/// Follows the [`Spool`], once every rank of every program has come.
 #[derive(Serialize, Deserialize)]
 pub struct Welcome {
     /// The host of each rank of this program: a number and a name.
     pub hosts: Vec<(u32, String)>,
+    /// This rank's number among those of all programs.
+    pub number: u32,
     /// The flop/s of this rank's core, unless its host has more ranks than cores.
     pub own_speed: Option<f64>,
     /// The whole seconds that the monotonic and the real-time clock show at virtual time zero.
@@ -79,11 +83,10 @@ pub struct Address {
 
 #[derive(Serialize, Deserialize)]
 pub enum Action {
-    /// The data is the payload, unless it is of no account. A detached send has no operation.
+    /// A detached send has no operation.
     Send {
         to: u32,
-        address: Address,
-        size: u64,
+        message: Message,
         operation: Option<Operation>,
     },
     Receive {
@@ -141,11 +144,7 @@ pub enum Reply {
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Sent,
-    /// The data is the payload, if the send had any.
-    Received {
-        message: Message,
-        was_detached: bool,
-    },
+    Received { message: Message, was_detached: bool },
     Cancelled,
 }
 
@@ -159,8 +158,10 @@ pub enum Answer {
     Stalled(Vec<Message>),
 }
 
+/// Its data is in the spool, or is the record's payload, or is left out as of no account.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Message {
     pub address: Address,
     pub size: u64,
+    pub spooled_at: Option<u64>,
 }

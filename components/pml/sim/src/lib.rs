@@ -22,7 +22,7 @@ use tessera_sdk::pml::{
 };
 use tessera_sdk::{HostHandle, ProcessId, Result, ThreadLevel, error, fail};
 use tessera_sim_wire::preload::IsFolded;
-use tessera_sim_wire::{Address, Connection, Hello, Message, Question, Welcome};
+use tessera_sim_wire::{Address, Connection, Hello, Message, Question, Spool, Welcome};
 
 use channel::Communicator;
 use operations::Pending;
@@ -74,6 +74,7 @@ fn prepare(host: &'static HostHandle) -> Result<PmlHandle> {
         host,
         hosts: OnceCell::new(),
         is_folded: installation::attach_preloaded_library()?,
+        spool: RefCell::default(),
         pending: RefCell::default(),
         failed_probes: RefCell::default(),
         has_news: Cell::new(false),
@@ -86,6 +87,7 @@ struct Sim {
     /// The simulated host of each rank.
     hosts: OnceCell<Vec<(u32, String)>>,
     is_folded: IsFolded,
+    spool: RefCell<Option<Spool>>,
     pending: RefCell<Slab<Pending>>,
     /// Patterns and times, since the last news. Asking again would give the same answer.
     failed_probes: RefCell<Vec<(Address, f64)>>,
@@ -105,12 +107,15 @@ impl Sim {
             let mut connection = Connection::open(address.as_deref().unwrap_or(ADDRESS.get()))?;
             connection.send(&Hello::Rank { program, rank: process.rank, size }, &[])?;
             connection.flush()?;
-            std::io::Result::Ok((connection.receive::<Welcome>()?.0, connection))
+            let spool = Spool::accept(connection.socket())?;
+            std::io::Result::Ok((connection.receive::<Welcome>()?.0, connection, spool))
         };
-        let (mut welcome, connection) = greet().map_err(|cause| {
+        let (mut welcome, connection, mut spool) = greet().map_err(|cause| {
             error!(OTHER, "cannot join the simulation, which takes no spawned processes: {cause}")
         })?;
         self.hosts.get_or_init(|| std::mem::take(&mut welcome.hosts));
+        spool.take_region(welcome.number);
+        self.spool.replace(Some(spool));
         Timeline::begin(connection, welcome);
         self.host.add_hook(HookHandle::new(program::Calls { host: self.host }));
         Ok(())

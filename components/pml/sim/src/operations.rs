@@ -42,11 +42,13 @@ impl Sim {
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
         let size = buffer.size() as u64;
+        let spooled_at = self.spool.borrow_mut().as_mut().and_then(|spool| spool.put(&payload));
+        let message = Message { address: to.address, size, spooled_at };
+        let payload = if spooled_at.is_some() { &[] } else { &*payload };
         self.on_timeline(|timeline| {
             let costs = &timeline.costs;
             let is_synchronous = mode == SendMode::SYNCHRONOUS;
-            let is_detached =
-                mode == SendMode::BUFFERED || (!is_synchronous && size < costs.detached_below);
+            let is_detached = !is_synchronous && size < costs.detached_below;
             timeline.charge(match is_blocking {
                 false => costs.nonblocking_send.cost(size),
                 true if is_detached || is_synchronous => costs.send.cost(size),
@@ -58,10 +60,7 @@ impl Sim {
             } else {
                 Some(self.keep(completer, Kind::Send { to, size: buffer.size() }))
             };
-            timeline.act(
-                Action::Send { to: to.process, address: to.address, size, operation },
-                &payload,
-            )
+            timeline.act(Action::Send { to: to.process, message, operation }, payload)
         });
     }
 
@@ -170,18 +169,41 @@ impl Sim {
         self.has_news.set(true);
         match (news, kind) {
             (News::Received { message, .. }, Kind::Receive { buffer, .. }) => {
-                deliver(message, payload, &buffer, completer);
+                let copied = self.copy_out(message, payload, &buffer);
+                finish_receive(copied, message, buffer.size(), completer);
             }
             (News::Cancelled, _) => completer.cancelled(),
             _ => completer.sent(),
         }
     }
+
+    /// Copies as much of a message as fits.
+    fn copy_out(&self, message: Message, payload: &[u8], buffer: &Buffer<'_>) -> Result<()> {
+        let (spool, room) = (self.spool.borrow(), buffer.size());
+        let Some((spool, place)) = spool.as_ref().zip(message.spooled_at) else {
+            return buffer.copy_from(&Span::of(&payload[..payload.len().min(room)]).into());
+        };
+        let take = |start: &mut [u8]| {
+            let taken = spool.take(place, message.size, start);
+            taken.map_err(|cause| error!(OTHER, "cannot read a simulated message: {cause}"))
+        };
+        let length = room.min(message.size as usize);
+        match buffer.access()? {
+            #[allow(unsafe_code)]
+            // SAFETY: the buffer is the receive's alone until it completes.
+            Access::Contiguous(span) => take(unsafe { span.slice(0..length).as_mut_slice() }),
+            Access::Gapped(convertor) => {
+                let mut packed = vec![0; length];
+                take(&mut packed).map(|()| _ = convertor.unpack(&packed))
+            }
+        }
+    }
 }
 
-fn deliver(message: Message, payload: &[u8], buffer: &Buffer<'_>, completer: Completer) {
-    let (sent, room) = (envelope(message), buffer.size());
+fn finish_receive(copied: Result<()>, message: Message, room: usize, completer: Completer) {
+    let sent = envelope(message);
     let received = Envelope { size: sent.size.min(room), ..sent };
-    match buffer.copy_from(&Span::of(&payload[..payload.len().min(room)]).into()) {
+    match copied {
         Err(error) => completer.failed(received, error),
         Ok(()) if sent.size > room => {
             let Envelope { source, tag, size } = sent;
@@ -196,6 +218,6 @@ fn deliver(message: Message, payload: &[u8], buffer: &Buffer<'_>, completer: Com
     }
 }
 
-pub fn envelope(Message { address, size }: Message) -> Envelope {
+pub fn envelope(Message { address, size, .. }: Message) -> Envelope {
     Envelope { source: address.source, tag: address.tag, size: size as usize }
 }

@@ -13,7 +13,8 @@ use crate::timeline::Timeline;
 
 thread_local! {
     /// While this thread runs the program's own code after an MPI call: its processor time when
-    /// it was last charged.
+    /// it was last charged. It is empty whenever the thread holds the timeline, so that a signal
+    /// handler that reads a clock does not wait for it.
     static CHARGED_UNTIL: Cell<Option<f64>> = const { Cell::new(None) };
     /// All the processor time that this thread has been charged for.
     static MEASURED: Cell<f64> = const { Cell::new(0.0) };
@@ -27,22 +28,32 @@ pub struct Calls {
     pub host: &'static HostHandle,
 }
 
+impl Calls {
+    /// Charges for the program's computation, and tells the other hooks what it has done.
+    fn settle(&self, then: impl FnOnce(&mut Timeline)) {
+        let since = CHARGED_UNTIL.take();
+        let activities = Timeline::with(|timeline| {
+            // A broken line is reported by the next call that needs an answer.
+            _ = since.map(|since| charge_since(since, timeline));
+            then(timeline);
+            std::mem::take(&mut timeline.activities)
+        });
+        activities.iter().flatten().for_each(|activity| self.host.report_activity(activity));
+    }
+}
+
 impl Hook for Calls {
     fn enter(&self, call: &Call<'_>) {
         if call.depth > 0 {
             return;
         }
         let name = call.procedure.name();
-        let activities = Timeline::with(|timeline| {
+        self.settle(|timeline| {
             timeline.is_probing = matches!(name, "MPI_Iprobe" | "MPI_Improbe");
-            // A broken line is reported by the next call that needs an answer.
-            _ = suspend(timeline);
             if name == "MPI_Finalize" {
                 _ = timeline.act(Action::Finish, &[]);
             }
-            std::mem::take(&mut timeline.activities)
         });
-        activities.iter().flatten().for_each(|activity| self.host.report_activity(activity));
     }
 
     fn exit(&self, call: &Call<'_>, _error: Option<ErrorClass>) {
@@ -50,12 +61,20 @@ impl Hook for Calls {
             return;
         }
         RANKS_PID.get_or_init(std::process::id);
-        Timeline::with(|timeline| {
+        CHARGED_UNTIL.set(Timeline::with(|timeline| {
             if call.procedure.name() == "MPI_Wtime" {
                 timeline.charge_clock_reading();
             }
-            resume(timeline);
-        });
+            processor_time(timeline)
+        }));
+    }
+
+    /// What was computed so far belongs to the category that ends.
+    fn set_category(&self, _name: &str) {
+        if CHARGED_UNTIL.get().is_some() {
+            self.settle(|_| {});
+            CHARGED_UNTIL.set(Timeline::with(|timeline| processor_time(timeline)));
+        }
     }
 }
 
@@ -65,11 +84,11 @@ pub fn interrupt<R>(body: impl FnOnce(&mut Timeline) -> io::Result<R>) -> Option
     if RANKS_PID.get() != Some(&std::process::id()) {
         return None;
     }
-    Timeline::with(|timeline| {
-        let result = charge_since(since, timeline).and_then(|()| body(timeline));
-        resume(timeline);
-        result.ok()
-    })?
+    let (result, processor_time) = Timeline::with(|timeline| {
+        (charge_since(since, timeline).and_then(|()| body(timeline)), processor_time(timeline))
+    })?;
+    CHARGED_UNTIL.set(Some(processor_time));
+    result.ok()
 }
 
 /// The seconds of real computation that this thread has been charged for so far.
@@ -81,14 +100,6 @@ pub fn measured() -> f64 {
 pub fn charge(seconds: f64, timeline: &mut Timeline) -> io::Result<()> {
     MEASURED.set(MEASURED.get() + seconds);
     timeline.compute_for(seconds)
-}
-
-fn suspend(timeline: &mut Timeline) -> io::Result<()> {
-    CHARGED_UNTIL.take().map_or(Ok(()), |since| charge_since(since, timeline))
-}
-
-fn resume(timeline: &Timeline) {
-    CHARGED_UNTIL.set(Some(processor_time(timeline)));
 }
 
 fn charge_since(since: f64, timeline: &mut Timeline) -> io::Result<()> {

@@ -37,20 +37,11 @@ impl Letter {
     pub fn new(
         from: usize,
         to: usize,
-        address: Address,
-        size: u64,
+        message: Message,
         send: Option<Operation>,
         payload: Vec<u8>,
     ) -> Self {
-        Self {
-            from,
-            to,
-            message: Message { address, size },
-            payload,
-            send,
-            receive: None,
-            stage: Stage::AtSender,
-        }
+        Self { from, to, message, payload, send, receive: None, stage: Stage::AtSender }
     }
 }
 

@@ -10,11 +10,11 @@ mod rank;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustix::time::{ClockId, clock_gettime};
 use slab::Slab;
 use tessera_platform::{Instant, Machine};
-use tessera_sim_wire::{Action, Answer, Costs, Question, Samples, Welcome};
+use tessera_sim_wire::{Action, Answer, Costs, Question, Samples, Spool, Welcome};
 
 use crate::plan::{Job, Plan};
 use crate::say;
@@ -44,6 +44,7 @@ struct Simulator {
 
 /// Returns when every rank has exited.
 pub fn run(Plan { platform, config, jobs }: Plan, door: Door) -> Result<()> {
+    let spool = Spool::create().context("cannot make the memory for large messages")?;
     let connections = door.admit(&jobs.iter().map(|job| job.hosts.len()).collect::<Vec<_>>())?;
     let mut ranks = Vec::new();
     for (program, (job, connections)) in jobs.iter().zip(connections).enumerate() {
@@ -61,7 +62,7 @@ pub fn run(Plan { platform, config, jobs }: Plan, door: Door) -> Result<()> {
         due: Vec::new(),
         samples: HashMap::new(),
     };
-    simulator.welcome(&jobs, &config.costs);
+    simulator.welcome(&jobs, &config.costs, &spool);
     simulator.run()?;
     for (program, job) in jobs.iter().enumerate() {
         let mut ranks = simulator.ranks.iter().filter(|rank| rank.program == program);
@@ -76,14 +77,14 @@ pub fn run(Plan { platform, config, jobs }: Plan, door: Door) -> Result<()> {
 }
 
 impl Simulator {
-    fn welcome(&mut self, jobs: &[Job], costs: &Costs) {
+    fn welcome(&mut self, jobs: &[Job], costs: &Costs, spool: &Spool) {
         let hosts = self.machine.platform().hosts();
         let mut crowds = HashMap::new();
         self.ranks.iter().for_each(|rank| *crowds.entry(rank.host).or_insert(0) += 1);
         // The next whole second, so that no clock goes back and fractions repeat from run to run.
         let epochs =
             [ClockId::Monotonic, ClockId::Realtime].map(|it| clock_gettime(it).tv_sec as u64 + 1);
-        let mut ranks = self.ranks.iter_mut();
+        let mut ranks = (0..).zip(&mut self.ranks);
         for job in jobs {
             let mut welcome = Welcome {
                 hosts: job
@@ -91,17 +92,23 @@ impl Simulator {
                     .iter()
                     .map(|&host| (host, hosts[host as usize].name.clone()))
                     .collect(),
+                number: 0,
                 own_speed: None,
                 epochs,
                 costs: costs.clone(),
             };
             // A trace says how much was computed; reading it is not part of that.
             welcome.costs.measures_computation &= !job.is_replay;
-            for rank in ranks.by_ref().take(job.hosts.len()) {
+            for (number, rank) in ranks.by_ref().take(job.hosts.len()) {
                 let host = &hosts[rank.host as usize];
+                welcome.number = number;
                 welcome.own_speed = (crowds[&rank.host] <= host.cores).then_some(host.speed);
                 if let Some(connection) = &mut rank.connection {
-                    _ = connection.send(&welcome, &[]).and_then(|()| connection.flush());
+                    let sent = spool.offer(connection.socket());
+                    let sent = sent.and_then(|()| connection.send(&welcome, &[]));
+                    if sent.and_then(|()| connection.flush()).is_err() {
+                        rank.connection = None;
+                    }
                 }
             }
         }
@@ -164,9 +171,9 @@ impl Simulator {
             rank.end = step.at;
         }
         match step.action {
-            Action::Send { to, address, size, operation } => {
+            Action::Send { to, message, operation } => {
                 let to = rank.first + to as usize;
-                self.send(Letter::new(number, to, address, size, operation, payload))?;
+                self.send(Letter::new(number, to, message, operation, payload))?;
             }
             Action::Receive { pattern, operation } => self.receive(number, pattern, operation)?,
             Action::ReceiveClaimed { message, operation } => self.accept(message, operation)?,
