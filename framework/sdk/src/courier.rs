@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
@@ -36,6 +37,14 @@ impl Courier {
     /// Shorter copies always use ordinary stores, since the fence after the others costs as much as
     /// they save.
     pub const LEAST_LEN: usize = 2048;
+
+    /// Whether the only reader of some lines should write to them before their writer fills them
+    /// again, as [`Span::soil`] does. An AMD core fetches modified lines from another several at a
+    /// time, but takes those that were only read one after another.
+    pub fn wants_lines_soiled() -> bool {
+        static IS_AMD: LazyLock<bool> = LazyLock::new(cpu::is_amd);
+        *IS_AMD
+    }
 
     /// Copies `from` to the start of `to`. A later release store publishes the bytes, as after any
     /// copy.
@@ -97,6 +106,12 @@ impl Span<'_> {
             lines.for_each(|line| cpu::prefetch::<2>(line));
         }
     }
+
+    /// Overwrites a byte in each cache line. See [`Courier::wants_lines_soiled`].
+    #[inline]
+    pub fn soil(&self) {
+        (0..self.len()).step_by(LINE).for_each(|at| self.slice(at..at + 1).write(&[0]));
+    }
 }
 
 fn timed(copy: impl FnOnce()) -> Duration {
@@ -124,11 +139,15 @@ fn stream(to: Span<'_>, from: Span<'_>) {
 #[cfg(target_arch = "x86_64")]
 mod cpu {
     use std::arch::x86_64::{
-        __m128i, _MM_HINT_T0, _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence,
+        __cpuid, __m128i, _MM_HINT_T0, _MM_HINT_T1, _mm_loadu_si128, _mm_prefetch, _mm_sfence,
         _mm_stream_si128,
     };
 
     pub const CAN_STREAM: bool = true;
+
+    pub fn is_amd() -> bool {
+        __cpuid(0).ecx.to_le_bytes() == *b"cAMD"
+    }
 
     /// Wider vectors gain nothing: memory sets the pace.
     pub unsafe fn stream(to: *mut u8, from: *const u8, len: usize) {
@@ -160,6 +179,10 @@ mod cpu {
 #[cfg(not(target_arch = "x86_64"))]
 mod cpu {
     pub const CAN_STREAM: bool = false;
+
+    pub fn is_amd() -> bool {
+        false
+    }
 
     pub unsafe fn stream(to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller vouches for the memory.
