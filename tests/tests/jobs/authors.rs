@@ -1,1 +1,6 @@
-//! What third parties need to write components.
+//! What a third party does with an installation: starts, builds, checks and loads components.
+
+mod author;
+mod checks;
+mod promise;
+mod templates;

@@ -2,9 +2,10 @@
 #include "contract.h"
 
 static void expect_next(int source, int number, int count) {
-    int *buffer = blank(count), received;
+    /* With room to spare, so that a message out of turn is not merely truncated. */
+    int room = count + 100, *buffer = blank(room), received;
     MPI_Status status;
-    MPI_Recv(buffer, count, MPI_INT, source, MPI_ANY_TAG, WORLD, &status);
+    MPI_Recv(buffer, room, MPI_INT, source, MPI_ANY_TAG, WORLD, &status);
     require(status.MPI_TAG == number, "message %d came when %d was due", status.MPI_TAG, number);
     MPI_Get_count(&status, MPI_INT, &received);
     expect("the length of a message", received, count);

@@ -129,14 +129,45 @@ static void send_part_of_sample(const struct sample *it) {
     expect("the number of ints that were written", written, part);
 }
 
+static MPI_File scratch_file(void) {
+    MPI_File file;
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_File_open(WORLD, "scratch", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file);
+    return file;
+}
+
+/* Collectives, windows and files each move a buffer in pieces, and seek to the start of each. */
+static void seek_in_sample(const struct sample *it) {
+    const struct shape *shape = &it->shape;
+    int *spread = rank == 0 ? it->spread : blank(it->room), *exposed = blank(it->room);
+    MPI_Bcast(spread + shape->extent, it->count, shape->type, 0, WORLD);
+    expect_same(it, spread, it->spread, it->room);
+
+    MPI_Win window;
+    MPI_Win_create(exposed, it->room * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_fence(0, window);
+    MPI_Put(spread + shape->extent, it->count, shape->type, 1 - rank, shape->extent, it->count,
+            shape->type, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+    expect_same(it, exposed, it->spread, it->room);
+
+    int *in_file = blank(it->ints);
+    MPI_File file = scratch_file();
+    MPI_File_set_view(file, rank * sizeof(int), MPI_INT, every_other(it->ints), "native", MPI_INFO_NULL);
+    MPI_File_write_at_all(file, 0, spread + shape->extent, it->count, shape->type, MPI_STATUS_IGNORE);
+    MPI_File_read_at_all(file, 0, in_file, it->ints, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    expect_same(it, in_file, it->packed, it->ints);
+}
+
 /* The host finds the pieces of a file's view as spans. */
 static void view_sample(const struct sample *it) {
     const struct shape *shape = &it->shape;
     EACH(i, shape->ints - 1) if (shape->places[i + 1] < shape->places[i]) return;
-    MPI_File file;
-    int *in_file = blank(it->room), mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
-    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-    MPI_File_open(WORLD, "spans", mode, MPI_INFO_NULL, &file);
+    MPI_File file = scratch_file();
+    int *in_file = blank(it->room);
     MPI_File_write_at(file, 0, in_file, it->room, MPI_INT, MPI_STATUS_IGNORE);
     MPI_File_set_view(file, shape->extent * sizeof(int), MPI_INT, shape->type, "native", MPI_INFO_NULL);
     MPI_File_write_at(file, 3, it->packed + 3, it->ints - 3, MPI_INT, MPI_STATUS_IGNORE);
@@ -166,6 +197,7 @@ static void packing(void) { for (int ints = 1; ints < 50000; ints *= 30) for_eac
 static void unpacking(void) { for (int ints = 1; ints < 50000; ints *= 30) for_each_sample(ints, unpack_sample); }
 static void resuming(void) { for_each_sample(100000, send_sample); }
 static void stopping(void) { for_each_sample(500, send_part_of_sample); }
+static void seeking(void) { for_each_sample(20000, seek_in_sample); }
 static void spans(void) { for_each_sample(1000, view_sample); }
 static void external32(void) { for_each_sample(500, convert_sample); }
 
@@ -174,5 +206,6 @@ CONTRACT(
     RULE(unpacking, 1, "Unpacking puts it back, and leaves the gaps untouched."),
     RULE(resuming, 2, "Each call goes on where the last one stopped."),
     RULE(stopping, 1, "The packed bytes may end in the middle of an element."),
-    RULE(spans, 1, "Spans list where the data lies, from any position."),
+    RULE(seeking, 2, "A convertor can move to any position."),
+    RULE(spans, 1, "Spans list where the data lies."),
     RULE(external32, 1, "In external32, values are big-endian."))

@@ -94,14 +94,14 @@ impl<'a> Bench<'a> {
         let said = String::from_utf8_lossy(&job.stderr);
         let was_used = said.contains(&self.framework.proof_of_use(self.name));
         let complaints = || details(said.lines().filter(|line| !is_remark(line)));
-        let refusals = || details(said.lines().filter(|line| line.contains(" declined: ")));
+        let refusal = said.lines().find(|line| line.contains(" declined: "));
         Ok(match job.status.code() {
             Some(0) if was_used => Verdict::Kept,
-            Some(0) => Verdict::Unused(refusals()),
+            Some(0) => Verdict::Unused(details(refusal.into_iter())),
             Some(TIMED_OUT) => Verdict::Hung(complaints()),
             // No other btl stands in for one that does not reach this far.
             Some(..TIMED_OUT) if !was_used && self.framework == Framework::Btl => {
-                Verdict::Unused([refusals(), complaints()].concat().into_iter().take(1).collect())
+                Verdict::Unused(refusal.map_or_else(complaints, |line| details(line.lines())))
             }
             _ => Verdict::Broken(complaints()),
         })

@@ -49,7 +49,7 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
             vtable: ::core::ptr::NonNull<#vtable>,
         }
 
-        #[allow(unsafe_code, improper_ctypes_definitions, clippy::missing_safety_doc)]
+        #[allow(unsafe_code, unused_braces, improper_ctypes_definitions, clippy::missing_safety_doc)]
         const _: () = {
             use ::std::rc::Rc;
             use crate::ffi::Ffi;
