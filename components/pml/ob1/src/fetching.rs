@@ -7,8 +7,8 @@ use tessera_sdk::btl::{self, Place, RegistrationHandle, RemoteHandle};
 use tessera_sdk::pml::Completion;
 
 use crate::lane::Lane;
+use crate::matched::Receive;
 use crate::peer::Peer;
-use crate::receiving::Receive;
 use crate::wire::Packet;
 use crate::{Ob1, increment};
 

@@ -2,11 +2,14 @@
 //!
 //! It knows frames and endpoints, and not what carries them. [`wire`] describes the protocols,
 //! [`route`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
+//! A long message goes through [`accepting`], and perhaps in [`stripes`] or by [`fetching`].
 
+mod accepting;
 mod channel;
 mod credit;
 mod fetching;
 mod lane;
+mod matched;
 mod outbox;
 mod payload;
 mod peer;
@@ -29,9 +32,9 @@ use tessera_sdk::{Datatype, HostHandle, Primitive, ProcessId, Result};
 use channel::Communicator;
 use credit::Bank;
 use fetching::Fetch;
+use matched::Receive;
 use peer::{Directory, Peer};
 use queues::{Message, Queues};
-use receiving::Receive;
 use sending::Offered;
 
 tessera_sdk::export_component! {

@@ -1,13 +1,13 @@
-//! The receiver's side of the protocols.
+//! Frames as they arrive, and the matching of messages with receives.
 
 use std::rc::Rc;
 
 use tessera_matching::Key;
 use tessera_sdk::btl::{self, Arrival, BtlHandle, Frame};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Buffer, Error, Result, Span, error, fail};
+use tessera_sdk::{Buffer, Span};
 
-use crate::payload::Cursor;
+use crate::matched::Receive;
 use crate::peer::Peer;
 use crate::queues::{Body, Bytes, Message, SHORT_MESSAGE, Wanted};
 use crate::wire::{Offer, Packet};
@@ -15,28 +15,6 @@ use crate::{Ob1, increment};
 
 /// The most frames that one round of progress takes from a transport, so that others get a turn.
 const FRAMES_PER_ROUND: usize = 256;
-/// A shorter message costs less to copy than a landing does to open.
-const LEAST_LANDING: usize = 32 << 10;
-
-/// A receive that has matched, and takes its message in pieces.
-pub struct Receive {
-    pub key: Key,
-    /// The size of the message.
-    pub size: usize,
-    /// The size of the buffer.
-    room: usize,
-    /// The bytes that the sender will send.
-    expected: usize,
-    has_landing: bool,
-    cursor: Result<Cursor, Discard>,
-    completer: Completer,
-}
-
-/// Stands in for the cursor of a receive that has already failed.
-struct Discard {
-    position: usize,
-    error: Error,
-}
 
 /// An eager message of several frames.
 pub enum Incoming {
@@ -338,149 +316,5 @@ impl Ob1 {
         };
         self.receive_held(key, message, receive);
         true
-    }
-
-    #[inline(never)]
-    fn accept(
-        &self,
-        peer: &Rc<Peer>,
-        key: Key,
-        Offer { size, send, .. }: Offer,
-        memory: Option<&btl::Key>,
-        receive: Wanted,
-    ) {
-        let mut receive = self.begin(key, size, receive);
-        let size = size.min(receive.room);
-        if size == 0 {
-            self.answer(peer, Packet::Taken { send });
-            return self.finish(peer, receive, None);
-        }
-        receive.expected = size;
-        let room = receive.cursor.as_ref().ok().and_then(Cursor::plain_bytes);
-        let room = room.map(|room| room.slice(0..size));
-        if let (Some(room), Some(&memory), Some(remote)) =
-            (room, memory, &self.return_lane(peer).remote)
-        {
-            return self.fetch(peer, (send, memory), remote, room, receive);
-        }
-        let id = self.accepted.borrow().vacant_key() as u32;
-        if let Some(room) = room.filter(|_| size >= LEAST_LANDING) {
-            self.transports.iter().for_each(|transport| transport.open_landing(id, room));
-            receive.has_landing = true;
-        }
-        let accept = Packet::Accept { send, receive: id, size, has_landing: receive.has_landing };
-        self.accepted.borrow_mut().insert(receive);
-        self.answer_soon(peer, accept);
-    }
-
-    /// `write` takes a piece, and returns the bytes still to come.
-    #[inline]
-    fn on_data(
-        &self,
-        peer: &Peer,
-        id: u32,
-        digest: Option<u32>,
-        write: impl FnOnce(&mut Receive) -> Option<usize>,
-    ) -> Option<bool> {
-        let accepted = &mut *self.accepted.borrow_mut();
-        let is_complete = write(accepted.get_mut(id as usize)?)? == 0;
-        if is_complete {
-            let receive = accepted.remove(id as usize);
-            if receive.has_landing {
-                self.transports.iter().for_each(|transport| transport.close_landing(id));
-            }
-            self.finish(peer, receive, digest);
-        }
-        Some(is_complete)
-    }
-
-    #[inline]
-    fn begin(&self, key: Key, size: usize, Wanted { buffer, completer }: Wanted) -> Receive {
-        let cursor = check_whole_values(&buffer, key, size).and_then(|()| self.cursor(&buffer));
-        let cursor = cursor.map_err(|error| Discard { position: 0, error });
-        Receive {
-            key,
-            size,
-            room: buffer.size(),
-            expected: size,
-            has_landing: false,
-            cursor,
-            completer,
-        }
-    }
-
-    #[inline]
-    pub fn finish(&self, peer: &Peer, receive: Receive, sent_digest: Option<u32>) {
-        let Receive { key: Key { source, tag, .. }, size, room, cursor, completer, .. } = receive;
-        let envelope = Envelope { source, tag, size: size.min(room) };
-        let error = match cursor {
-            Err(discard) => discard.error,
-            Ok(_) if size > room => error!(
-                TRUNCATE,
-                "the message from rank {source} with tag {tag} has {size} bytes, but the buffer has \
-                 room for {room}"
-            ),
-            Ok(cursor) => match sent_digest.and_then(|sent| Some((sent, cursor.digest()?))) {
-                Some((sent, found)) if sent != found => error!(
-                    OTHER,
-                    "the message from {} to {} with tag {tag} was damaged on its way: its checksum \
-                     was {sent:08x}, and is now {found:08x}",
-                    self.describe(peer.process),
-                    self.describe(self.host.process())
-                ),
-                _ => return completer.received(envelope),
-            },
-        };
-        completer.failed(envelope, error);
-    }
-}
-
-/// Refuses a message that ends inside a value of a type with gaps, as one of other types may.
-/// Contiguous buffers take any bytes, since their short paths have no time to ask.
-#[inline]
-fn check_whole_values(buffer: &Buffer<'_>, key: Key, size: usize) -> Result<()> {
-    let Some(gapped) = buffer.datatype().filter(|datatype| !datatype.layout.is_dense) else {
-        return Ok(());
-    };
-    let primitive = gapped.layout.primitive;
-    let is_cut = primitive.pair().is_none() && size.checked_rem(primitive.size()).unwrap_or(0) != 0;
-    if is_cut && size < buffer.size() {
-        fail!(
-            TYPE,
-            "the message from rank {} has {size} bytes, but the datatype holds values of {}",
-            key.source,
-            primitive.size()
-        );
-    }
-    Ok(())
-}
-
-impl Receive {
-    /// Takes a piece, and returns the bytes still to come, unless too many have.
-    #[inline]
-    fn write(&mut self, piece: Span<'_>) -> Option<usize> {
-        let position = match &mut self.cursor {
-            Ok(cursor) => {
-                cursor.write(piece);
-                cursor.position()
-            }
-            Err(Discard { position, .. }) => {
-                *position += piece.len();
-                *position
-            }
-        };
-        self.expected.checked_sub(position)
-    }
-
-    /// As [`write`](Self::write), for a piece that belongs at `offset`.
-    fn place(&mut self, offset: usize, piece: Span<'_>) -> Option<usize> {
-        let cursor = self.cursor.as_mut().ok()?;
-        cursor.place(offset, piece)?;
-        self.expected.checked_sub(cursor.position())
-    }
-
-    /// Makes it end with `error`.
-    pub fn fail(&mut self, error: Error) {
-        self.cursor = Err(Discard { position: 0, error });
     }
 }
