@@ -11,7 +11,7 @@ mod raw;
 mod sleep;
 
 pub use choice::{Choice, Settings};
-pub use network::{Event, Frame, Network, Peer, Stamp};
+pub use network::{Event, Frame, Network, Peer, Sizes, Stamp};
 pub use raw::{
     Address, Arithmetic, Atomic, Block, Capabilities, Endpoint, Failure, Finished, Memory,
     Provider, Queue, Region, RemoteKey, Target, Work,

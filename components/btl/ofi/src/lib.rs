@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use tessera_fabric::{Capabilities, Choice, Event, Frame, Network, Peer};
+use tessera_fabric::{Capabilities, Choice, Event, Frame, Network, Peer, Sizes};
 use tessera_sdk::btl::{
     self, Arrival, Btl, BtlHandle, EndpointHandle, Header, Merit, Reach, RemoteHandle,
 };
@@ -40,6 +40,9 @@ tessera_sdk::metric! {
     static BYTES_RECEIVED: Counter;
 }
 
+/// More than ofi_rxm takes from the network in one poll. It would keep the rest without limit.
+const RECEIVES: usize = 128;
+
 const FRAMES: Capabilities = Capabilities::MESSAGES;
 const WITH_RMA: Capabilities = FRAMES.and(Capabilities::RMA);
 
@@ -49,8 +52,8 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
         hardware: Choice::HARDWARE,
         capabilities: const { &[WITH_RMA.and(Capabilities::ATOMICS), WITH_RMA, FRAMES] },
     };
-    let network =
-        choice.open(host).and_then(|it| Network::new(host, "btl ofi", it, FRAME_SIZE.get()));
+    let sizes = Sizes { block: FRAME_SIZE.get(), receives: RECEIVES };
+    let network = choice.open(host).and_then(|it| Network::new(host, "btl ofi", it, sizes));
     let network = match network {
         // Declining would hide the cause behind the lack of a transport.
         Err(error) if host.was_named() => host.abort(error.context("btl ofi")),

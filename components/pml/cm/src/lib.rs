@@ -15,7 +15,7 @@ mod wire;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use tessera_fabric::{Capabilities, Choice, Network};
+use tessera_fabric::{Capabilities, Choice, Network, Sizes};
 use tessera_sdk::pml::{ChannelHandle, Limits, PeersHandle, Pml, PmlHandle, Traffic, Unfinished};
 use tessera_sdk::{HostHandle, ProcessId, Progress, ProgressHandle, Result, fail};
 
@@ -39,13 +39,15 @@ tessera_sdk::parameter! {
     static RANK_BITS: Size = 17, level 5, range 1..=24;
 }
 
+const RECEIVES_FOR_ORDERS: usize = 32;
+
 fn open(host: &'static HostHandle) -> Result<PmlHandle> {
     let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::TAGS)] };
     let (provider, endpoint) =
         Choice { settings: settings(), hardware: Choice::OFFLOADING, capabilities }.open(host)?;
     let tags = Tags::new(provider.tag_bits(), RANK_BITS.get() as u32)?;
-    let network =
-        Network::new(host, "pml cm", (provider, endpoint), Head::SIZE + EAGER_LIMIT.get())?;
+    let sizes = Sizes { block: Head::SIZE + EAGER_LIMIT.get(), receives: RECEIVES_FOR_ORDERS };
+    let network = Network::new(host, "pml cm", (provider, endpoint), sizes)?;
     let engine = RefCell::new(Engine::new(host, network, tags)?);
     let cm = Rc::new(Cm { host, tags, engine, is_armed: Cell::new(false) });
     host.add_progress(ProgressHandle::from_rc(cm.clone()));

@@ -9,8 +9,6 @@ use bytemuck::{Pod, Zeroable};
 use super::{Event, Network, Peer, Purpose, Stamp};
 use crate::{Block, Memory, Work};
 
-/// How many receives for frames are kept posted.
-const RECEIVES: usize = 32;
 /// How many unused blocks are kept.
 const SPARE_BLOCKS: usize = 256;
 
@@ -63,22 +61,22 @@ impl Frame {
 impl<T> Network<T> {
     /// The capacity of every block.
     pub fn block_size(&self) -> usize {
-        self.block_size
+        self.sizes.block
     }
 
     /// A block of `len` bytes, which have no particular values.
     pub fn block(&mut self, len: usize) -> Block {
-        let mut block = self.spare_blocks.pop().unwrap_or_else(|| Block::new(self.block_size));
+        let mut block = self.spare_blocks.pop().unwrap_or_else(|| Block::new(self.sizes.block));
         block.set_len(len);
         block
     }
 
     pub fn whole_block(&mut self) -> Block {
-        self.block(self.block_size)
+        self.block(self.sizes.block)
     }
 
     pub fn recycle(&mut self, block: Block) {
-        if block.capacity() == self.block_size && self.spare_blocks.len() < SPARE_BLOCKS {
+        if block.capacity() == self.sizes.block && self.spare_blocks.len() < SPARE_BLOCKS {
             self.spare_blocks.push(block);
         }
     }
@@ -130,11 +128,11 @@ impl<T> Network<T> {
 
     /// How many of the provider's receives are left for the component.
     pub fn free_receives(&self) -> usize {
-        self.provider.receive_depth().saturating_sub(RECEIVES)
+        self.provider.receive_depth().saturating_sub(self.sizes.receives)
     }
 
     pub(super) fn post_receives(&mut self) {
-        while self.receives < RECEIVES {
+        while self.receives < self.sizes.receives {
             let room = self.whole_block();
             if let Some((work, _)) = self.start(Work::Receive { room }, Purpose::Arrival) {
                 return self.recycle(work.into_block());

@@ -38,7 +38,7 @@ pub struct Network<T> {
     transmissions: usize,
     /// The receives for frames that it holds.
     receives: usize,
-    block_size: usize,
+    sizes: Sizes,
     spare_blocks: Vec<Block>,
     events: VecDeque<Event<T>>,
     alarm: Alarm,
@@ -48,6 +48,15 @@ pub struct Network<T> {
     has_warned: bool,
     /// Whether doorbells can stand in for a descriptor.
     is_on_one_host: bool,
+}
+
+/// What a component would like. The provider's limits may lower it.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    /// The bytes of a block, and so of the longest frame. It must be the same in all processes.
+    pub block: usize,
+    /// How many receives for frames are kept posted.
+    pub receives: usize,
 }
 
 /// What a component learns by polling.
@@ -74,20 +83,22 @@ struct Backlog<T> {
 }
 
 impl<T> Network<T> {
-    /// Publishes the endpoint's address. Blocks and frames have `block_size` bytes, if the provider
-    /// allows. All processes must give the same.
+    /// Publishes the endpoint's address.
     pub fn new(
         host: &'static HostHandle,
         component: &'static str,
         (provider, endpoint): (Provider, Endpoint),
-        block_size: usize,
+        sizes: Sizes,
     ) -> Result<Self> {
         info!("uses libfabric's provider {provider}");
         let mut network = Self {
             host,
             component,
             process: host.process(),
-            block_size: block_size.min(provider.max_size()),
+            sizes: Sizes {
+                block: sizes.block.min(provider.max_size()),
+                receives: sizes.receives.min(provider.receive_depth() / 2).max(1),
+            },
             provider,
             alarm: Alarm::new(&endpoint)?,
             queue: Queue::new(endpoint),

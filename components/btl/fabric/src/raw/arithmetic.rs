@@ -86,6 +86,7 @@ impl Endpoint {
                 }
             }
         };
-        (result == 0 && count > 0).then_some(count)
+        let most = self.sink.as_ref().map_or(usize::MAX, |sink| sink.len() / arithmetic.size);
+        (result == 0 && count > 0).then_some(count.min(most))
     }
 }

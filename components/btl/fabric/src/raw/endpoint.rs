@@ -1,5 +1,6 @@
 //! An endpoint, and the objects that it needs.
 
+use std::cell::Cell;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use super::{Capabilities, Provider, leftovers, sys};
 
 /// No provider's name for an endpoint is longer.
 const MAX_NAME: usize = 512;
+const SINK_SIZE: usize = 4096;
 
 /// An entry in an endpoint's address vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,8 @@ pub struct Endpoint {
     pub(super) events: Option<Object<sys::fid_eq>>,
     pub(super) domain: Rc<Domain>,
     pub(super) inject_size: Option<usize>,
+    /// Where atomic updates put former values that nobody wants, if they must fetch them.
+    pub(super) sink: Option<Box<[Cell<u8>]>>,
     descriptor: Option<RawFd>,
 }
 
@@ -85,6 +89,8 @@ impl Endpoint {
         endpoint.enable()?;
         // ofi_rxd loses the context of a send with `FI_INJECT`.
         let injects = !provider.name().ends_with("ofi_rxd");
+        // shm mixes up the buffers of later atomics after an update that waits for its delivery.
+        let sink = (provider.name() == "shm").then(|| vec![Cell::new(0); SINK_SIZE].into());
         let endpoint = Self {
             group: None,
             endpoint,
@@ -93,6 +99,7 @@ impl Endpoint {
             events,
             domain: Rc::new(domain),
             inject_size: injects.then(|| provider.inject_size()),
+            sink,
             descriptor,
         };
         leftovers::remove_at_exit(&endpoint.name()?);

@@ -13,7 +13,7 @@ use super::work::Posting;
 use super::{Block, Endpoint, Failure, Region, Work, sys};
 
 /// The most completions that one poll takes.
-const BATCH: usize = 16;
+const BATCH: usize = 256;
 
 /// An endpoint whose operations each carry a `T`, which says what they are for.
 pub struct Queue<T> {

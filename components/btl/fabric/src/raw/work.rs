@@ -138,7 +138,14 @@ impl Endpoint {
                 Work::Atomic { at, arithmetic, operand, expected, former } => {
                     let operand = self.lent(*operand, false, regions)?;
                     let expected = self.lent(*expected, false, regions)?;
-                    let former = self.lent(*former, true, regions)?;
+                    let former = match &self.sink {
+                        Some(sink) if former.is_empty() => {
+                            Span::new(sink.as_ptr().cast_mut().cast(), sink.len())
+                                .slice(0..operand.len)
+                        }
+                        _ => *former,
+                    };
+                    let former = self.lent(former, true, regions)?;
                     self.atomic(*at, *arithmetic, [operand, expected, former], context)
                 }
                 collective => self.collective(collective, context)?,
