@@ -67,5 +67,10 @@ unsafe fn combine<O: Binary<T>, T: Copy, const GROUP: usize>(
             out.add(at).cast::<[T; GROUP]>().write_unaligned(group);
         }
         at += GROUP;
+        if GROUP > 1 {
+            // A group is already a vector. Left alone, the compiler would also vectorise across
+            // groups, with gathers and scatters that are many times slower.
+            std::hint::black_box(());
+        }
     }
 }
