@@ -5,10 +5,19 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tessera_sdk::btl::{Arrival, Frame};
-use tessera_sdk::{Doorbell, ErrorClass, HostHandle, ProcessId};
+use tessera_sdk::{Courier, Doorbell, ErrorClass, HostHandle, ProcessId};
 
 use crate::inbox::{Berth, Inbox};
-use crate::ring::{Consumer, Taken};
+use crate::ring::{Consumer, MAX_ANTICIPATED, Taken};
+
+tessera_sdk::parameter! {
+    /// The longest payload whose lines are all asked for before it is copied. A copy by itself
+    /// waits for a few at a time, until the processor has seen that it is a long one.
+    static READ_AHEAD_LIMIT: Size = 12 << 10, level 6;
+    /// Whether a receiver on an AMD processor writes to the lines of a ring that it has read. The
+    /// sender then gets them back faster.
+    static SOIL_LINES: Flag = true, level 7;
+}
 
 tessera_sdk::metric! {
     /// Frames received from other processes of this host.
@@ -174,7 +183,8 @@ impl Inlets {
 
 impl Inlet {
     fn new(host: &'static HostHandle, berth: Berth) -> Self {
-        let consumer = Consumer::new(berth.memory());
+        let consumer =
+            Consumer::new(berth.memory(), SOIL_LINES.get() && Courier::wants_lines_soiled());
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
@@ -215,6 +225,9 @@ impl Inlet {
                 self.wake_sender()
             }
         });
+        if (MAX_ANTICIPATED + 1..=READ_AHEAD_LIMIT.get()).contains(&taken.payload.len()) {
+            taken.payload.prefetch();
+        }
         deliver(taken, frame)
     }
 

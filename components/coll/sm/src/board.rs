@@ -27,6 +27,8 @@ tessera_sdk::parameter! {
     /// Data of up to this size is fetched while its notice is awaited, which saves a trip between
     /// cores.
     static PREFETCH_LIMIT: Size = 1 << 10, level 6;
+    /// The longest data whose lines are all asked for as soon as its notice has come.
+    static READ_AHEAD_LIMIT: Size = 12 << 10, level 6;
 }
 
 pub struct Board {
@@ -265,7 +267,11 @@ impl<'a> Round<'a> {
         if (NOTICE_ROOM + 1..=PREFETCH_LIMIT.get()).contains(&data.len()) {
             data.prefetch();
         }
-        self.board.protocol.posted(peer).map(Signature)
+        let signature = self.board.protocol.posted(peer)?;
+        if (PREFETCH_LIMIT.get() + 1..=READ_AHEAD_LIMIT.get()).contains(&data.len()) {
+            data.prefetch();
+        }
+        Some(Signature(signature))
     }
 
     #[inline(always)]

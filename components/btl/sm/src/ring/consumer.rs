@@ -1,20 +1,16 @@
 //! The reading end of a ring.
 
 use std::cell::Cell;
-use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tessera_sdk::Span;
 use tessera_sdk::btl::Frame;
 
-use super::{Baton, INLINE, Memory, Place, SLOTS_PER_REPORT, Shuttles, bulk_end};
+use super::{Baton, INLINE, Memory, Place, SLOTS, SLOTS_PER_REPORT, Shuttles, bulk_end};
 
 /// The longest payload that is fetched while its stamp is awaited. Fetching more takes so many
 /// lines from the producer as it writes that it gains nothing.
-const MAX_PREFETCH: usize = 1024;
-/// Payloads whose lines are all asked for before they are copied. A copy alone waits for a few at a
-/// time, until the processor has seen that it is a long one.
-const FETCHED_AHEAD: RangeInclusive<usize> = 1025..=12 << 10;
+pub const MAX_ANTICIPATED: usize = 1024;
 
 /// It has finished with a frame when it takes the next. The shuttles come last, so that the rest
 /// share a cache line.
@@ -23,9 +19,12 @@ pub struct Consumer {
     memory: Memory,
     position: Cell<u32>,
     bulk_position: Cell<u32>,
+    reported: Cell<u32>,
     reported_bulk: Cell<u32>,
     /// The length of the last payload in the bulk area, and the position after its frame.
     last_bulk: Cell<(u32, u32)>,
+    /// Whether it writes to the lines that it hands back, which some processors then move faster.
+    soils: bool,
     pub baton: Baton,
     pub shuttles: Shuttles,
 }
@@ -38,14 +37,16 @@ pub enum Taken<'a> {
 }
 
 impl Consumer {
-    pub fn new(memory: Memory) -> Self {
+    pub fn new(memory: Memory, soils: bool) -> Self {
         let (position, bulk_position) = memory.read_report();
         Self {
             memory,
             position: position.into(),
             bulk_position: bulk_position.into(),
+            reported: position.into(),
             reported_bulk: bulk_position.into(),
             last_bulk: Cell::default(),
+            soils,
             baton: Baton::of(memory),
             shuttles: Shuttles::of(memory),
         }
@@ -115,6 +116,10 @@ impl Consumer {
             let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
             if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8
             {
+                if self.soils {
+                    self.soil_slots();
+                    self.soil_bulk();
+                }
                 self.report();
                 on_room();
             }
@@ -128,9 +133,6 @@ impl Consumer {
             if len > INLINE {
                 frame.payload =
                     self.take_payload(slot.body.with(|body| (*body).payload.place), len);
-                if FETCHED_AHEAD.contains(&len) {
-                    frame.payload.prefetch();
-                }
             }
             frame
         }
@@ -156,7 +158,7 @@ impl Consumer {
     #[inline(always)]
     pub fn anticipate(&self) {
         let (len, position) = self.last_bulk.get();
-        if position == self.position.get() && (1..=MAX_PREFETCH).contains(&(len as usize)) {
+        if position == self.position.get() && (1..=MAX_ANTICIPATED).contains(&(len as usize)) {
             let start = self.memory.bulk_start(self.bulk_position.get(), len as usize);
             self.memory.bulk(start, len as usize).prefetch();
             std::hint::spin_loop();
@@ -174,6 +176,30 @@ impl Consumer {
     pub fn report(&self) {
         let (slots, bulk) = (self.position.get(), self.bulk_position.get());
         self.memory.ring().report.0.store(u64::from(slots) | u64::from(bulk) << 32, Release);
+        self.reported.set(slots);
         self.reported_bulk.set(bulk);
+    }
+
+    /// Only a whole batch, since the loop then unrolls, and other reports follow long frames.
+    fn soil_slots(&self) {
+        let first = self.reported.get();
+        if first.is_multiple_of(SLOTS_PER_REPORT)
+            && self.position.get().wrapping_sub(first) == SLOTS_PER_REPORT
+        {
+            let start = (first % SLOTS) as usize;
+            for slot in &self.memory.ring().slots[start..][..SLOTS_PER_REPORT as usize] {
+                // SAFETY: its frame has been taken, and the producer has not been told so.
+                slot.len.with_mut(|len| unsafe { *len = 0 });
+            }
+        }
+    }
+
+    fn soil_bulk(&self) {
+        let (mut start, end) = (self.reported_bulk.get(), self.bulk_position.get());
+        while start != end {
+            let len = end.wrapping_sub(start).min(self.memory.bulk_left(start));
+            self.memory.bulk(start, len as usize).soil();
+            start = start.wrapping_add(len);
+        }
     }
 }

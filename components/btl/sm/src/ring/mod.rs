@@ -3,7 +3,7 @@
 //! A frame takes one slot, which is one cache line: a stamp, the header and a short payload. The
 //! consumer polls the stamp of its next slot, so a small message moves that line and no other. A
 //! stamp is the frame's number, and nothing else is ever written there, so an old lap cannot be
-//! mistaken for a new one and the consumer never writes to a slot. A longer payload lies in the
+//! mistaken for a new one. A longer payload lies in the
 //! bulk area, which is a ring of its own, or in a [shuttle].
 //!
 //! The consumer reports its position a few times in each lap, and the producer reads the report
@@ -24,7 +24,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub use baton::Baton;
-pub use consumer::{Consumer, Taken};
+pub use consumer::{Consumer, MAX_ANTICIPATED, Taken};
 pub use shuttle::{MAX_SHUTTLES, Shuttles};
 use sync::{AtomicU32, AtomicU64, UnsafeCell};
 use tessera_sdk::Span;
@@ -45,15 +45,16 @@ pub const MIN_BULK: usize = 4096;
 /// The bulk area, and then one of the same size for shuttles.
 pub const AREAS: usize = 2;
 
-/// The shared part, apart from the bulk area. All zeros is an empty ring.
+/// The shared part, apart from the bulk area. All zeros is an empty ring. The slots come last, so
+/// that a few frames touch only one page.
 #[repr(C)]
 pub struct Ring {
-    slots: [Slot; SLOTS as usize],
-    /// Takes the prefetches that run past the last slot.
-    _margin: [MaybeUninit<u8>; LOOKAHEAD],
     /// The slots (low half) and bulk bytes (high half) that the consumer has finished with.
     report: Alone<AtomicU64>,
     baton: Alone<Slot>,
+    slots: [Slot; SLOTS as usize],
+    /// Takes the prefetches that run past the last slot.
+    _margin: [MaybeUninit<u8>; LOOKAHEAD],
 }
 
 /// Has two lines to itself, since processors fetch lines in pairs.
@@ -146,6 +147,8 @@ impl Slot {
 #[derive(Clone, Copy)]
 pub struct Memory {
     ring: NonNull<Ring>,
+    /// Those of the ring, which saves each frame an addition.
+    slots: NonNull<[Slot; SLOTS as usize]>,
     bulk: *mut u8,
     bulk_size: u32,
 }
@@ -156,7 +159,9 @@ impl Memory {
     /// [`AREAS`] times that many bytes. The ring has one [`Producer`] and one [`Consumer`] at a
     /// time, and is empty when either is replaced.
     pub unsafe fn new(ring: NonNull<Ring>, bulk: *mut u8, bulk_size: usize) -> Self {
-        Self { ring, bulk, bulk_size: bulk_size as u32 }
+        // SAFETY: the caller vouches for the ring.
+        let slots = NonNull::from(unsafe { &ring.as_ref().slots });
+        Self { ring, slots, bulk, bulk_size: bulk_size as u32 }
     }
 
     /// The longest payload. What is unreported of a drained ring is under an eighth of the bulk
@@ -173,7 +178,8 @@ impl Memory {
 
     #[inline(always)]
     fn slot(&self, position: u32) -> &Slot {
-        &self.ring().slots[(position % SLOTS) as usize]
+        // SAFETY: as for the ring.
+        unsafe { &self.slots.as_ref()[(position % SLOTS) as usize] }
     }
 
     #[inline(always)]
@@ -186,8 +192,13 @@ impl Memory {
     /// A payload is never split, so it skips what is left of the area if that is too little.
     #[inline(always)]
     fn bulk_start(&self, position: u32, len: usize) -> u32 {
-        let left = self.bulk_size - (position & (self.bulk_size - 1));
+        let left = self.bulk_left(position);
         if len <= left as usize { position } else { position.wrapping_add(left) }
+    }
+
+    #[inline(always)]
+    fn bulk_left(&self, position: u32) -> u32 {
+        self.bulk_size - (position & (self.bulk_size - 1))
     }
 
     fn read_report(&self) -> (u32, u32) {

@@ -43,7 +43,7 @@ fn a_drained_ring_has_room_for_any_frame() {
         let lens = [(); 6].map(|()| (LENS[choices % LENS.len()], choices /= LENS.len()).0);
         loom::model(move || {
             let storage = Storage::new(0);
-            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0, true));
             for (number, len) in lens.into_iter().enumerate() {
                 assert!(try_send(&producer, number, len), "{lens:?}");
                 assert_frame(try_receive(&consumer).unwrap(), number, len);
@@ -57,7 +57,7 @@ fn a_ring_serves_another_producer_after_its_last_report() {
     loom::model(|| {
         let storage = Storage::new(0);
         for _ in 0..3 {
-            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+            let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0, true));
             assert!(!consumer.has_frame());
             for (number, len) in [8, 100, 100].into_iter().enumerate() {
                 assert!(try_send(&producer, number, len));
@@ -76,7 +76,7 @@ fn model(test: fn()) {
 
 fn exchange(first_position: u32, lens: &'static [usize]) {
     let storage = Storage::new(first_position);
-    let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0));
+    let (producer, consumer) = (Producer::new(storage.0), Consumer::new(storage.0, true));
     let sender = thread::spawn(move || {
         for (number, &len) in lens.iter().enumerate() {
             while !try_send(&producer, number, len) {
@@ -94,7 +94,7 @@ fn exchange(first_position: u32, lens: &'static [usize]) {
 fn conversation(len: usize, first_script: &'static str, second_script: &'static str) {
     let (there, back) = (Storage::new(0), Storage::new(0));
     let ends = |out: &Storage, from: &Storage, holds_baton| {
-        let (producer, consumer) = (Producer::new(out.0), Consumer::new(from.0));
+        let (producer, consumer) = (Producer::new(out.0), Consumer::new(from.0, true));
         consumer.shuttles.adopt(&producer, 1);
         if holds_baton {
             consumer.baton.adopt(&producer);
