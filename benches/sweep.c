@@ -13,10 +13,10 @@
 #include "hop.h"
 
 #define WORLD MPI_COMM_WORLD
-enum { LARGEST = 64 << 20, LINE = 64, BATCHES = 7, WINDOW = 32, MAX_TRIES = 100 };
+enum { LARGEST = 64 << 20, LINE = 64, BATCHES = 7, WINDOW = 32, MAX_NAPS = 3000 };
 static const double BATCH_SECONDS = 0.002;
 
-static int rank, ranks;
+static int rank, ranks, naps;
 static unsigned char *out, *in, stamp;
 
 static void produce(unsigned char *bytes, int size) {
@@ -113,9 +113,9 @@ static void row(const struct benchmark *benchmark, int size) {
     int each = 1;
     batch(benchmark, size, 1, &each);
     while (batch(benchmark, size, repeats, &each) < BATCH_SECONDS) repeats *= 2;
-    for (int kept = 0, tries = 0; kept < BATCHES; tries++) {
-        if (tries == MAX_TRIES) return; /* The wanted hop does not come. */
+    for (int kept = 0; kept < BATCHES;) {
         if (!at_wanted_hop(WORLD)) {
+            if (++naps > MAX_NAPS) return; /* The wanted hop does not come. */
             usleep(3000);
             continue;
         }
