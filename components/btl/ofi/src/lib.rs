@@ -25,6 +25,8 @@ tessera_sdk::needed_for!(Network);
 
 tessera_fabric::parameters!();
 tessera_sdk::parameter! {
+    /// The seconds after which a peer that does not answer is reported; 0 is never.
+    static WARNING_SECONDS: Integer = 30, level 3, range 0..=1_000_000_000;
     /// The size of a frame, which must be the same in all processes.
     static FRAME_SIZE: Size = 16 << 10, level 5, range 256..=1 << 20;
 }
@@ -54,11 +56,12 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     };
     let sizes = Sizes { block: FRAME_SIZE.get(), receives: RECEIVES };
     let network = choice.open(host).and_then(|it| Network::new(host, "btl ofi", it, sizes));
-    let network = match network {
+    let mut network = match network {
         // Declining would hide the cause behind the lack of a transport.
         Err(error) if host.was_named() => host.abort(error.context("btl ofi")),
         network => network?,
     };
+    network.warn_after(WARNING_SECONDS.get() as u64);
     let ofi = Rc::new(Ofi {
         process: host.process(),
         network: RefCell::new(network),

@@ -59,13 +59,15 @@ impl Remote for Ofi {
     fn put(&self, data: Span<'static>, target: &Place, completer: Completer) {
         BYTES_PUT.add(data.len() as u64);
         let write = |to, bytes| Work::Write { to, data: data.slice(bytes) };
-        self.start(target, data.len(), usize::MAX, write, completer);
+        let limit = self.network.borrow().provider().max_size();
+        self.start(target, data.len(), limit, write, completer);
     }
 
     fn get(&self, data: Span<'static>, source: &Place, completer: Completer) {
         BYTES_GOT.add(data.len() as u64);
         let read = |from, bytes| Work::Read { from, room: data.slice(bytes) };
-        self.start(source, data.len(), usize::MAX, read, completer);
+        let limit = self.network.borrow().provider().max_read_size();
+        self.start(source, data.len(), limit, read, completer);
     }
 
     fn can_accumulate(&self, operation: OperationKind, primitive: Primitive) -> bool {
@@ -110,7 +112,8 @@ impl Ofi {
     fn limit(&self, form: Atomic, arithmetic: Option<Arithmetic>) -> Option<usize> {
         let network = self.network.borrow();
         let arithmetic = arithmetic.filter(|_| network.provider().has(Capabilities::ATOMICS))?;
-        Some(network.endpoint().atomic_limit(form, arithmetic)?.saturating_mul(arithmetic.size))
+        let count = network.endpoint().atomic_limit(form, arithmetic)?;
+        Some(count.saturating_mul(arithmetic.size).min(network.provider().max_size()))
     }
 
     fn atomic(
@@ -152,12 +155,12 @@ impl Ofi {
             Ok(peer) => peer,
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
-        let (Key([key, base, ..]), step) = (place.key, limit.min(network.provider().max_size()));
+        let Key([key, base, ..]) = place.key;
         let transfer = Rc::new(Transfer { peer: peer.clone(), error: Cell::new(None), completer });
-        for start in (0..len).step_by(step) {
+        for start in (0..len).step_by(limit) {
             let address = base.wrapping_add(place.offset).wrapping_add(start as u64);
             let target = Target { process: peer.address(), key, address };
-            network.transmit(&peer, work(target, start..len.min(start + step)), transfer.clone());
+            network.transmit(&peer, work(target, start..len.min(start + limit)), transfer.clone());
         }
         release(transfer);
     }

@@ -31,6 +31,8 @@ tessera_sdk::needed_for!(Network);
 
 tessera_fabric::parameters!();
 tessera_sdk::parameter! {
+    /// The seconds after which a peer that does not answer is reported; 0 is never.
+    static WARNING_SECONDS: Integer = 30, level 3, range 0..=1_000_000_000;
     /// The largest message that is sent before its receive is known to be posted. It must be the
     /// same in all processes.
     static EAGER_LIMIT: Size = 8 << 10, level 4, range 64..=1 << 20;
@@ -47,7 +49,8 @@ fn open(host: &'static HostHandle) -> Result<PmlHandle> {
         Choice { settings: settings(), hardware: Choice::OFFLOADING, capabilities }.open(host)?;
     let tags = Tags::new(provider.tag_bits(), RANK_BITS.get() as u32)?;
     let sizes = Sizes { block: Head::SIZE + EAGER_LIMIT.get(), receives: RECEIVES_FOR_ORDERS };
-    let network = Network::new(host, "pml cm", (provider, endpoint), sizes)?;
+    let mut network = Network::new(host, "pml cm", (provider, endpoint), sizes)?;
+    network.warn_after(WARNING_SECONDS.get() as u64);
     let engine = RefCell::new(Engine::new(host, network, tags)?);
     let cm = Rc::new(Cm { host, tags, engine, is_armed: Cell::new(false) });
     host.add_progress(ProgressHandle::from_rc(cm.clone()));

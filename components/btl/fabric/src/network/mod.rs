@@ -7,7 +7,7 @@ mod watch;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use tessera_sdk::btl::Reach;
@@ -45,7 +45,8 @@ pub struct Network<T> {
     /// The peers that may have something unfinished.
     watched: Vec<Rc<Peer>>,
     lingers_since: Option<Instant>,
-    has_warned: bool,
+    /// After how long a silent peer is reported, unless one has been.
+    patience: Option<Duration>,
     /// Whether doorbells can stand in for a descriptor.
     is_on_one_host: bool,
 }
@@ -111,7 +112,7 @@ impl<T> Network<T> {
             events: VecDeque::new(),
             watched: Vec::new(),
             lingers_since: None,
-            has_warned: false,
+            patience: None,
             is_on_one_host: host.unreached() != Some(Reach::NETWORK),
         };
         network.post_receives();

@@ -6,24 +6,25 @@ use std::time::{Duration, Instant};
 
 use super::{Network, Peer};
 
-/// Providers try a dead peer for ever, and cannot tell it from one that computes outside MPI. So a
-/// long silence is only reported.
-const REPORT_AFTER: Duration = Duration::from_secs(30);
-
 impl<T> Network<T> {
     /// What ends a sleep when it becomes readable.
     pub fn descriptor(&self) -> i32 {
         self.alarm.descriptor()
     }
 
+    /// Makes it warn, once, of a peer that has been silent for so long. 0 is never.
+    pub fn warn_after(&mut self, seconds: u64) {
+        self.patience = (seconds != 0).then(|| Duration::from_secs(seconds));
+    }
+
     /// Prepares for a sleep, right after a poll. Returns false if there is work already.
     pub fn arm(&mut self) -> bool {
         let now = Instant::now();
-        for peer in self.watched.iter().filter(|peer| peer.is_waited_for()) {
-            let since = peer.stalled_since.get().unwrap_or(now);
-            peer.stalled_since.set(Some(since));
-            if now - since >= REPORT_AFTER && !std::mem::replace(&mut self.has_warned, true) {
-                self.report(peer);
+        for peer in &self.watched {
+            let since = peer.stalled_since.take().filter(|_| peer.is_waited_for()).unwrap_or(now);
+            peer.stalled_since.set(peer.is_waited_for().then_some(since));
+            if let Some(patience) = self.patience.take_if(|patience| now - since >= *patience) {
+                self.report(peer, patience.as_secs());
             }
         }
         let endpoint = self.queue.endpoint();
@@ -44,22 +45,21 @@ impl<T> Network<T> {
         self.watched.retain(|peer| {
             if !peer.is_idle() {
                 peer.wake();
-            } else if !peer.is_waited_for() {
+            } else if !peer.is_waited_for() && peer.stalled_since.get().is_none() {
                 peer.is_watched.set(false);
-                peer.stalled_since.set(None);
             }
             peer.is_watched.get()
         });
     }
 
-    fn report(&self, peer: &Peer) {
+    /// Providers try a dead peer for ever, and cannot tell it from one that computes outside MPI.
+    fn report(&self, peer: &Peer, seconds: u64) {
         let line = format!(
-            "tessera: warning: {}: {} has had no answer from {} for {} s. Either that rank is \
+            "tessera: warning: {}: {} has had no answer from {} for {seconds} s. Either that rank is \
              outside MPI, or it has gone, or libfabric's provider {} does not reach it\n",
             self.component,
             self.describe(self.process),
             self.describe(peer.process),
-            REPORT_AFTER.as_secs(),
             self.provider
         );
         _ = std::io::stderr().write_all(line.as_bytes());

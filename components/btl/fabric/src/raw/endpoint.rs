@@ -88,7 +88,7 @@ impl Endpoint {
         }
         endpoint.enable()?;
         // ofi_rxd loses the context of a send with `FI_INJECT`.
-        let injects = !provider.name().ends_with("ofi_rxd");
+        let injects = !provider.is_rxd();
         // shm mixes up the buffers of later atomics after an update that waits for its delivery.
         let sink = (provider.name() == "shm").then(|| vec![Cell::new(0); SINK_SIZE].into());
         let endpoint = Self {

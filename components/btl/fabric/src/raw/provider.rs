@@ -77,7 +77,9 @@ impl Library {
             next = std::mem::replace(&mut entry.next, null_mut());
             Some(own(entry))
         };
-        Ok(std::iter::from_fn(unlink).collect())
+        // ofi_rxd crashes when a fetching atomic has had to wait in its queue.
+        let is_sound = |it: &Provider| !(it.is_rxd() && it.has(Capabilities::ATOMICS));
+        Ok(std::iter::from_fn(unlink).filter(is_sound).collect())
     }
 }
 
@@ -110,10 +112,17 @@ impl Provider {
         self.name() == "tcp" || self.name().ends_with("ofi_rxm")
     }
 
-    /// The most bytes that one operation moves. It is a power of two, and at most 1 GiB, which is
-    /// safe from providers that count in `int`s.
-    pub fn max_size(&self) -> usize {
+    /// The most bytes that one read moves. It is a power of two, and at most 1 GiB, which is safe
+    /// from providers that count in `int`s.
+    pub fn max_read_size(&self) -> usize {
         1 << attribute!(self, ep_attr.max_msg_size).clamp(1, 1 << 30).ilog2()
+    }
+
+    /// The same for any other operation.
+    pub fn max_size(&self) -> usize {
+        // ofi_rxd misplaces the rest of a message of several datagrams if an earlier message finds
+        // its receive meanwhile.
+        if self.is_rxd() { 1 << self.inject_size().max(1).ilog2() } else { self.max_read_size() }
     }
 
     /// The most bytes that a send copies at once.
@@ -134,6 +143,10 @@ impl Provider {
     /// How many bits of a tag it matches, from the lowest.
     pub fn tag_bits(&self) -> u32 {
         u64::BITS - attribute!(self, ep_attr.mem_tag_format).leading_zeros()
+    }
+
+    pub(super) fn is_rxd(&self) -> bool {
+        self.name().ends_with("ofi_rxd")
     }
 
     pub(super) fn memory_modes(&self) -> u32 {
