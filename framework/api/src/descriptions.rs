@@ -200,6 +200,9 @@ impl Row<'_> {
 
     /// Where Fortran passes it, and where the length of a string.
     fn fortran_words(&self) -> (Option<usize>, Option<usize>) {
+        if self.procedure.c_only {
+            return (None, None);
+        }
         let given = || self.parameters.iter().filter(|each| each.is_in_fortran());
         let is_this = |each: &&Parameter| each.name == self.parameter.name;
         let lengths_start = given().count() + usize::from(self.procedure.has_ierror());

@@ -12,10 +12,14 @@ use tessera_tests::Job;
 const HOSTILE: &str = "</script><img src=x onerror=\"document.title='pwned'\">\n6 0 # @SCRIPT@";
 
 /// Runs a job in virtual time, in which computing takes none.
-fn simulated<'a>(job: Job<'a>) -> Job<'a> {
+fn simulated(job: Job) -> Job {
+    on_platform(job, "smpi/simulate-computation:no")
+}
+
+fn on_platform<'a>(job: Job<'a>, settings: &str) -> Job<'a> {
     let platform = tessera_tests::repository().join("examples/platforms/cluster.xml");
     let job = job.mca("pml", "sim").mca("pml_sim_platform", platform.display());
-    job.mca("pml_sim_config", "smpi/simulate-computation:no")
+    job.mca("pml_sim_config", settings)
 }
 
 fn files_in(folder: &Path) -> Vec<String> {

@@ -119,7 +119,7 @@ function drawHeadline() {
     [
       "Imbalance",
       percent(Math.max(0, ratio(busiest.value - mean, mean))),
-      `rank ${busiest.rank}'s time outside MPI, over the mean`,
+      `rank ${busiest.rank} works longest outside MPI`,
     ],
     ["Sent", bytes(sum(flows.map((flow) => flow.bytes))), `in ${count(sum(flows.map((flow) => flow.messages)))} messages`],
   ];

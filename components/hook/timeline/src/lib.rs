@@ -51,8 +51,8 @@ pub fn assemble(
     match (first.ranks as usize).saturating_sub(parts.len()) {
         0 => part::remove_all_in(folder)?,
         missing => warnings.push(format!(
-            "it lacks {missing} of {} ranks; copy what other hosts have in {folder} to this one, \
-             and run tessera_trace on that folder",
+            "it lacks {missing} of {} ranks; if they ran on other hosts, copy what is in {folder} \
+             there to this one, and run tessera_trace on that folder",
             first.ranks,
             folder = folder.display()
         )),

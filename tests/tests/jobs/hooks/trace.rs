@@ -10,13 +10,13 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tessera_tests::{Installation, Job, Run, optional, repository, tool};
 
-use super::{HOSTILE, files_in, simulated};
+use super::{HOSTILE, files_in, on_platform, simulated};
 
 /// A trace for Perfetto. Times are in microseconds.
 #[derive(Default)]
 struct Timeline {
     slices: Vec<Slice>,
-    /// Each arrow's `s` and `f` event.
+    /// The events that begin the slices at each arrow's two ends.
     arrows: Vec<[Value; 2]>,
 }
 
@@ -34,7 +34,8 @@ impl Timeline {
         let trace: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         let (mut timeline, mut open) = (Self::default(), BTreeMap::<_, Vec<usize>>::new());
         let mut ends = BTreeMap::<_, [Value; 2]>::new();
-        for event in trace["traceEvents"].as_array().unwrap() {
+        let events = trace["traceEvents"].as_array().unwrap();
+        for (index, event) in events.iter().enumerate() {
             let stack = open.entry(event["tid"].as_u64()).or_default();
             match (event["ph"].as_str().unwrap(), event["ts"].as_f64()) {
                 ("B", Some(start)) => {
@@ -47,9 +48,9 @@ impl Timeline {
                 }
                 ("E", end) => timeline.slices[stack.pop().unwrap()].end = end,
                 (phase @ ("s" | "f"), _) => {
-                    assert!(!stack.is_empty(), "{event} is in no slice");
+                    assert!(stack.len() > 1, "{event} is in no call");
                     ends.entry(event["id"].as_u64()).or_default()[usize::from(phase == "f")] =
-                        event.clone();
+                        events[index - 1].clone();
                 }
                 (phase, _) => assert_eq!(phase, "M"),
             }
@@ -118,6 +119,12 @@ fn a_simulated_job_is_traced_in_virtual_time() {
     assert_eq!(timeline.named(0, "computing").count(), 0);
     let again = Timeline::of(simulated(Job::new("hooks/patterns").ranks(3)));
     assert_eq!(timeline.arrows, again.arrows);
+
+    // The simulated hosts are a tenth as fast as this one is said to be.
+    let timeline = Timeline::of(on_platform(Job::new("hooks/phases"), "smpi/host-speed:10Gf"));
+    assert!(timeline.milliseconds_in(0, "computing") >= 190.0);
+    assert!(timeline.milliseconds_in(0, HOSTILE) >= 190.0);
+    assert_eq!(timeline.milliseconds_in(0, "sleeping").round(), 100.0);
 }
 
 #[test]

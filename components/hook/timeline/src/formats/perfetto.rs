@@ -1,14 +1,15 @@
 //! Chrome's trace events in JSON, which Perfetto opens. A rank is a process.
 
+use std::fmt::Arguments;
 use std::io::Write;
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
-use crate::Reading;
 use crate::merge::{Change, Event, for_each_event};
 use crate::part::Part;
+use crate::{Message, Reading};
 
 /// The thread that stands for the track of a rank's categories.
 const CATEGORIES: u32 = u32::MAX;
@@ -55,25 +56,37 @@ impl<W: Write> Tracks<'_, W> {
                 }
                 Ok(())
             }
-            Change::Departure { arrow, message } | Change::Arrival { arrow, message } => {
-                let (phase, peer_is) = match event.change {
-                    Change::Departure { .. } => (r#""ph":"s""#, "to"),
-                    _ => (r#""ph":"f","bp":"e""#, "from"),
-                };
-                let (peer, tag, bytes) = (message.peer, message.tag, message.bytes);
-                let fields = format_args!(
-                    r#"{phase},"cat":"mpi","name":"message","id":{arrow},"args":{{"{peer_is}":{peer},"tag":{tag},"bytes":{bytes}}}"#
-                );
-                self.put(event, thread, fields)
+            &Change::Departure { arrow, message } => {
+                self.arrow_end(event, arrow, message, ["sent", "to", r#""ph":"s""#])
+            }
+            &Change::Arrival { arrow, message } => {
+                self.arrow_end(event, arrow, message, ["received", "from", r#""ph":"f","bp":"e""#])
             }
         }
+    }
+
+    /// Perfetto points an arrow at whichever of its two slices begins later, and a receive often
+    /// begins before its send. So each end has a slice of its own, which takes no time.
+    fn arrow_end(
+        &mut self,
+        event: &Event,
+        arrow: u64,
+        Message { peer, tag, bytes, .. }: Message,
+        [name, peer_is, phase]: [&str; 3],
+    ) -> Result<()> {
+        let mut put = |fields: Arguments| self.put(event, event.thread, fields);
+        put(format_args!(
+            r#""ph":"B","name":"{name}","args":{{"{peer_is}":{peer},"tag":{tag},"bytes":{bytes}}}"#
+        ))?;
+        put(format_args!(r#"{phase},"cat":"mpi","name":"message","id":{arrow}"#))?;
+        put(format_args!(r#""ph":"E""#))
     }
 
     fn begin(&mut self, event: &Event, thread: u32, name: &str) -> Result<()> {
         self.put(event, thread, format_args!(r#""ph":"B","name":{}"#, json!(name)))
     }
 
-    fn put(&mut self, event: &Event, thread: u32, fields: std::fmt::Arguments) -> Result<()> {
+    fn put(&mut self, event: &Event, thread: u32, fields: Arguments) -> Result<()> {
         let (pid, tid) = (process_id(event.rank), self.thread_id(event.rank, thread)?);
         let (micros, nanos) = (event.time / 1000, event.time % 1000);
         Ok(write!(
