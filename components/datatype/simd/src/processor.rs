@@ -116,10 +116,13 @@ impl<const PACK: bool> Specialised<PACK> {
         unsafe {
             match self.set {
                 Set::Portable => portable::<PACK>(fields, size, places, packed),
+                // Elsewhere AVX-512 becomes scatters and gathers, which take up to twice as long.
                 #[cfg(target_arch = "x86_64")]
-                Set::Avx2 => avx2::<PACK>(fields, size, places, packed),
+                Set::Avx512 if PACK && places.stride().is_some() => {
+                    avx512::<PACK>(fields, size, places, packed)
+                }
                 #[cfg(target_arch = "x86_64")]
-                Set::Avx512 => avx512::<PACK>(fields, size, places, packed),
+                Set::Avx2 | Set::Avx512 => avx2::<PACK>(fields, size, places, packed),
             }
         }
     }
