@@ -34,8 +34,8 @@ pub const OPERATIONS: &[Operation] = &[
     operation("alltoallv", "basic_linear=ompi_basic_linear pairwise=ring=pair linear_sync"),
     operation(
         "barrier",
-        "linear=ompi_basic_linear double_ring=ompi_doublering recursive_doubling=ompi_recursivedoubling \
-         bruck=ompi_bruck two_proc=ompi_two_procs tree=ompi_tree",
+        "linear=ompi_basic_linear double_ring=ompi_doublering bruck=ompi_bruck \
+         recursive_doubling=ompi_recursivedoubling two_proc=ompi_two_procs tree=ompi_tree",
     ),
     operation(
         "bcast",

@@ -1,7 +1,7 @@
-//! A described cluster, and how long transfers and computations take on it. It knows nothing of MPI.
+//! A described cluster, and how long transfers and computations take on it.
 //!
-//! [`Platform`] reads SimGrid's XML and finds routes. [`Machine`] shares the links and processors
-//! among whatever is going on, and says what finishes next.
+//! It knows nothing of MPI. [`Platform`] reads SimGrid's XML and finds routes. [`Machine`] shares
+//! the links and processors among whatever is going on, and says what finishes next.
 
 mod bands;
 mod machine;

@@ -28,7 +28,7 @@ macro_rules! interpose {
             if simulated(&mut result, $($argument),*) {
                 return result;
             }
-            // SAFETY: libc has a function of this name and type, and the arguments are its caller's.
+            // SAFETY: libc has a function of this name and type, which takes these arguments.
             unsafe {
                 if NEXT.load(Relaxed).is_null() {
                     let name = concat!(stringify!($name), "\0").as_ptr().cast();
@@ -79,7 +79,12 @@ interpose! {
         pass(duration(length.as_ref()?)?).then_some(0)
     }
 
-    fn clock_nanosleep(clock: clockid_t, flags: c_int, time: *const timespec, left: *mut timespec) -> c_int {
+    fn clock_nanosleep(
+        clock: clockid_t,
+        flags: c_int,
+        time: *const timespec,
+        left: *mut timespec
+    ) -> c_int {
         let start = match flags & libc::TIMER_ABSTIME {
             0 => is_real_time(clock).map(|_| Duration::ZERO)?,
             _ => now(clock)?,

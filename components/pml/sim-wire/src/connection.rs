@@ -5,6 +5,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::geteuid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,13 +19,17 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: UnixStream) -> Self {
-        Self { socket: BufReader::new(socket), unsent: Vec::new() }
+    /// Fails if the other end is another user's.
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        if socket_peercred(&socket)?.uid != geteuid() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        Ok(Self { socket: BufReader::new(socket), unsent: Vec::new() })
     }
 
     /// Connects to a name in the abstract namespace.
     pub fn open(name: &str) -> io::Result<Self> {
-        UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?).map(Self::new)
+        Self::new(UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?)
     }
 
     pub fn socket(&self) -> &UnixStream {

@@ -209,8 +209,8 @@ fn finish_receive(copied: Result<()>, message: Message, room: usize, completer: 
             let Envelope { source, tag, size } = sent;
             let error = error!(
                 TRUNCATE,
-                "the message from rank {source} with tag {tag} has {size} bytes, but the buffer has \
-                 room for {room}"
+                "the message from rank {source} with tag {tag} has {size} bytes, but the \
+                 buffer has room for {room}"
             );
             completer.failed(received, error);
         }

@@ -287,7 +287,8 @@ impl Arguments<'_> {
         }
         match self.next::<i64>("a datatype's number")? {
             -1 => bail!(
-                "the trace does not give the size of a derived datatype; make it with Tessera's smpirun"
+                "the trace does not give the size of a derived datatype; \
+                 make it with Tessera's smpirun"
             ),
             number => {
                 let size = usize::try_from(number).ok().and_then(|number| TYPE_SIZES.get(number));

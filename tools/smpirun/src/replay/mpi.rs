@@ -38,8 +38,9 @@ macro_rules! call {
         let name = concat!(stringify!($name), "\0").as_bytes();
         // SAFETY: each use gives the procedure's arguments, and buffers that `reserve` has sized.
         unsafe {
-            let procedure =
-                $mpi.library.get::<unsafe extern "C" fn($(call!(@inferred $argument)),*) -> i32>(name);
+            let procedure = $mpi
+                .library
+                .get::<unsafe extern "C" fn($(call!(@inferred $argument)),*) -> i32>(name);
             procedure.expect("the library has every procedure of the standard")($($argument),*);
         }
     }};

@@ -4,8 +4,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
 use anyhow::{Context, Result, ensure};
-use rustix::net::sockopt::socket_peercred;
-use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 use tessera_sim_wire::{Connection, Hello};
 
@@ -45,10 +44,7 @@ impl Door {
         while missing.iter().any(|&count| count > 0) {
             let (socket, _) =
                 self.listener.accept().context("cannot take a connection from each rank")?;
-            if socket_peercred(&socket)?.uid != geteuid() {
-                continue;
-            }
-            let mut connection = Connection::new(socket);
+            let Ok(mut connection) = Connection::new(socket) else { continue };
             match connection.receive() {
                 Ok((Hello::Rank { program, rank, size }, _)) => {
                     let (program, size) = (program as usize, size as usize);

@@ -107,12 +107,14 @@ fn dragonfly(lists: &[Vec<u32>]) -> Result<(Topology, u32)> {
     let [&[groups, blue], &[chassis, black], &[routers, green], &[hosts_per_router]] = lists[..]
     else {
         refuse!(
-            "a dragonfly is groups,cables;chassis,cables;routers,cables;hosts, such as 3,4;4,3;5,1;2"
+            "a dragonfly is groups,cables;chassis,cables;routers,cables;hosts, \
+             such as 3,4;4,3;5,1;2"
         )
     };
     if groups > routers {
         refuse!(
-            "each of the {groups} groups needs a router of its own in a chassis, which has {routers}"
+            "each of the {groups} groups needs a router of its own in a chassis, \
+             which has {routers}"
         );
     }
     let (counts, cables) = ([groups, chassis, routers], [blue, black, green]);
