@@ -10,7 +10,7 @@ use tessera_sdk::{Error, Result, error};
 
 use super::object::check;
 use super::work::Posting;
-use super::{Block, Endpoint, Failure, Region, Work, sys};
+use super::{Block, Endpoint, Failure, Memory, Region, Work, sys};
 
 /// The most completions that one poll takes.
 const BATCH: usize = 256;
@@ -22,7 +22,7 @@ pub struct Queue<T> {
     slots: Vec<Slot<T>>,
     free: Vec<usize>,
     /// Pulls whose second step has found no room yet.
-    claimed: Vec<usize>,
+    found: Vec<usize>,
     finished: VecDeque<Finished<T>>,
 }
 
@@ -40,7 +40,6 @@ struct Slot<T> {
     context: Rc<Context>,
     operation: Option<(Work, T)>,
     regions: Vec<Region>,
-    is_claimed: bool,
 }
 
 #[repr(C)]
@@ -55,7 +54,7 @@ impl<T> Queue<T> {
             endpoint,
             slots: Vec::new(),
             free: Vec::new(),
-            claimed: Vec::new(),
+            found: Vec::new(),
             finished: VecDeque::new(),
         }
     }
@@ -115,8 +114,8 @@ impl<T> Queue<T> {
 
     /// Lets the provider work, and reads some completions.
     pub fn poll(&mut self) -> Result<()> {
-        for index in std::mem::take(&mut self.claimed) {
-            self.claim(index)?;
+        for index in std::mem::take(&mut self.found) {
+            self.receive_found(index)?;
         }
         let queue = self.endpoint.completions.get();
         let mut entries = [MaybeUninit::<sys::fi_cq_tagged_entry>::uninit(); BATCH];
@@ -129,11 +128,11 @@ impl<T> Queue<T> {
                 check("fi_cq_read", count)?;
                 entries[..count as usize].iter().try_for_each(|entry| {
                     // SAFETY: the provider has filled that many, with our contexts.
-                    let (index, len) = unsafe {
+                    let (index, len, tag) = unsafe {
                         let entry = entry.assume_init_ref();
-                        (slot_of(entry.op_context), entry.len)
+                        (slot_of(entry.op_context), entry.len, entry.tag)
                     };
-                    index.map_or(Ok(()), |index| self.succeed(index, len))
+                    index.map_or(Ok(()), |index| self.succeed(index, len, tag))
                 })
             }
         }
@@ -154,23 +153,22 @@ impl<T> Queue<T> {
         Ok(())
     }
 
-    fn succeed(&mut self, index: usize, len: usize) -> Result<()> {
-        let slot = &mut self.slots[index];
-        if let (Some((Work::Pull { room, .. }, _)), false) = (&mut slot.operation, slot.is_claimed)
+    fn succeed(&mut self, index: usize, len: usize, tag: u64) -> Result<()> {
+        if let Some((work, _)) = &mut self.slots[index].operation
+            && let Work::Pull { room, .. } = work
         {
-            // ofi_rxd takes any other length for a truncation.
-            room.set_len(len.min(room.len()));
-            slot.is_claimed = true;
-            return self.claim(index);
+            // Not `FI_CLAIM`, with which ofi_rxd loses the messages that come meanwhile.
+            *work = Work::Match { tag, ignore: 0, room: Memory::Owned(std::mem::take(room)) };
+            return self.receive_found(index);
         }
         self.finish(index, Ok(len));
         Ok(())
     }
 
-    fn claim(&mut self, index: usize) -> Result<()> {
+    fn receive_found(&mut self, index: usize) -> Result<()> {
         match self.post(index)? {
             Ok(()) => {}
-            Err(Failure::NO_ROOM) => self.claimed.push(index),
+            Err(Failure::NO_ROOM) => self.found.push(index),
             Err(failure) => self.finish(index, Err(failure)),
         }
         Ok(())
@@ -178,17 +176,16 @@ impl<T> Queue<T> {
 
     fn post(&mut self, index: usize) -> Result<Result<(), Failure>> {
         let slot = &mut self.slots[index];
-        let (context, is_claimed) = (slot.context(), slot.is_claimed);
+        let context = slot.context();
         let (work, _) = slot.operation.as_mut().expect("the slot has an operation");
-        let posting = Posting { context, regions: &mut slot.regions, is_claimed };
+        let posting = Posting { context, regions: &mut slot.regions };
         // SAFETY: the slot is left alone until its completion is read, and outlives the endpoint.
         unsafe { self.endpoint.post(work, posting) }.map(Failure::check)
     }
 
     fn finish(&mut self, index: usize, result: Result<usize, Failure>) {
         let Some((work, purpose)) = self.vacate(index) else { return };
-        let is_receive =
-            matches!(work, Work::Receive { .. } | Work::Match { .. } | Work::Pull { .. });
+        let is_receive = matches!(work, Work::Receive { .. } | Work::Match { .. });
         let mut block = work.into_block();
         if let (true, Ok(len)) = (is_receive, result) {
             block.set_len(len.min(block.len()));
@@ -200,7 +197,6 @@ impl<T> Queue<T> {
         let slot = &mut self.slots[index];
         let operation = slot.operation.take()?;
         slot.regions.clear();
-        slot.is_claimed = false;
         self.free.push(index);
         Some(operation)
     }
@@ -208,7 +204,7 @@ impl<T> Queue<T> {
     fn add_slot(&mut self) -> usize {
         let slot = self.slots.len();
         let context = Rc::new(Context { providers_part: UnsafeCell::default(), slot });
-        self.slots.push(Slot { context, operation: None, regions: Vec::new(), is_claimed: false });
+        self.slots.push(Slot { context, operation: None, regions: Vec::new() });
         slot
     }
 }

@@ -25,7 +25,8 @@ pub enum Work {
         ignore: u64,
         room: Memory,
     },
-    /// The same for a message that has come already. It fails if there is none.
+    /// The same for a message that has come already. It fails if there is none. No other receive
+    /// that could match it may start meanwhile.
     Pull {
         tag: u64,
         ignore: u64,
@@ -91,8 +92,6 @@ impl Work {
 pub(super) struct Posting<'a> {
     pub context: *mut c_void,
     pub regions: &'a mut Vec<Region>,
-    /// Whether it is the second step of a pull.
-    pub is_claimed: bool,
 }
 
 const ANYONE: sys::fi_addr_t = Address::NONE.0;
@@ -106,7 +105,7 @@ impl Endpoint {
     /// The context is an `fi_context2`. If the work starts, all of the posting and the work must be
     /// left alone until it has finished or the endpoint is closed.
     pub(super) unsafe fn post(&self, work: &mut Work, posting: Posting<'_>) -> Result<isize> {
-        let (it, Posting { context, regions, is_claimed }) = (self.endpoint.get(), posting);
+        let (it, Posting { context, regions }) = (self.endpoint.get(), posting);
         let mut local = |memory: &mut Memory, is_written| match memory {
             Memory::Lent(span) => self.lent(*span, is_written, regions),
             Memory::Owned(block) => self.owned(block),
@@ -124,8 +123,7 @@ impl Endpoint {
                     self.receive(*tag, *ignore, local(room, true)?, 0, context)
                 }
                 Work::Pull { tag, ignore, room } => {
-                    let flags = sys::FI_CLAIM | if is_claimed { 0 } else { sys::FI_PEEK.into() };
-                    self.receive(*tag, *ignore, self.owned(room)?, flags, context)
+                    self.receive(*tag, *ignore, self.owned(room)?, sys::FI_PEEK.into(), context)
                 }
                 Work::Read { from, room } => {
                     let Local { address, len, descriptor } = self.lent(*room, true, regions)?;
