@@ -8,5 +8,5 @@
     <prop id="network/crosstraffic" value="no"/>
   </config>
   <cluster id="plain" prefix="n" suffix="" radical="0-15" speed="1Gf" bw="1MBps" lat="1ms"
-           loopback_bw="1GBps"/>
+           loopback_bw="1GBps" loopback_lat="90us"/>
 </platform>
