@@ -1,4 +1,4 @@
-//! Where one rank's time goes.
+//! Where one rank's time goes. Times are the clock's ticks, and become seconds in the account.
 
 use std::mem;
 
@@ -71,6 +71,7 @@ struct Entry {
     name: &'static str,
     role: Role,
     used_for: Use,
+    moves_data: bool,
     is_pcontrol: bool,
     tally: Tally,
 }
@@ -103,12 +104,13 @@ impl Ledger {
     #[inline]
     pub fn exit(&mut self, call: &Call<'_>, has_succeeded: bool, now: f64) {
         let start = match self.begun.iter().rposition(|&(thread, _)| thread == call.thread) {
+            Some(place) if place + 1 == self.begun.len() => self.begun.swap_remove(place).1,
             Some(place) => self.begun.remove(place).1,
             None => return,
         };
         let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
         let is_counted = self.state == State::Counting;
-        let bytes = match has_succeeded {
+        let bytes = match has_succeeded && entry.moves_data {
             true => self.volume.exit(&entry.role, call.arguments, is_counted),
             false => 0,
         };
@@ -141,17 +143,20 @@ impl Ledger {
         }
     }
 
-    pub fn close(&mut self, host: String, now: f64) -> Account {
+    pub fn close(&mut self, host: String, now: f64, seconds_per_tick: f64) -> Account {
         if self.begun.is_empty() {
             self.book(Use::Outside, now);
         }
+        let categories = self.categories.iter().map(|(name, Times(ticks))| {
+            (name.clone(), Times(ticks.map(|ticks| ticks * seconds_per_tick)))
+        });
         let called = self.entries.values().filter(|entry| entry.tally.calls > 0);
-        Account {
-            host,
-            categories: self.categories.clone(),
-            procedures: called.map(|entry| (entry.name.into(), entry.tally)).collect(),
-            traffic: self.volume.take_traffic(),
-        }
+        let procedures = called.map(|&Entry { name, tally, .. }| {
+            let [seconds, longest] = [tally.seconds, tally.longest].map(|it| it * seconds_per_tick);
+            (name.into(), Tally { seconds, longest, ..tally })
+        });
+        let (categories, procedures) = (categories.collect(), procedures.collect());
+        Account { host, categories, procedures, traffic: self.volume.take_traffic() }
     }
 
     #[inline]
@@ -174,7 +179,9 @@ impl Entry {
             Role::Other => Use::OtherCalls,
             _ => Use::Messages,
         };
-        Self { name, role, used_for, is_pcontrol: name == "MPI_Pcontrol", tally: Tally::default() }
+        let moves_data = !matches!(role, Role::Other | Role::Complete(_) | Role::Poll { .. });
+        let is_pcontrol = name == "MPI_Pcontrol";
+        Self { name, role, used_for, moves_data, is_pcontrol, tally: Tally::default() }
     }
 }
 
@@ -197,7 +204,9 @@ impl Tally {
     pub fn add(&mut self, other: Self) {
         self.calls += other.calls;
         self.seconds += other.seconds;
-        self.longest = self.longest.max(other.longest);
+        if other.longest > self.longest {
+            self.longest = other.longest;
+        }
         self.bytes = self.bytes.saturating_add(other.bytes);
     }
 }

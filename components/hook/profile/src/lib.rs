@@ -2,6 +2,7 @@
 //!
 //! Each rank keeps a [`ledger`]. Rank 0 adds them up, one at a time, into a [`summary`].
 
+mod clock;
 mod ledger;
 mod page;
 mod summary;
@@ -17,6 +18,7 @@ use tessera_hook_calls::{output_path, program_name, receive_bytes, require_writa
 use tessera_sdk::hook::{Call, Hook, HookHandle};
 use tessera_sdk::{CommunicatorHandle, ErrorClass, HostHandle, Result, error};
 
+use crate::clock::Clock;
 use crate::ledger::{Account, Ledger};
 use crate::summary::Summary;
 
@@ -35,6 +37,7 @@ struct Profile {
     host: &'static HostHandle,
     /// Only rank 0 has one.
     page: Option<PathBuf>,
+    clock: Clock,
     ledger: RefCell<Ledger>,
 }
 
@@ -42,25 +45,30 @@ fn open(host: &'static HostHandle) -> Result<HookHandle> {
     let has_page = host.process().rank == 0 && !OUTPUT.get().is_empty();
     let page = has_page.then(|| output_path(host, OUTPUT.get())).transpose()?;
     page.as_deref().map(require_writable).transpose()?;
-    Ok(HookHandle::new(Profile { host, page, ledger: RefCell::new(Ledger::new(host.process())) }))
+    let ledger = RefCell::new(Ledger::new(host.process()));
+    Ok(HookHandle::new(Profile { host, page, clock: Clock::new(host), ledger }))
 }
 
 impl Hook for Profile {
     fn enter(&self, call: &Call<'_>) {
-        self.ledger.borrow_mut().enter(call, self.host.now());
+        self.ledger.borrow_mut().enter(call, self.clock.ticks());
     }
 
     fn exit(&self, call: &Call<'_>, error: Option<ErrorClass>) {
-        self.ledger.borrow_mut().exit(call, error.is_none(), self.host.now());
+        self.ledger.borrow_mut().exit(call, error.is_none(), self.clock.ticks());
     }
 
     fn set_category(&self, name: &str) {
-        self.ledger.borrow_mut().set_category(name, self.host.now());
+        self.ledger.borrow_mut().set_category(name, self.clock.ticks());
     }
 
     fn finish(&self, job: &CommunicatorHandle) -> Result<()> {
         let host_name = self.host.host_name(self.host.process())?;
-        let account = self.ledger.borrow_mut().close(host_name, self.host.now());
+        let account = self.ledger.borrow_mut().close(
+            host_name,
+            self.clock.ticks(),
+            self.clock.seconds_per_tick(),
+        );
         let Some(summary) = self.host.block_on(self.add_up(job, account))? else { return Ok(()) };
         let mut text = table::of(&summary);
         let written = self.page.as_ref().map_or(Ok(()), |path| {

@@ -168,7 +168,7 @@ impl Entry<'_> {
         };
         format!(
             "if observed::may_be_on() && let Some(code) = \
-             observed::{routine}(&{dialect}, {row}, {symbol} as *const (), &[{words}]) {{ return {returned}; }}\n"
+             observed::{routine}(&{dialect}, {row}, {symbol} as *const (), &mut [{words}]) {{ return {returned}; }}\n"
         )
     }
 

@@ -11,19 +11,19 @@ use tessera_sdk::hook::{Peer, Status};
 use tessera_sdk::pml::Envelope;
 use tessera_windows::Window;
 
+use super::Dialect;
 use super::description::{Description, Extent, Flow, Form, Significance, constants};
-use super::{Dialect, Words};
 use crate::fortran::Section;
 use crate::text::Chars;
 use crate::{Family, Pointer, Sentinel};
 
 /// The arguments of a call that is going on. Its methods are those of
 /// [`Arguments`](tessera_sdk::hook::Arguments).
-pub struct Reader {
+pub struct Reader<'a> {
     pub dialect: &'static Dialect,
     pub description: &'static Description,
     /// The crate's contract holds for each pointer among them.
-    pub words: Words,
+    pub words: &'a [Cell<usize>],
     pub phase: Cell<Phase>,
 }
 
@@ -34,7 +34,8 @@ pub enum Phase {
     Succeeded,
 }
 
-impl Reader {
+impl Reader<'_> {
+    #[inline]
     pub fn length(&self, parameter: usize) -> Option<usize> {
         let row = self.description.rows.get(parameter)?;
         let is_written = match (row.form, row.flow, self.phase.get()) {
@@ -43,20 +44,33 @@ impl Reader {
             (Form::Status, ..) | (_, Flow::Set, _) => self.phase.get() == Phase::Failed,
             _ => false,
         };
-        if !is_written || !self.is_significant(row.significance) {
+        let is_always = matches!(row.significance, Significance::Always);
+        if !is_written || !(is_always || self.is_significant(row.significance)) {
             return None;
         }
         match row.extent {
             Extent::Scalar => Some(1),
-            Extent::Unknown => None,
             Extent::Of(length) => self.count(length),
+            Extent::Unknown => None,
             Extent::Prefix { used, room } => Some(self.count(used)?.min(self.count(room)?)),
             extent => self.length_by_communicator(extent),
         }
     }
 
-    #[inline]
+    /// What C passes by value is read in line, as a profile asks for little else.
+    #[inline(always)]
     pub fn integer(&self, parameter: usize, element: usize) -> Option<i64> {
+        let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
+        if !row.is_by_value || dialect.is_fortran || element != 0 {
+            return self.integer_by_address(parameter, element);
+        }
+        let raw = self.words.get(parameter)?.get() as i64;
+        let is_as_it_is = matches!(row.form, Form::Int | Form::Wide)
+            || (dialect.is_standard && u32::try_from(raw).is_ok() && row.form != Form::Logical);
+        Some(if is_as_it_is { raw } else { self.decode(row.form, raw) })
+    }
+
+    fn integer_by_address(&self, parameter: usize, element: usize) -> Option<i64> {
         let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
         let size = match row.form {
             Form::Opaque | Form::Text | Form::Status => return None,
@@ -66,12 +80,14 @@ impl Reader {
             Form::WideInC if !dialect.is_fortran => size_of::<i64>(),
             _ => size_of::<i32>(),
         };
-        let raw = match row.is_by_value && !dialect.is_fortran {
-            true => (element == 0).then_some(self.words[parameter] as i64)?,
-            false => self.load(parameter, element, size)?,
-        };
-        Some(match row.form {
-            Form::Handle(kind) if size == size_of::<i32>() => {
+        Some(self.decode(row.form, self.load(parameter, element, size)?))
+    }
+
+    #[inline(never)]
+    fn decode(&self, form: Form, raw: i64) -> i64 {
+        let dialect = self.dialect;
+        match form {
+            Form::Handle(kind) if dialect.size_of_handle(kind) == size_of::<i32>() => {
                 (dialect.decode_handle)(kind, raw as u32 as usize).into()
             }
             Form::Handle(kind) => (dialect.decode_handle)(kind, raw as usize).into(),
@@ -80,7 +96,7 @@ impl Reader {
             Form::Index if dialect.is_fortran && raw > 0 => raw - 1,
             Form::ViewOffset if raw == dialect.displacement_current => DISPLACEMENT_CURRENT,
             _ => raw,
-        })
+        }
     }
 
     pub fn name(&self, parameter: usize, element: usize) -> Option<String> {
@@ -94,8 +110,10 @@ impl Reader {
             Form::Buffer if self.address(parameter)?.is_automatic() => {
                 "MPI_BUFFER_AUTOMATIC".into()
             }
-            Form::Handle(Kind::Comm) => self.communicator(parameter)?.name.get(),
-            Form::Handle(Kind::Datatype) => self.datatype(parameter, element)?.name.get(),
+            Form::Handle(Kind::Comm) => self.with_communicator(parameter, |it| it.name.get())?,
+            Form::Handle(Kind::Datatype) => {
+                self.with_datatype(parameter, element, |it| it.name.get())?
+            }
             Form::Handle(Kind::Win) => Window::table().find(WinId(value as u32))?.name.get(),
             Form::Constant(Family::Amode | Family::Assert) => {
                 let bits: Vec<_> = constants(form).filter(|(_, bit)| value & bit != 0).collect();
@@ -112,7 +130,7 @@ impl Reader {
     pub fn text(&self, parameter: usize) -> Option<String> {
         let row = self.description.rows.get(parameter).filter(|row| row.form == Form::Text)?;
         let length_word = row.fortran_length_word.filter(|_| self.dialect.is_fortran);
-        let fortran_len = length_word.map(|word| self.words[usize::from(word)]);
+        let fortran_len = length_word.map(|word| self.words[usize::from(word)].get());
         let chars = Chars { pointer: self.place(parameter, 0, 0)?, fortran_len, name: "" };
         // SAFETY: it is a string that the program has given or the call has written.
         Some(String::from_utf8_lossy(unsafe { chars.bytes() }.ok()?).into_owned())
@@ -120,7 +138,7 @@ impl Reader {
 
     pub fn status(&self, parameter: usize, element: usize) -> Option<Status> {
         self.description.rows.get(parameter).filter(|row| row.form == Form::Status)?;
-        if self.dialect.is_ignored(self.words[self.word_of(parameter)?] as Pointer) {
+        if self.dialect.is_ignored(self.word(parameter)?.get() as Pointer) {
             return None;
         }
         let place = self.place(parameter, element, self.dialect.status_size)?;
@@ -131,40 +149,56 @@ impl Reader {
         Some(Status { envelope, was_cancelled: status.cancelled })
     }
 
-    #[inline]
-    pub fn datatype(&self, parameter: usize, element: usize) -> Option<Rc<Datatype>> {
-        let form = self.description.rows.get(parameter)?.form;
-        let id =
-            self.integer(parameter, element).filter(|_| form == Form::Handle(Kind::Datatype))?;
-        Datatype::lookup(DatatypeId(id as u32)).ok()
+    #[inline(always)]
+    pub fn with_datatype<R>(
+        &self,
+        parameter: usize,
+        element: usize,
+        look: impl FnOnce(&Datatype) -> R,
+    ) -> Option<R> {
+        self.description
+            .rows
+            .get(parameter)
+            .filter(|it| it.form == Form::Handle(Kind::Datatype))?;
+        let datatype =
+            Datatype::lookup(DatatypeId(self.integer(parameter, element)? as u32)).ok()?;
+        Some(look(&datatype))
     }
 
-    #[inline]
-    pub fn communicator(&self, parameter: usize) -> Option<Rc<Communicator>> {
+    #[inline(always)]
+    pub fn with_communicator<R>(
+        &self,
+        parameter: usize,
+        look: impl FnOnce(&Rc<Communicator>) -> R,
+    ) -> Option<R> {
         let bits = self.integer(parameter, 0)? as u32;
-        match self.description.rows[parameter].form {
-            Form::Handle(Kind::Comm) => Communicator::table().find(CommId(bits)),
-            Form::Handle(Kind::Win) => {
-                Some(Window::table().find(WinId(bits))?.communicator.clone())
-            }
-            _ => None,
-        }
+        let communicator = match self.description.rows[parameter].form {
+            Form::Handle(Kind::Comm) => Communicator::table().find(CommId(bits))?,
+            Form::Handle(Kind::Win) => Window::table().find(WinId(bits))?.communicator.clone(),
+            _ => return None,
+        };
+        Some(look(&communicator))
     }
 
-    pub fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {
-        let communicator = self.communicator(parameter)?;
-        let rank = usize::try_from(rank).ok().filter(|&rank| rank < communicator.peer_count())?;
-        let process = communicator.peer_group().process(rank);
-        Some(Peer { process, context: communicator.peer_context_id(rank) })
-    }
-
-    /// Which of the words is this parameter, if the language has it.
     #[inline]
-    pub fn word_of(&self, parameter: usize) -> Option<usize> {
-        let row = self.description.rows.get(parameter)?;
-        if self.dialect.is_fortran { row.fortran_word.map(usize::from) } else { Some(parameter) }
+    pub fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {
+        self.with_communicator(parameter, |communicator| {
+            let rank = usize::try_from(rank).ok().filter(|&it| it < communicator.peer_count())?;
+            let process = communicator.peer_group().process(rank);
+            Some(Peer { process, context: communicator.peer_context_id(rank) })
+        })?
     }
 
+    /// The word for this parameter, if the language has it.
+    #[inline(always)]
+    pub fn word(&self, parameter: usize) -> Option<&Cell<usize>> {
+        self.words.get(match self.dialect.is_fortran {
+            true => self.description.rows.get(parameter)?.fortran_word?.into(),
+            false => parameter,
+        })
+    }
+
+    #[inline(never)]
     pub fn count(&self, parameter: u8) -> Option<usize> {
         self.integer(parameter.into(), 0)?.try_into().ok()
     }
@@ -181,14 +215,15 @@ impl Reader {
     }
 
     /// Where an element of an argument that is passed by address can be read.
+    #[inline]
     fn place(&self, parameter: usize, element: usize, size: usize) -> Option<Pointer> {
-        let start = self.words[self.word_of(parameter)?] as Pointer;
+        let start = self.word(parameter)?.get() as Pointer;
         (element < self.length(parameter)? && !start.is_null())
             .then(|| start.wrapping_byte_add(element * size))
     }
 
     fn address(&self, parameter: usize) -> Option<Address> {
-        let mut start = self.words[self.word_of(parameter)?] as Pointer;
+        let mut start = self.word(parameter)?.get() as Pointer;
         if self.dialect.has_descriptors {
             // SAFETY: every buffer comes as a descriptor in this dialect.
             start = unsafe { Section::start_of(start) };
@@ -202,6 +237,7 @@ impl Reader {
         Some(sentinel.map_or(Address(start.cast()), |(_, meaning)| meaning))
     }
 
+    #[inline(never)]
     fn is_significant(&self, significance: Significance) -> bool {
         match significance {
             Significance::Always => true,
@@ -216,6 +252,7 @@ impl Reader {
         }
     }
 
+    #[inline(never)]
     fn length_by_communicator(&self, extent: Extent) -> Option<usize> {
         let communicator = self.own_communicator()?;
         let (topology, rank) = (communicator.topology.borrow(), communicator.rank());
@@ -230,6 +267,6 @@ impl Reader {
     }
 
     fn own_communicator(&self) -> Option<Rc<Communicator>> {
-        self.communicator(self.description.communicator?)
+        self.with_communicator(self.description.communicator?, Rc::clone)
     }
 }

@@ -1,6 +1,6 @@
 //! What the API table says of each procedure and constant.
 
-use std::cell::RefCell;
+use std::cell::OnceCell;
 
 use tessera_arguments::Kind;
 use tessera_engine::Global;
@@ -9,6 +9,8 @@ use tessera_sdk::hook::{Direction, Parameter, ParameterKind, Procedure};
 use crate::Family;
 
 include!(concat!(env!("OUT_DIR"), "/descriptions.rs"));
+
+const PROCEDURE_COUNT: usize = PROCEDURES.len();
 
 /// A procedure, as hooks and the reader of its arguments need it.
 pub struct Description {
@@ -26,13 +28,9 @@ impl Description {
     /// That of a row of the table, which is made at its first use.
     #[inline]
     pub fn of(row: usize) -> &'static Self {
-        static MADE: Global<RefCell<Vec<Option<&Description>>>> =
-            Global::new(RefCell::new(Vec::new()));
-        let mut made = MADE.borrow_mut();
-        if made.len() <= row {
-            made.resize(row + 1, None);
-        }
-        made[row].get_or_insert_with(|| Box::leak(Box::new(Self::new(row))))
+        static MADE: Global<[OnceCell<Box<Description>>; PROCEDURE_COUNT]> =
+            Global::new([const { OnceCell::new() }; _]);
+        MADE[row].get_or_init(|| Box::new(Self::new(row)))
     }
 
     #[cold]
@@ -195,7 +193,7 @@ mod tests {
         {
             let lengths = rows.iter().filter_map(|row| row.fortran_length_word.map(usize::from));
             let last = lengths.chain(ierror_word).chain(rows.len().checked_sub(1)).max();
-            assert!(last < Some(super::super::MAX_WORDS), "{}", procedure.name());
+            assert!(last < Some(14), "{}", procedure.name());
         }
     }
 }

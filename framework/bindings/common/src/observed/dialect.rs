@@ -8,6 +8,7 @@ use crate::{Abi, Family, Pointer, Sentinel, is_tool, statuses};
 /// How one group of entry points encodes its arguments.
 pub struct Dialect {
     pub(super) is_fortran: bool,
+    pub(super) is_standard: bool,
     /// Whether buffers come as `mpi_f08`'s array descriptors.
     pub(super) has_descriptors: bool,
     pub(super) displacement_current: i64,
@@ -25,6 +26,7 @@ impl Dialect {
     pub const fn of<A: Abi>() -> Self {
         Self {
             is_fortran: A::IS_FORTRAN,
+            is_standard: A::IS_STANDARD,
             has_descriptors: false,
             displacement_current: A::DISPLACEMENT_CURRENT,
             status_size: size_of::<A::Status>(),

@@ -1,44 +1,72 @@
 //! Lends a call's arguments to the hooks, with no allocation.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
-use tessera_engine::Global;
+use tessera_engine::{Communicator, Datatype, Global};
 use tessera_sdk::CommunicatorHandle;
 use tessera_sdk::hook::{Arguments, ArgumentsHandle, Peer, Status};
 
 use super::arguments::Reader;
 
-/// Points to a reader while that is lent. A hook that keeps its handle finds it null afterwards, or
-/// lent again.
-struct Loan(Cell<*const Reader>);
+/// Lends a reader until it is dropped.
+pub struct Loan<'a>(&'static Slot, PhantomData<&'a Reader<'a>>);
 
-type BothEnds = (Rc<Loan>, ArgumentsHandle);
-
-static IDLE: Global<RefCell<Vec<BothEnds>>> = Global::new(RefCell::new(Vec::new()));
-
-#[inline(always)]
-pub fn lend(reader: &Reader, borrower: impl FnOnce(&ArgumentsHandle)) {
-    let idle = IDLE.borrow_mut().pop();
-    let (loan, handle) = idle.unwrap_or_else(|| {
-        let loan = Rc::new(Loan(Cell::new(ptr::null())));
-        (loan.clone(), ArgumentsHandle::from_rc(loan))
-    });
-    loan.0.set(reader);
-    borrower(&handle);
-    loan.0.set(ptr::null());
-    IDLE.borrow_mut().push((loan, handle));
+/// There is one for each call that has been going on at the same time, and it is used again.
+struct Slot {
+    lent: Rc<Lent>,
+    handle: ArgumentsHandle,
+    next_idle: Cell<Option<&'static Slot>>,
 }
 
-impl Loan {
-    fn reader(&self) -> Option<&Reader> {
-        // SAFETY: `lend` borrows the reader for as long as the pointer is set.
+/// A hook that keeps its handle finds this null after the call, or lent again.
+struct Lent(Cell<*const Reader<'static>>);
+
+static IDLE: Global<Cell<Option<&Slot>>> = Global::new(Cell::new(None));
+
+impl<'a> Loan<'a> {
+    #[inline(always)]
+    pub fn of(reader: &'a Reader<'a>) -> Self {
+        let slot = IDLE.get().unwrap_or_else(Slot::leak);
+        IDLE.set(slot.next_idle.get());
+        slot.lent.0.set(ptr::from_ref(reader).cast());
+        Self(slot, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn arguments(&self) -> &ArgumentsHandle {
+        &self.0.handle
+    }
+}
+
+impl Drop for Loan<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.lent.0.set(ptr::null());
+        self.0.next_idle.set(IDLE.replace(Some(self.0)));
+    }
+}
+
+impl Slot {
+    #[cold]
+    fn leak() -> &'static Self {
+        let lent = Rc::new(Lent(Cell::new(ptr::null())));
+        let handle = ArgumentsHandle::from_rc(lent.clone());
+        Box::leak(Box::new(Self { lent, handle, next_idle: Cell::new(None) }))
+    }
+}
+
+impl Lent {
+    #[inline(always)]
+    fn reader(&self) -> Option<&Reader<'_>> {
+        // SAFETY: a loan borrows the reader for as long as the pointer is set.
         unsafe { self.0.get().as_ref() }
     }
 }
 
-impl Arguments for Loan {
+impl Arguments for Lent {
     fn length(&self, parameter: usize) -> Option<usize> {
         self.reader()?.length(parameter)
     }
@@ -60,15 +88,15 @@ impl Arguments for Loan {
     }
 
     fn datatype_size(&self, parameter: usize, element: usize) -> Option<usize> {
-        self.reader()?.datatype(parameter, element)?.size().try_into().ok()
+        self.reader()?.with_datatype(parameter, element, Datatype::size)?.try_into().ok()
     }
 
     fn communicator(&self, parameter: usize) -> Option<CommunicatorHandle> {
-        Some(self.reader()?.communicator(parameter)?.to_handle())
+        self.reader()?.with_communicator(parameter, Communicator::to_handle)
     }
 
     fn context(&self, parameter: usize) -> Option<u32> {
-        Some(self.reader()?.communicator(parameter)?.context_id())
+        self.reader()?.with_communicator(parameter, |communicator| communicator.context_id())
     }
 
     fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {

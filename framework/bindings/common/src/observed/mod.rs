@@ -12,11 +12,13 @@ mod loan;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int};
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
 use tessera_arguments::constants::SUCCESS;
 pub use tessera_engine::hooks::may_be_on;
-use tessera_engine::{Global, Needs, enter, hooks};
+use tessera_engine::{Needs, current_thread, enter, hooks};
 use tessera_sdk::ErrorClass;
 
 use self::arguments::{Phase, Reader};
@@ -24,13 +26,13 @@ use self::description::{Description, Extent};
 pub use self::dialect::Dialect;
 use crate::{Family, Pointer};
 
-/// No entry point has more arguments.
-const MAX_WORDS: usize = 14;
-type Words = [usize; MAX_WORDS];
+/// The room on the stack for statuses that the program ignores, in words.
+const STATUS_ROOM: usize = 64;
 
-/// Set from the moment that an entry point is called again until it asks. No other thread can ask
-/// in between, since this one holds the lock.
-static IS_SECOND_TIME: Global<Cell<bool>> = Global::new(Cell::new(false));
+/// The thread that has called an entry point again, until that asks. Only a thread that holds the
+/// lock writes it.
+static CALLING_AGAIN: AtomicUsize = AtomicUsize::new(NOBODY);
+const NOBODY: usize = 0;
 
 /// Runs a procedure between the hooks and gives its error code, unless it is between them already.
 #[cold]
@@ -39,30 +41,10 @@ pub unsafe fn procedure(
     dialect: &'static Dialect,
     row: usize,
     entry_point: *const (),
-    words: &[usize],
+    words: &mut [usize],
 ) -> Option<c_int> {
-    first_time(dialect, row, words, |reader| {
-        let mut statuses = SmallVec::new();
-        keep_ignored_statuses(reader, &mut statuses);
-        let (mut words, mut code) = (reader.words, SUCCESS);
-        // `mpi_f08` may leave it out, and hooks need it.
-        let ierror = reader.description.ierror_word.filter(|_| dialect.is_fortran).map(|word| {
-            std::mem::replace(&mut words[word], (&raw mut code).expose_provenance()) as Pointer
-        });
-        // SAFETY: these are the words that it was called with, or as good.
-        unsafe {
-            reader.observe(|| {
-                match dialect.is_fortran {
-                    true => call_again::<()>(entry_point, &words),
-                    false => code = call_again(entry_point, &words),
-                }
-                let code = (dialect.decode_constant)(Family::ErrorCode, code);
-                (code != SUCCESS).then_some(ErrorClass(code))
-            });
-            ierror.inspect(|&ierror| crate::scalars::write_ierror(ierror, code));
-        }
-        code
-    })
+    // SAFETY: the crate's contract.
+    if is_second_time() { None } else { unsafe { first_time(dialect, row, entry_point, words) } }
 }
 
 /// The same for one that returns a value, and cannot fail.
@@ -72,13 +54,16 @@ pub unsafe fn function<R: Default>(
     dialect: &'static Dialect,
     row: usize,
     entry_point: *const (),
-    words: &[usize],
+    words: &mut [usize],
 ) -> Option<R> {
-    first_time(dialect, row, words, |reader| {
+    if is_second_time() {
+        return None;
+    }
+    with_reader(dialect, row, words, |reader| {
         let mut value = R::default();
         reader.observe(|| {
             // SAFETY: these are the words that it was called with.
-            value = unsafe { call_again(entry_point, &reader.words) };
+            value = unsafe { call_again(entry_point, reader.words) };
             None
         });
         value
@@ -99,69 +84,150 @@ pub unsafe fn set_category(name: Pointer) {
 }
 
 #[inline(always)]
-fn first_time<R>(
+fn is_second_time() -> bool {
+    let caller = CALLING_AGAIN.load(Relaxed);
+    let is_this_thread = caller != NOBODY && caller == current_thread();
+    if is_this_thread {
+        CALLING_AGAIN.store(NOBODY, Relaxed);
+    }
+    is_this_thread
+}
+
+/// It is apart from its caller since a cold function is compiled for size.
+#[inline(never)]
+unsafe fn first_time(
     dialect: &'static Dialect,
     row: usize,
-    given: &[usize],
-    run: impl FnOnce(&mut Reader) -> R,
+    entry_point: *const (),
+    words: &mut [usize],
+) -> Option<c_int> {
+    with_reader(
+        dialect,
+        row,
+        words,
+        #[inline(always)]
+        |reader| {
+            let (mut few, mut many) = ([MaybeUninit::uninit(); STATUS_ROOM], Vec::new());
+            if let Some(status) = reader.description.output_status {
+                keep_if_ignored(reader, status, &mut few, &mut many);
+            }
+            let code = Cell::new(SUCCESS);
+            // `mpi_f08` may leave it out, and hooks need it.
+            let ierror = reader.description.ierror_word.filter(|_| dialect.is_fortran);
+            let ierror =
+                ierror.map(|word| reader.words[word].replace(code.as_ptr().expose_provenance()));
+            reader.observe(
+                #[inline(always)]
+                || {
+                    // SAFETY: these are the words that it was called with, or as good.
+                    unsafe {
+                        match dialect.is_fortran {
+                            true => call_again::<()>(entry_point, reader.words),
+                            false => code.set(call_again(entry_point, reader.words)),
+                        }
+                    }
+                    let class = || (dialect.decode_constant)(Family::ErrorCode, code.get());
+                    (code.get() != SUCCESS).then(|| ErrorClass(class()))
+                },
+            );
+            if let Some(ierror) = ierror {
+                // SAFETY: the crate's contract.
+                unsafe { crate::scalars::write_ierror(ierror as Pointer, code.get()) };
+            }
+            code.get()
+        },
+    )
+}
+
+#[inline(always)]
+fn with_reader<R>(
+    dialect: &'static Dialect,
+    row: usize,
+    words: &mut [usize],
+    run: impl FnOnce(&Reader<'_>) -> R,
 ) -> Option<R> {
-    let result = enter(Needs::Nothing, || {
-        // Another thread may have started MPI without hooks while this one waited for the lock.
-        if IS_SECOND_TIME.take() || !may_be_on() {
-            return Ok(None);
-        }
-        let mut words = [0; MAX_WORDS];
-        words[..given.len()].copy_from_slice(given);
-        let (description, phase) = (Description::of(row), Cell::new(Phase::Begun));
-        Ok(Some(run(&mut Reader { dialect, description, words, phase })))
-    });
+    let result = enter(
+        Needs::Nothing,
+        #[inline(always)]
+        || {
+            // Another thread may have started MPI without hooks while this one waited for the lock.
+            if !may_be_on() {
+                return Ok(None);
+            }
+            let words = Cell::from_mut(words).as_slice_of_cells();
+            let (description, phase) = (Description::of(row), Cell::new(Phase::Begun));
+            Ok(Some(run(&Reader { dialect, description, words, phase })))
+        },
+    );
     result.ok().flatten()
 }
 
-impl Reader {
+impl Reader<'_> {
     #[inline(always)]
     fn observe(&self, run: impl FnOnce() -> Option<ErrorClass>) {
-        loan::lend(self, |arguments| {
-            hooks::observe(&self.description.procedure, arguments, || {
+        let loan = loan::Loan::of(self);
+        hooks::observe(
+            &self.description.procedure,
+            loan.arguments(),
+            #[inline(always)]
+            || {
                 let error = run();
                 self.phase.set(if error.is_some() { Phase::Failed } else { Phase::Succeeded });
                 error
-            });
-        });
+            },
+        );
     }
 }
 
-/// Puts `room` in the place of `MPI_STATUS_IGNORE`, so that hooks learn what was received.
+/// Puts room in the place of `MPI_STATUS_IGNORE`, so that hooks learn what was received.
 #[inline(always)]
-fn keep_ignored_statuses(reader: &mut Reader, room: &mut SmallVec<[u64; 16]>) {
-    let Some(status) = reader.description.output_status else { return };
-    let Some(word) = reader.word_of(status) else { return };
-    if !reader.dialect.is_ignored(reader.words[word] as Pointer) {
-        return;
-    }
+fn keep_if_ignored(
+    reader: &Reader<'_>,
+    status: usize,
+    few: &mut [MaybeUninit<u64>; STATUS_ROOM],
+    many: &mut Vec<u64>,
+) {
+    let word = reader.word(status).filter(|word| reader.dialect.is_ignored(word.get() as Pointer));
+    let Some(word) = word else { return };
     let count = match reader.description.rows[status].extent {
-        Extent::Of(room) | Extent::Prefix { room, .. } => reader.count(room),
-        _ => Some(1),
+        Extent::Of(room) | Extent::Prefix { room, .. } => reader.count(room).unwrap_or(0),
+        _ => 1,
     };
-    let len = count.unwrap_or(0) * reader.dialect.status_size.div_ceil(size_of::<u64>());
-    if room.try_reserve(len).is_ok() {
-        room.resize(len, 0);
-        reader.words[word] = room.as_mut_ptr().expose_provenance();
+    let len = count * reader.dialect.status_size.div_ceil(size_of::<u64>());
+    if let Some(room) = few.get_mut(..len) {
+        room.fill(MaybeUninit::new(0));
+        word.set(room.as_mut_ptr().expose_provenance());
+    } else if many.try_reserve(len).is_ok() {
+        many.resize(len, 0);
+        word.set(many.as_mut_ptr().expose_provenance());
     }
 }
 
-/// Calls an entry point with its words, and with more that it does not look at. In the C calling
-/// conventions of 64-bit Linux each integer or pointer takes one register or stack slot, which the
-/// caller frees.
+/// Calls an entry point with its words. In the C calling conventions of 64-bit Linux, an integer or
+/// a pointer of any size takes one register or stack slot.
 #[inline(always)]
-unsafe fn call_again<R>(entry_point: *const (), words: &Words) -> R {
-    type W = usize;
-    type EntryPoint<R> = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> R;
-    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = *words;
-    IS_SECOND_TIME.set(true);
-    // SAFETY: the caller vouches for the words and for the type of the result.
-    unsafe {
-        let entry_point = std::mem::transmute::<*const (), EntryPoint<R>>(entry_point);
-        entry_point(a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+unsafe fn call_again<R>(entry_point: *const (), words: &[Cell<usize>]) -> R {
+    macro_rules! word {
+        ($_name:ident) => {
+            usize
+        };
+    }
+    macro_rules! by_count {
+        ($([$($name:ident)*])*) => {
+            match words {
+                // SAFETY: the caller vouches for the words and for the type of the result.
+                $([$($name),*] => unsafe {
+                    type EntryPoint<R> = unsafe extern "C" fn($(word!($name)),*) -> R;
+                    std::mem::transmute::<*const (), EntryPoint<R>>(entry_point)($($name.get()),*)
+                })*
+                _ => unreachable!("no entry point has more than 14 arguments"),
+            }
+        };
+    }
+    CALLING_AGAIN.store(current_thread(), Relaxed);
+    by_count! {
+        [] [a] [a b] [a b c] [a b c d] [a b c d e] [a b c d e f] [a b c d e f g] [a b c d e f g h]
+        [a b c d e f g h i] [a b c d e f g h i j] [a b c d e f g h i j k] [a b c d e f g h i j k l]
+        [a b c d e f g h i j k l m] [a b c d e f g h i j k l m n]
     }
 }
