@@ -71,8 +71,8 @@ static int bandwidth(int size) {
 
 static int allreduce(int size) {
     produce(out, size);
-    MPI_Allreduce(out, in, size, MPI_UNSIGNED_CHAR, MPI_SUM, WORLD);
-    consume(in, size, ranks * stamp);
+    MPI_Allreduce(out, in, size, MPI_UNSIGNED_CHAR, MPI_MAX, WORLD);
+    consume(in, size, stamp);
     return 1;
 }
 
