@@ -109,7 +109,7 @@ impl<'a> Protocol<'a> {
 mod loom_tests {
     #![allow(unsafe_code)]
 
-    use loom::cell::UnsafeCell as Checked;
+    use loom::cell::UnsafeCell as CheckedUnsafeCell;
     use loom::thread;
 
     use super::*;
@@ -119,7 +119,7 @@ mod loom_tests {
     struct Shared {
         notices: Vec<Notice>,
         /// One value for each notice. Loom fails the test if two ranks race for one.
-        values: Vec<Checked<u64>>,
+        values: Vec<CheckedUnsafeCell<u64>>,
     }
 
     // SAFETY: that the protocol orders all accesses is what the test checks.
@@ -138,7 +138,7 @@ mod loom_tests {
                 round: AtomicU64::new(0),
             };
             let notices = slots.clone().map(notice).collect();
-            let values = slots.map(|_| Checked::new(0)).collect();
+            let values = slots.map(|_| CheckedUnsafeCell::new(0)).collect();
             let shared = std::sync::Arc::new(Shared { notices, values });
             let theirs = shared.clone();
             let other = thread::spawn(move || run(&theirs, 1, reads));
