@@ -96,7 +96,9 @@ pub fn search(
     let winner = |(index, slot): (usize, &Slot)| {
         let (mut best, mut method) = (&times[0], None);
         for (lineup, times) in challengers.iter().zip(&times[1..]) {
-            if times.beats(best, &slot.cells) {
+            let is_default = lineup.get(&index) == Some(&Method::built_in());
+            let beats = if is_default { Times::beats_as_default } else { Times::beats };
+            if beats(times, best, &slot.cells) {
                 (best, method) = (times, lineup.get(&index));
             }
         }

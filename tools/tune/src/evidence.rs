@@ -9,7 +9,7 @@ use crate::cell::Cell;
 const MARGIN: f64 = 0.97;
 /// The chance that luck alone makes a cell seem faster. A run looks at some hundreds.
 const GAIN_DOUBT: f64 = 0.002;
-/// A loss is believed sooner.
+/// A loss is believed sooner, since acting on it only keeps or restores a setting.
 const LOSS_DOUBT: f64 = 0.05;
 /// With fewer, even winning every round could be luck.
 pub const LEAST_ROUNDS: usize = 9;
@@ -33,7 +33,16 @@ impl Times {
 
     /// Whether it is surely faster in one of the cells, slower in none, and faster on the whole.
     pub fn beats(&self, other: &Self, cells: &[Cell]) -> bool {
-        cells.iter().any(|cell| self.doubt_of_gain(other, cell) <= GAIN_DOUBT)
+        self.is_faster(other, cells, GAIN_DOUBT)
+    }
+
+    /// The same for the default, which needs less proof than a novelty.
+    pub fn beats_as_default(&self, other: &Self, cells: &[Cell]) -> bool {
+        self.is_faster(other, cells, LOSS_DOUBT)
+    }
+
+    fn is_faster(&self, other: &Self, cells: &[Cell], doubt: f64) -> bool {
+        cells.iter().any(|cell| self.doubt_of_gain(other, cell) <= doubt)
             && cells.iter().all(|cell| other.doubt_of_gain(self, cell) > LOSS_DOUBT)
             && self.typical(cells) < other.typical(cells)
     }
@@ -95,6 +104,14 @@ mod tests {
         assert!(!beats_ones(LEAST_ROUNDS - 1, |_| [0.1, 0.1]));
         assert!(!beats_ones(40, |_| [0.98, 0.98]));
         assert!(!beats_ones(40, |round| [if round % 3 == 0 { 1.1 } else { 0.5 }, 1.0]));
+    }
+
+    #[test]
+    fn the_default_may_lose_one_of_the_fewest_rounds() {
+        let ones = times(LEAST_ROUNDS, |_| [1.0; 2]);
+        let losing = |lost| times(LEAST_ROUNDS, |round| [if round < lost { 2.0 } else { 0.6 }; 2]);
+        assert!(losing(1).beats_as_default(&ones, &CELLS) && !losing(1).beats(&ones, &CELLS));
+        assert!(!losing(2).beats_as_default(&ones, &CELLS));
     }
 
     #[test]
