@@ -141,8 +141,8 @@ impl Engine {
         let error = if sent_size > size as u64 {
             error!(
                 TRUNCATE,
-                "the message from rank {source} with tag {tag} has {sent_size} bytes, but the buffer \
-                 has room for {size}"
+                "the message from rank {source} with tag {tag} has {sent_size} bytes, but the \
+                 buffer has room for {size}"
             )
         } else if self.checked_bytes.is_some() && size != 0 && sent != found {
             error!(

@@ -3,9 +3,9 @@
 //! Every message that libfabric matches fits one block, and starts with a [`Head`].
 //!
 //! - An **eager** message has its data behind that. It costs credit, which an [`Order`] returns.
-//! - An **offer** has none. Its receiver posts a receive for the first piece under a tag of its own,
-//!   asks for that piece, and so on. Long messages thus go from buffer to buffer, and no provider
-//!   ever sees a truncation.
+//! - An **offer** has none. Its receiver posts a receive for the first piece under a tag of its
+//!   own, asks for that piece, and so on. Long messages thus go from buffer to buffer, and no
+//!   provider ever sees a truncation.
 //! - A short **synchronous** message is both: it has its data, and is asked for none.
 //! - A **withdrawal** follows its offer the same way, so that it cannot come first.
 

@@ -55,8 +55,9 @@ impl<T> Network<T> {
     /// Providers try a dead peer for ever, and cannot tell it from one that computes outside MPI.
     fn report(&self, peer: &Peer, seconds: u64) {
         let line = format!(
-            "tessera: warning: {}: {} has had no answer from {} for {seconds} s. Either that rank is \
-             outside MPI, or it has gone, or libfabric's provider {} does not reach it\n",
+            "tessera: warning: {}: {} has had no answer from {} for {seconds} s. Either that \
+             rank is outside MPI, or it has gone, or libfabric's provider {} does not \
+             reach it\n",
             self.component,
             self.describe(self.process),
             self.describe(peer.process),

@@ -139,7 +139,9 @@ impl Endpoint {
         let region = unsafe {
             Object::open("fi_mr_reg", |it| {
                 let (start, access) = (address.cast(), access.into());
-                call!(domain.get(), mr => reg(domain.fid(), start, len, access, 0, key, 0, it, null_mut()))
+                call!(domain.get(), mr => reg(
+                    domain.fid(), start, len, access, 0, key, 0, it, null_mut(),
+                ))
             })
         };
         let region = region.map_err(|error| {

@@ -244,7 +244,9 @@ impl Endpoint {
             if expected.len != 0 {
                 let (comparands, descriptor) =
                     (&raw const comparands, &raw mut expected.descriptor);
-                call!(it, atomic => compwritemsg(it, message, comparands, descriptor, 1, results, room, 1, COMPLETION))
+                call!(it, atomic => compwritemsg(
+                    it, message, comparands, descriptor, 1, results, room, 1, COMPLETION,
+                ))
             } else if former.len != 0 {
                 call!(it, atomic => readwritemsg(it, message, results, room, 1, COMPLETION))
             } else {
@@ -263,7 +265,9 @@ impl Endpoint {
                 Work::Broadcast { root, data } if data.len() % group.size == 0 => {
                     let Local { address, len, descriptor } = self.owned(data)?;
                     let (root, bytes) = (*root as u64, sys::fi_datatype_FI_UINT8);
-                    call!(it, collective => broadcast(it, address, len, descriptor, all, root, bytes, 0, context))
+                    call!(it, collective => broadcast(
+                        it, address, len, descriptor, all, root, bytes, 0, context,
+                    ))
                 }
                 Work::Allreduce {
                     arithmetic: Arithmetic { operation, datatype, size },
@@ -271,7 +275,10 @@ impl Endpoint {
                 } => {
                     let Local { address, len, descriptor } = self.owned(halves)?;
                     let (count, result) = (len / 2 / *size, address.byte_add(len / 2));
-                    call!(it, collective => allreduce(it, address, count, descriptor, result, descriptor, all, *datatype, *operation, 0, context))
+                    call!(it, collective => allreduce(
+                        it, address, count, descriptor, result, descriptor, all, *datatype,
+                        *operation, 0, context,
+                    ))
                 }
                 _ => fail!(INTERN, "a broadcast does not divide among its group"),
             }
