@@ -70,6 +70,7 @@ impl Workspace {
     pub fn build(&self) -> Result<()> {
         let mut build = cargo();
         build.args(["build", "--workspace", "--profile", self.profile]).args(self.features());
+        build.args(["--features", "tessera-sdk/bundled"]);
         for package in self.packages_in("tests").chain(self.packages_in("xtask")) {
             build.args(["--exclude", &package.name]);
         }

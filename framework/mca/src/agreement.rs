@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 /// The first fact on which the layouts conflict. They may differ only in types and constants that
 /// one lacks, and in fields that lie in the other's spare room.
 pub fn conflict(ours: &str, theirs: &str) -> Option<String> {
+    if ours == theirs {
+        return None;
+    }
     let (ours, theirs) = (Facts::parse(ours), Facts::parse(theirs));
     let name = ours.first_unknown_to(&theirs).or_else(|| theirs.first_unknown_to(&ours))?;
     Some(format!("{name} is {} there, but {} here", theirs.show(name), ours.show(name)))

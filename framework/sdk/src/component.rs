@@ -111,7 +111,7 @@ pub struct Descriptor {
     /// Its SDK's [`FINGERPRINT`], or 0. A host with the same one need not compare layouts.
     pub fingerprint: u64,
     /// Its definition of the interface, as text that the host compares with its own. A component in
-    /// C needs none.
+    /// C needs none, nor one that is built with the library.
     pub layout: Option<extern "C" fn() -> Text<'static>>,
     /// Its library's parameters, one for each index from 0 until there is none.
     pub parameter: Option<extern "C" fn(index: usize) -> Option<&'static parameter::Declaration>>,
@@ -144,7 +144,7 @@ impl Descriptor {
             priority: C::PRIORITY,
             max_thread_level: C::MAX_THREAD_LEVEL,
             fingerprint: FINGERPRINT,
-            layout: Some(layout::<C::Framework>),
+            layout: if cfg!(feature = "bundled") { None } else { Some(layout::<C::Framework>) },
             parameter: Some(nth_parameter),
             metric: Some(nth_metric),
             attach: Some(attach),

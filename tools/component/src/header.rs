@@ -39,11 +39,11 @@ impl Display for Definitions {
             writeln!(out, "#define TESSERA_{name} ({value})")?;
         }
         writeln!(out)?;
-        for (name, _) in self.0.0.iter().filter(|(_, it)| it.alias.is_none()) {
+        for (name, _) in self.0.types.iter().filter(|(_, it)| it.alias.is_none()) {
             writeln!(out, "typedef struct tessera_{name} tessera_{name};")?;
         }
         let defined = &mut BTreeSet::new();
-        self.0.0.keys().try_for_each(|name| self.define(out, name, defined))
+        self.0.types.keys().try_for_each(|name| self.define(out, name, defined))
     }
 }
 
@@ -58,7 +58,7 @@ impl Definitions {
         if !defined.insert(name) {
             return Ok(());
         }
-        let described = &self.0.0[name];
+        let described = &self.0.types[name];
         let mut needs = Vec::new();
         for form in described.fields.iter().map(|field| &field.form).chain(&described.alias) {
             self.add_needs(form, true, &mut needs);
@@ -66,7 +66,7 @@ impl Definitions {
         needs.into_iter().try_for_each(|need| self.define(out, need, defined))?;
 
         writeln!(out)?;
-        comment(out, "", &described.help)?;
+        comment(out, "", &described.help(""))?;
         match &described.alias {
             Some(alias) => {
                 writeln!(out, "typedef {};", declaration(alias, &format!("tessera_{name}")))?
@@ -79,7 +79,7 @@ impl Definitions {
     /// A struct is needed only where it is held by value, since all are declared ahead.
     fn add_needs<'a>(&'a self, form: &'a Form, is_held: bool, needs: &mut Vec<&'a str>) {
         match form {
-            Form::Named(name) if is_held || self.0.0[name].alias.is_some() => needs.push(name),
+            Form::Named(name) if is_held || self.0.types[name].alias.is_some() => needs.push(name),
             Form::Void | Form::Scalar(_) | Form::Named(_) => {}
             Form::Array(element, _) => self.add_needs(element, is_held, needs),
             Form::Pointer(target) | Form::MutablePointer(target) => {
@@ -97,7 +97,7 @@ impl Definitions {
 fn structure(out: &mut Formatter<'_>, name: &str, described: &Type) -> fmt::Result {
     writeln!(out, "struct tessera_{name} {{")?;
     for field in &described.fields {
-        comment(out, "    ", &field.help)?;
+        comment(out, "    ", &described.help(&field.name))?;
         // Rust keeps it as a `NonNull`, which says nothing of constness.
         let qualifier = if field.name == "vtable" { "const " } else { "" };
         writeln!(out, "    {qualifier}{};", declaration(&field.form, &identifier(&field.name)))?;
@@ -115,7 +115,7 @@ fn constants(out: &mut Formatter<'_>, name: &str, described: &Type) -> fmt::Resu
     }
     writeln!(out, "enum {{")?;
     for constant in &described.constants {
-        comment(out, "    ", &constant.help)?;
+        comment(out, "    ", &described.help(&constant.name))?;
         writeln!(
             out,
             "    TESSERA_{}_{} = {},",

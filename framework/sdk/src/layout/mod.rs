@@ -18,19 +18,25 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use abi_stable::StableAbi;
+use abi_stable::type_layout::TypeLayout;
 
 use crate::component::{Descriptor, RawHost, RawModule};
 use crate::{Framework, btl, coll, datatype, hook, io, osc, pml};
 
-/// Types, by name.
+/// Some types, and all that they reach.
 #[derive(Default)]
-pub struct Layout(pub BTreeMap<String, Type>);
+pub struct Layout {
+    /// By name.
+    pub types: BTreeMap<String, Type>,
+    /// The name of each that has been met, since most are met many times.
+    names: BTreeMap<*const TypeLayout, String>,
+}
 
 /// A struct, or another name for a simpler type.
 #[derive(Default)]
 pub struct Type {
-    /// Its documentation.
-    pub help: String,
+    /// Where its documentation is, which only the C header needs.
+    source: Option<&'static TypeLayout>,
     /// What it is another name for, if it is not a struct.
     pub alias: Option<Form>,
     /// Its size, unless it is a vtable.
@@ -47,8 +53,6 @@ pub struct Type {
 pub struct Field {
     /// Its name.
     pub name: String,
-    /// Its documentation.
-    pub help: String,
     /// Where it lies in the struct.
     pub offset: usize,
     /// Its type.
@@ -59,8 +63,6 @@ pub struct Field {
 pub struct Constant {
     /// Its name.
     pub name: String,
-    /// Its documentation.
-    pub help: String,
     /// The number.
     pub value: i64,
 }
@@ -104,16 +106,15 @@ impl Layout {
         self.form(Descriptor::LAYOUT);
         let host = ("host".to_owned(), self.form(RawHost::<F>::LAYOUT));
         let open = Form::Function(vec![host], Box::new(self.form(RawModule::<F>::LAYOUT)));
-        let help = format!("Opens a {} component. An error declines.", F::NAME);
-        let open = Type { help, alias: Some(open), ..Type::default() };
-        self.0.insert(format!("{}_open", F::NAME), open);
+        let open = Type { alias: Some(open), ..Type::default() };
+        self.types.insert(format!("{}_open", F::NAME), open);
         self
     }
 }
 
 impl Display for Layout {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        for (name, Type { alias, size, fields, spare, constants, .. }) in &self.0 {
+        for (name, Type { alias, size, fields, spare, constants, .. }) in &self.types {
             match (alias, size) {
                 (Some(alias), _) => writeln!(out, "{name} {alias}")?,
                 (None, Some(size)) => writeln!(out, "{name} {size}")?,

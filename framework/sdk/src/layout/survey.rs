@@ -39,40 +39,37 @@ impl Layout {
 
     fn slice(&mut self, element: Form) -> Form {
         let name = format!("slice_{element}");
-        let field = |name: &str, offset, form| Field {
-            name: name.to_owned(),
-            help: String::new(),
-            offset,
-            form,
-        };
-        let fields = vec![
-            field("start", 0, Form::MutablePointer(Box::new(element))),
-            field("len", size_of::<usize>(), Form::Scalar("usize")),
-        ];
-        let help = "Borrowed elements. The pointer is never null.".to_owned();
-        let size = Some(2 * size_of::<usize>());
-        self.0.insert(name.clone(), Type { help, size, fields, ..Type::default() });
+        self.types.entry(name.clone()).or_insert_with(|| {
+            let field = |name: &str, offset, form| Field { name: name.to_owned(), offset, form };
+            let fields = vec![
+                field("start", 0, Form::MutablePointer(Box::new(element))),
+                field("len", size_of::<usize>(), Form::Scalar("usize")),
+            ];
+            Type { size: Some(2 * size_of::<usize>()), fields, ..Type::default() }
+        });
         Form::Named(name)
     }
 
     fn named(&mut self, source: &'static TypeLayout) -> Form {
+        if let Some(name) = self.names.get(&std::ptr::from_ref(source)) {
+            return Form::Named(name.clone());
+        }
         let mut name = base_name(source);
         for argument in source.phantom_fields().iter() {
             name = format!("{name}_{}", self.form(argument.layout())).replace('*', "pointer_");
         }
-        if !self.0.contains_key(&name) {
+        self.names.insert(source, name.clone());
+        if !self.types.contains_key(&name) {
             // A vtable's methods may speak of its own handle.
-            self.0.insert(name.clone(), Type::default());
+            self.types.insert(name.clone(), Type::default());
             let described = self.describe(source);
-            self.0.insert(name.clone(), described);
+            self.types.insert(name.clone(), described);
         }
         Form::Named(name)
     }
 
     fn describe(&mut self, source: &'static TypeLayout) -> Type {
-        let notes = Notes(source.tag().to_string());
-        let mut described =
-            Type { help: notes.help(""), constants: notes.constants(), ..Type::default() };
+        let mut described = Type { source: Some(source), ..Type::default() };
         let mut end = 0usize;
         for field in source.get_fields().iter().flat_map(|fields| fields.iter()) {
             let offset = end.next_multiple_of(field.layout().alignment());
@@ -81,11 +78,12 @@ impl Layout {
                 described.spare = Some(offset);
             } else if end > offset {
                 let (name, form) = (field.name().to_owned(), self.field_form(&field));
-                described.fields.push(Field { help: notes.help(&name), name, offset, form });
+                described.fields.push(Field { name, offset, form });
             }
         }
         if source.repr_attr() == ReprAttr::Transparent {
             described.alias = described.fields.pop().map(|field| field.form);
+            described.constants = described.read_constants();
         } else if source.name().ends_with("Vtable") {
             described.spare = Some(end);
         } else {
@@ -137,30 +135,32 @@ fn base_name(source: &TypeLayout) -> String {
     }
 }
 
-/// Lines of `member<tab>documentation`. The type itself is the empty member, and a constant is
-/// `NAME=number`.
-struct Notes(String);
-
-impl Notes {
-    fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
-        // A tag shows its text between quotes.
-        self.0.trim_start_matches('\'').lines().filter_map(|line| line.split_once('\t'))
+impl Type {
+    /// The documentation of a field or a constant, or for the empty `member` of the type itself.
+    pub fn help(&self, member: &str) -> String {
+        let notes = self.notes();
+        let own = lines(&notes).filter(|(name, _)| name.split('=').next() == Some(member));
+        let own = own.map(|(_, text)| text.strip_prefix(' ').unwrap_or(text));
+        own.collect::<Vec<_>>().join("\n")
     }
 
-    fn help(&self, member: &str) -> String {
-        let lines = self.lines().filter(|line| line.0 == member);
-        let lines = lines.map(|(_, text)| text.strip_prefix(' ').unwrap_or(text));
-        lines.collect::<Vec<_>>().join("\n")
-    }
-
-    fn constants(&self) -> Vec<Constant> {
-        let mut members: Vec<_> = self.lines().map(|(member, _)| member).collect();
-        members.dedup();
-        let constant = |member: &str| {
+    fn read_constants(&self) -> Vec<Constant> {
+        let constant = |(member, _): (&str, _)| {
             let (name, value) = member.split_once('=')?;
-            let (name, value) = (name.to_owned(), value.parse().ok()?);
-            Some(Constant { name, help: self.help(member), value })
+            Some(Constant { name: name.to_owned(), value: value.parse().ok()? })
         };
-        members.into_iter().filter_map(constant).collect()
+        let mut constants: Vec<_> = lines(&self.notes()).filter_map(constant).collect();
+        constants.dedup_by(|next, last| next.name == last.name);
+        constants
     }
+
+    fn notes(&self) -> String {
+        self.source.map(|source| source.tag().to_string()).unwrap_or_default()
+    }
+}
+
+/// Notes are lines of `member<tab>documentation`, in which a constant is `NAME=number`.
+fn lines(notes: &str) -> impl Iterator<Item = (&str, &str)> {
+    // A tag shows its text between quotes.
+    notes.trim_start_matches('\'').lines().filter_map(|line| line.split_once('\t'))
 }
