@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { PATTERNS = 5, SIZES = 6, SLOT_SECONDS = 10 };
+enum { PATTERNS = 6, SIZES = 6, SLOT_SECONDS = 10 };
 static const int BYTES[SIZES] = {8, 512, 8 << 10, 64 << 10, 1 << 20, 8 << 20};
 
 static int rank, size;
@@ -45,6 +45,11 @@ static void many_to_one(int bytes)
     free(requests);
 }
 
+static void bcast(int bytes)
+{
+    MPI_Bcast(out, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
 static void allreduce(int bytes)
 {
     MPI_Allreduce(out, in, bytes / sizeof(long), MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
@@ -59,8 +64,8 @@ static void alltoall(int bytes)
 
 int main(int argc, char **argv)
 {
-    const char *names[PATTERNS] = {"ping-pong", "ring", "many-to-one", "allreduce", "alltoall"};
-    void (*patterns[PATTERNS])(int) = {ping_pong, ring, many_to_one, allreduce, alltoall};
+    const char *names[PATTERNS] = {"ping-pong", "ring", "many-to-one", "bcast", "allreduce", "alltoall"};
+    void (*patterns[PATTERNS])(int) = {ping_pong, ring, many_to_one, bcast, allreduce, alltoall};
     double own[PATTERNS * SIZES], longest[PATTERNS * SIZES];
 
     MPI_Init(&argc, &argv);

@@ -29,7 +29,18 @@ pub async fn binary_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize) -> Re
 
 /// `(α + nβ)⌈log p⌉`.
 pub async fn binomial(team: &Team<'_>, buffer: Buffer<'_>, root: usize) -> Result<()> {
-    over_tree(team, buffer, root, Shape::Knomial(2)).await
+    if is_segmented(team, &buffer) {
+        return over_tree(team, buffer, root, Shape::Knomial(2)).await;
+    }
+    let tree = Tree::new(team, Shape::Knomial(2), root);
+    if let Some(parent) = tree.parent {
+        team.receive(buffer, parent).await;
+    }
+    // Sends that overlapped would share the link, and hold up the child with the most to serve.
+    for &child in tree.children.iter().rev() {
+        team.send(buffer, child).await;
+    }
+    Ok(())
 }
 
 /// `(α + (k - 1)nβ) log p / log k`, where messages to different ranks overlap.
@@ -114,7 +125,7 @@ pub async fn scatter_allgather_ring(
 
 async fn over_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize, shape: Shape) -> Result<()> {
     let (tree, segment) = (Tree::new(team, shape, root), team.tuning.segment);
-    if segment == 0 || buffer.size() <= segment {
+    if !is_segmented(team, &buffer) {
         relay(team, &tree, &mut std::iter::once(buffer)).await;
         return Ok(());
     }
@@ -122,6 +133,10 @@ async fn over_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize, shape: Shap
     let bytes = packed.bytes();
     relay(team, &tree, &mut segments(&bytes, segment).map(|range| bytes.elements(range))).await;
     if team.rank == root { Ok(()) } else { packed.unpack() }
+}
+
+fn is_segmented(team: &Team<'_>, buffer: &Buffer<'_>) -> bool {
+    (1..buffer.size()).contains(&team.tuning.segment)
 }
 
 /// Receives each segment from the parent while the one before goes to the children.
