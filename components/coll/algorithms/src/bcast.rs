@@ -27,18 +27,15 @@ pub async fn binary_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize) -> Re
     over_tree(team, buffer, root, Shape::Binary).await
 }
 
-/// `(α + nβ)⌈log p⌉`.
+/// `(α + nβ)⌈log p⌉`, with no segments. For those, take [`knomial`] with a radix of 2.
 pub async fn binomial(team: &Team<'_>, buffer: Buffer<'_>, root: usize) -> Result<()> {
-    if is_segmented(team, &buffer) {
-        return over_tree(team, buffer, root, Shape::Knomial(2)).await;
-    }
-    let tree = Tree::new(team, Shape::Knomial(2), root);
-    if let Some(parent) = tree.parent {
+    let tree = Binomial::new(team, root);
+    if let Some(parent) = tree.parent() {
         team.receive(buffer, parent).await;
     }
     // Sends that overlapped would share the link, and hold up the child with the most to serve.
-    for &child in tree.children.iter().rev() {
-        team.send(buffer, child).await;
+    for subtree in tree.subtrees().rev() {
+        team.send(buffer, tree.rank_at(subtree.start)).await;
     }
     Ok(())
 }
@@ -125,7 +122,7 @@ pub async fn scatter_allgather_ring(
 
 async fn over_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize, shape: Shape) -> Result<()> {
     let (tree, segment) = (Tree::new(team, shape, root), team.tuning.segment);
-    if !is_segmented(team, &buffer) {
+    if segment == 0 || buffer.size() <= segment {
         relay(team, &tree, &mut std::iter::once(buffer)).await;
         return Ok(());
     }
@@ -133,10 +130,6 @@ async fn over_tree(team: &Team<'_>, buffer: Buffer<'_>, root: usize, shape: Shap
     let bytes = packed.bytes();
     relay(team, &tree, &mut segments(&bytes, segment).map(|range| bytes.elements(range))).await;
     if team.rank == root { Ok(()) } else { packed.unpack() }
-}
-
-fn is_segmented(team: &Team<'_>, buffer: &Buffer<'_>) -> bool {
-    (1..buffer.size()).contains(&team.tuning.segment)
 }
 
 /// Receives each segment from the parent while the one before goes to the children.
