@@ -85,6 +85,7 @@ pub fn types(procedure: &Procedure) -> (Vec<String>, String) {
 fn arguments(procedure: &Procedure) -> impl Iterator<Item = (&str, String)> {
     with_role(procedure, Role::Argument)
         .map(|parameter| (parameter.name.as_str(), argument_type(parameter)))
+        .chain(procedure.takes_interface.then(|| ("is_standard_abi", "bool".into())))
         .chain(procedure.takes_twin.then(|| ("twin", "Twin".into())))
 }
 

@@ -39,7 +39,7 @@ pub fn descriptions() -> Result<String> {
         let form = match (constant.section.as_str(), Handle::named(&constant.section)) {
             (_, Some(handle)) => format!("Handle(Kind::{})", handle.variant),
             ("view_offset", _) => "ViewOffset".into(),
-            (family, _) if family != "version" && FAMILIES.contains(&family) => {
+            (family, _) if FAMILIES.contains(&family) => {
                 format!("Constant(Family::{})", camel_case(family))
             }
             _ => continue,
@@ -137,12 +137,7 @@ impl Row<'_> {
                 "Text"
             }
             (
-                Kind::Int
-                | Kind::Argc
-                | Kind::AbiVersion
-                | Kind::ResultLength
-                | Kind::Capacity
-                | Kind::StringLength,
+                Kind::Int | Kind::Argc | Kind::ResultLength | Kind::Capacity | Kind::StringLength,
                 _,
             ) => "Int",
             _ => "Opaque",

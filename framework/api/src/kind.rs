@@ -10,7 +10,6 @@ pub enum Kind {
     /// An `int` that may hold the constants in the section of this name.
     Constant(&'static str),
     Index,
-    AbiVersion,
     ConstructorInt,
     Logical,
     Range,
@@ -87,8 +86,7 @@ pub struct Callback {
 }
 
 /// The sections of `constants.txt` whose integers differ between binary interfaces.
-pub const FAMILIES: [&str; 26] = [
-    "version",
+pub const FAMILIES: [&str; 25] = [
     "rank",
     "tag",
     "error_code",
@@ -167,7 +165,6 @@ impl Kind {
             "int" => Self::Int,
             "argc" => Self::Argc,
             "fint" => Self::Fint,
-            "abi_version" => Self::AbiVersion,
             "index" => Self::Index,
             "constructor_int" => Self::ConstructorInt,
             "logical" => Self::Logical,

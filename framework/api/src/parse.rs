@@ -52,6 +52,7 @@ fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
             "hot" => procedure.hot = true,
             "borrows" => procedure.borrows = true,
             "twin" => procedure.takes_twin = true,
+            "interface" => procedure.takes_interface = true,
             "file_errors" => procedure.file_errors = true,
             "conversion" => procedure.conversion = true,
             "c_only" => procedure.c_only = true,

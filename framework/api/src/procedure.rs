@@ -16,6 +16,7 @@ pub struct Procedure {
     pub hot: bool,
     pub borrows: bool,
     pub takes_twin: bool,
+    pub takes_interface: bool,
     pub file_errors: bool,
     pub conversion: bool,
     pub c_only: bool,

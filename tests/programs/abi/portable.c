@@ -164,6 +164,20 @@ static void files(void)
     CHECK(file == MPI_FILE_NULL);
 }
 
+#if defined(OPEN_MPI)
+#include <mpi-ext.h>
+#elif defined(TESSERA_MPI)
+#define MPIX_C_FLOAT16 MPI_SHORT_FLOAT
+#endif
+
+static void half_precision(void) {
+    unsigned short half = 0x3800, sum; /* 0.5 */
+    int size;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Allreduce(&half, &sum, 1, MPIX_C_FLOAT16, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL((1024 + sum % 1024) << (sum / 1024 - 14), 1024 * size);
+}
+
 int main(void)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -182,11 +196,15 @@ int main(void)
     files();
     int major, minor;
     MPI_Get_version(&major, &minor);
-    CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION);
+    CHECK(major == 5 && minor == 0);
+    half_precision();
 #if MPI_VERSION >= 5
     /* mpi4py tells the interfaces apart by this. */
     MPI_Abi_get_version(&major, &minor);
     CHECK_EQUAL(major, sizeof(MPI_Comm) == sizeof(int) ? -1 : 1);
+    MPI_Info types;
+    MPI_Abi_get_fortran_info(&types);
+    CHECK_EQUAL(types == MPI_INFO_NULL, major == -1);
 #endif
     MPI_Get_library_version(version, &len);
     if (rank == 0) printf("ran on %.7s\n", version);

@@ -10,7 +10,9 @@ use tessera_api::{Constants, procedures, prototype};
 use tessera_tests::{Installation, Job, Run, peer, repository};
 
 /// What our header has beyond the ABI, with values of its own.
-const PRIVATE_CONSTANTS: [&str; 5] = [
+const PRIVATE_CONSTANTS: [&str; 7] = [
+    "SHORT_FLOAT",
+    "C_SHORT_FLOAT_COMPLEX",
     "LB",
     "UB",
     "COMBINER_HVECTOR_INTEGER",

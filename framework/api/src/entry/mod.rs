@@ -258,6 +258,9 @@ impl Entry<'_> {
         for parameter in body::with_role(procedure, Role::Argument) {
             inputs::pass(self, parameter, steps);
         }
+        if procedure.takes_interface {
+            steps.arguments.push("<A as tessera_bindings::Abi>::IS_STANDARD".into());
+        }
         if procedure.takes_twin {
             steps.arguments.push(format!("Twin::{:?}", self.twin));
         }

@@ -19,7 +19,6 @@ pub fn codec(kind: Kind, entry: &Entry) -> String {
             let tool = if handle.is_tool() { "Tool" } else { "" };
             return format!("{tool}Handle<A, {}Id>", handle.variant);
         }
-        (Kind::AbiVersion, _) => "AbiVersion<A>",
         (Kind::Index, _) => "Index<A>",
         (Kind::Logical | Kind::Found, _) => "Logical",
         (Kind::Range, _) => "Range",

@@ -76,10 +76,6 @@ codec! {
 }
 
 codec! {
-    AbiVersion<A>: |raw: i32| raw, |value: i32| if A::IS_STANDARD { value } else { -1 }
-}
-
-codec! {
     ViewOffset<A>:
     |raw: i64| swap(raw, A::DISPLACEMENT_CURRENT, DISPLACEMENT_CURRENT),
     |value: i64| swap(value, A::DISPLACEMENT_CURRENT, DISPLACEMENT_CURRENT)
@@ -128,7 +124,7 @@ macro_rules! families {
 families! {
     Rank Tag ErrorCode Keyval Amode Assert ThreadLevel Order Distribution Darg Combiner Typeclass
     Comparison Topology SplitType LockType Flavor Model Whence CbSafety SourceOrder Verbosity Bind
-    Scope PvarClass Version
+    Scope PvarClass
 }
 
 /// A count that is an `int` to the user.

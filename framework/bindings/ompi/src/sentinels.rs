@@ -25,8 +25,6 @@ export_data! {
     ompi_mpi_ldblcplex: 1;
     ompi_mpi_2cplex: 1;
     ompi_mpi_2dblcplex: 1;
-    ompi_mpi_short_float: 1;
-    ompi_mpi_c_short_float_complex: 1;
     ompi_mpi_cxx_sfltcplex: 1;
 }
 

@@ -1,7 +1,7 @@
 //! What the standard ABI lets a program ask about it, and tell it about a Fortran compiler.
 #![allow(unsafe_code)]
 
-use tessera_arguments::constants::{ABI_SUBVERSION, ABI_VERSION};
+use tessera_arguments::constants::{ABI_SUBVERSION, ABI_VERSION, INFO_NULL};
 use tessera_arguments::{Address, InfoId};
 use tessera_engine::Info;
 use tessera_sdk::{Result, fail};
@@ -35,8 +35,8 @@ const FORTRAN_OPTIONAL_TYPES: [&str; 19] = [
     "double_complex",
 ];
 
-pub fn abi_get_version() -> Result<(i32, i32)> {
-    Ok((ABI_VERSION, ABI_SUBVERSION))
+pub fn abi_get_version(is_standard_abi: bool) -> Result<(i32, i32)> {
+    Ok(if is_standard_abi { (ABI_VERSION, ABI_SUBVERSION) } else { (-1, -1) })
 }
 
 pub fn abi_get_info() -> Result<InfoId> {
@@ -56,8 +56,9 @@ fn fortran_info() -> Info {
     info
 }
 
-pub fn abi_get_fortran_info() -> Result<InfoId> {
-    fortran_info().register()
+/// In another interface, which optional types have handles depends on the program's own header.
+pub fn abi_get_fortran_info(is_standard_abi: bool) -> Result<InfoId> {
+    if is_standard_abi { fortran_info().register() } else { Ok(INFO_NULL) }
 }
 
 /// The Fortran types are built in, and the standard lets only the first setting of them count.
