@@ -39,7 +39,7 @@ pub fn descriptions() -> Result<String> {
         let form = match (constant.section.as_str(), Handle::named(&constant.section)) {
             (_, Some(handle)) => format!("Handle(Kind::{})", handle.variant),
             ("view_offset", _) => "ViewOffset".into(),
-            (family, _) if FAMILIES.contains(&family) => {
+            (family, _) if family != "version" && FAMILIES.contains(&family) => {
                 format!("Constant(Family::{})", camel_case(family))
             }
             _ => continue,

@@ -86,7 +86,7 @@ pub struct Callback {
 }
 
 /// The sections of `constants.txt` whose integers differ between binary interfaces.
-pub const FAMILIES: [&str; 25] = [
+pub const FAMILIES: [&str; 26] = [
     "rank",
     "tag",
     "error_code",
@@ -112,6 +112,7 @@ pub const FAMILIES: [&str; 25] = [
     "bind",
     "scope",
     "pvar_class",
+    "version",
 ];
 
 pub const HANDLES: [Handle; 17] = [

@@ -196,7 +196,7 @@ int main(void)
     files();
     int major, minor;
     MPI_Get_version(&major, &minor);
-    CHECK(major == 5 && minor == 0);
+    CHECK(major == (MPI_VERSION < 4 ? 4 : 5) && minor == 0);
     half_precision();
 #if MPI_VERSION >= 5
     /* mpi4py tells the interfaces apart by this. */

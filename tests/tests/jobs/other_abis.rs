@@ -73,7 +73,9 @@ fn every_constant_and_handle_equals_that_of_the_peers_header() {
                 constant.name
             );
         }
-        checks.extend(theirs.iter().filter(is_declared).map(check_constant));
+        // The library may be of a later version than the header.
+        let fixed = theirs.iter().filter(|constant| constant.section != "version");
+        checks.extend(fixed.filter(is_declared).map(check_constant));
 
         let source = format!("#include \"check.h\"\nint main(void) {{\n{checks}}}\n");
         let programs = format!("-I{}", repository().join("tests/programs").display());

@@ -124,7 +124,7 @@ macro_rules! families {
 families! {
     Rank Tag ErrorCode Keyval Amode Assert ThreadLevel Order Distribution Darg Combiner Typeclass
     Comparison Topology SplitType LockType Flavor Model Whence CbSafety SourceOrder Verbosity Bind
-    Scope PvarClass
+    Scope PvarClass Version
 }
 
 /// A count that is an `int` to the user.
