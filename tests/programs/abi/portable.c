@@ -166,16 +166,17 @@ static void files(void)
 
 #if defined(OPEN_MPI)
 #include <mpi-ext.h>
-#elif defined(TESSERA_MPI)
-#define MPIX_C_FLOAT16 MPI_SHORT_FLOAT
 #endif
 
+/* An extension, which the standard ABI's header lacks. */
 static void half_precision(void) {
+#ifdef MPIX_C_FLOAT16
     unsigned short half = 0x3800, sum; /* 0.5 */
     int size;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Allreduce(&half, &sum, 1, MPIX_C_FLOAT16, MPI_SUM, MPI_COMM_WORLD);
     CHECK_EQUAL((1024 + sum % 1024) << (sum / 1024 - 14), 1024 * size);
+#endif
 }
 
 int main(void)
