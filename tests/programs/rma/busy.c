@@ -34,10 +34,12 @@ int main(void) {
         memset(out, round, COPY);
         MPI_Put(out, COPY, MPI_BYTE, 1 - rank, at, COPY, MPI_BYTE, win);
         MPI_Win_fence(0, win);
+        /* After the next fence the peer may put again. */
+        CHECK(!memcmp(full + at, out, COPY));
         MPI_Get(in, COPY, MPI_BYTE, 1 - rank, at, COPY, MPI_BYTE, win);
         MPI_Win_sync(win);
         MPI_Win_fence(0, win);
-        CHECK(!memcmp(in, out, COPY) && !memcmp(full + at, out, COPY));
+        CHECK(!memcmp(in, out, COPY));
     }
     for (int i = COPY; i < HUGE; i++) CHECK_EQUAL(full[i], 7);
     if (is_up_to_us) {
