@@ -8,6 +8,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::io::{Error, ErrorKind};
 
 use tessera_sdk::Span;
 
@@ -57,13 +58,16 @@ impl Considered {
         }
         let start = std::ptr::without_provenance_mut(start);
         // SAFETY: there is a byte for each page, and neither call changes what the memory holds.
-        let is_moved = unsafe {
-            libc::mincore(start, len, residence.as_mut_ptr()) == 0
-                && residence.iter().all(|flags| flags & 1 != 0)
-                && libc::madvise(start, len, MADV_COLLAPSE) == 0
+        let answer = unsafe {
+            let is_resident = libc::mincore(start, len, residence.as_mut_ptr()) == 0
+                && residence.iter().all(|flags| flags & 1 != 0);
+            is_resident.then(|| libc::madvise(start, len, MADV_COLLAPSE))
         };
-        if is_moved {
+        if answer == Some(0) {
             HUGE_PAGES.increment();
+        } else if answer.is_some() && Error::last_os_error().kind() == ErrorKind::WouldBlock {
+            // A copy that was going on had the pages pinned.
+            self.0.borrow_mut().remove(&start.addr());
         }
     }
 
