@@ -3,7 +3,7 @@
 
 #include "window.h"
 
-enum { MOST_ROUNDS = 300, WIDTH = 40 };
+enum { MOST_ROUNDS = 300, WIDTH = 40, PAIRS = 43 };
 
 static int rounds = MOST_ROUNDS;
 
@@ -12,10 +12,16 @@ struct pair {
     int index;
 };
 
+struct padded {
+    short value;
+    int index;
+};
+
 struct cells {
     long counters[WIDTH], ticket, guard, guarded, last[64];
     double real;
     struct pair best[3];
+    struct padded pairs[8][PAIRS];
     char odd[1 + sizeof(long)];
 };
 
@@ -80,6 +86,27 @@ static void find_maxima(struct window *window) {
     MPI_Win_flush(0, window->handle);
 }
 
+/* Many updates with no flush between, of pairs that overlap, abut and lie apart. */
+static void overlap_pairs(struct window *window) {
+    enum { UPDATES = 3000 };
+    static struct padded offers[UPDATES][3];
+    struct padded seen[PAIRS], wanted[PAIRS] = {0};
+    MPI_Aint at = AT(pairs) + rank * sizeof seen;
+    for (int i = 0; i < UPDATES; i++) {
+        int first = i * i % (PAIRS - 2), count = 1 + i % 3, is_replaced = i < 1500 || i % 5 == 0;
+        for (int k = 0; k < count; k++) {
+            struct padded *old = &wanted[first + k];
+            offers[i][k] = (struct padded){(i * 7 + k) % 1009, i};
+            if (is_replaced || offers[i][k].value > old->value) *old = offers[i][k];
+        }
+        MPI_Accumulate(offers[i], count, MPI_SHORT_INT, 0, at + first * sizeof *seen, count, MPI_SHORT_INT,
+                       is_replaced ? MPI_REPLACE : MPI_MAXLOC, window->handle);
+    }
+    MPI_Get_accumulate(NULL, 0, MPI_DATATYPE_NULL, seen, PAIRS, MPI_SHORT_INT, 0, at, PAIRS, MPI_SHORT_INT, MPI_NO_OP, window->handle);
+    MPI_Win_flush(0, window->handle);
+    for (int i = 0; i < PAIRS; i++) CHECK(seen[i].value == wanted[i].value && seen[i].index == wanted[i].index);
+}
+
 static void check_totals(const struct cells *cells) {
     long odd;
     memcpy(&odd, cells->odd + 1, sizeof odd);
@@ -103,6 +130,7 @@ int main(int argc, char **argv) {
         mix_widths(&window);
         guard_by_swapping(&window);
         find_maxima(&window);
+        overlap_pairs(&window);
         MPI_Barrier(MPI_COMM_WORLD);
         MPI_Win_sync(window.handle);
         if (rank == 0) check_totals(window.memory);

@@ -138,7 +138,7 @@ impl Packed for Elements<'_> {
 }
 
 impl Run {
-    fn end(&self) -> usize {
+    pub fn end(&self) -> usize {
         self.spot.address + self.bytes.len()
     }
 }

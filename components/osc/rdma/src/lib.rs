@@ -5,6 +5,7 @@
 //! only as far as the btl needs it to.
 
 mod atlas;
+mod deferred;
 mod directory;
 mod elements;
 mod fabric;
@@ -99,8 +100,8 @@ impl Rdma {
             info!("declining a window, as some rank cannot register its memory");
             return Ok(None);
         };
-        let network =
-            Network { locks: Locks::new(fabric.clone(), communicator.clone()), fabric, atlas };
+        let locks = Locks::new(fabric.clone(), communicator.clone());
+        let network = Network { fabric, atlas, locks, deferred: Default::default() };
         let sizes = offers.iter().fold(usize::MAX, |common, offer| common & offer.atomic_sizes);
         let mapped = (0..parts.len()).filter(|&other| other == rank || parts[other].is_shared);
         let window = RdmaWindow::new(network, AtomicSizes(sizes), mapped.collect(), is_dynamic);

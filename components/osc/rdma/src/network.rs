@@ -5,6 +5,7 @@ use std::rc::Rc;
 use tessera_sdk::Result;
 
 use crate::atlas::Atlas;
+use crate::deferred::Deferred;
 use crate::fabric::Fabric;
 use crate::lock::Locks;
 
@@ -12,6 +13,7 @@ pub struct Network {
     pub fabric: Rc<Fabric>,
     pub atlas: Atlas,
     pub locks: Locks,
+    pub deferred: Deferred,
 }
 
 impl Network {

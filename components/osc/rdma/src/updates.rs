@@ -11,6 +11,7 @@ use tessera_sdk::btl::RemoteHandle;
 use tessera_sdk::osc::Update;
 use tessera_sdk::{Access, Buffer, OperationKind, Primitive, Result, Span};
 
+use crate::deferred;
 use crate::elements::{Elements, Run};
 use crate::fabric::{Spot, word_of};
 
@@ -61,7 +62,14 @@ impl AtomicSizes {
         let (has_operands, fetches) = (operands.size() > 0, results.size() > 0);
         let (operands, results) = (operands.access()?, results.access()?);
         // A pair may have padding inside, and no btl knows its operations.
-        if update.primitive.pair().is_some() || !self.include(update.primitive.size()) {
+        let takes_lock =
+            update.primitive.pair().is_some() || !self.include(update.primitive.size());
+        let network = target.network;
+        if takes_lock && has_operands && !fetches && len <= deferred::LARGEST {
+            return network.deferred.add(target, len, update, &operands);
+        }
+        network.deferred.perform(network, target.rank)?;
+        if takes_lock {
             return update_locked(target, 0..len, update, &operands, fetches.then_some(&results));
         }
         if let (Access::Contiguous(operands), Access::Contiguous(results)) = (&operands, &results) {
@@ -74,7 +82,7 @@ impl AtomicSizes {
             if has_operands {
                 operands.read(start, &mut sent)?;
             }
-            target.network.fabric.perform(target.rank, || {
+            network.fabric.perform(target.rank, || {
                 update_runs(target, piece, update, Span::of(&sent), Span::of_mut(&mut fetched))
             })?;
             if fetches {
@@ -93,6 +101,7 @@ impl AtomicSizes {
         new: Span<'_>,
     ) -> Result<()> {
         let (network, size) = (target.network, result.len());
+        network.deferred.perform(network, target.rank)?;
         target.for_each_run(0..size, size, |Run { spot, .. }| {
             if self.include(size) && spot.address.is_multiple_of(size) {
                 network.fabric.compare_and_swap(new, expected, result, &spot);

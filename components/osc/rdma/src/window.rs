@@ -79,6 +79,7 @@ impl Window for RdmaWindow {
     }
 
     fn completion(&self, rank: usize) -> Result<Option<Task<'static>>> {
+        self.network.deferred.perform(&self.network, rank)?;
         let fabric = self.network.fabric.clone();
         let backlog = fabric.backlog(Some(rank));
         if fabric.is_complete(backlog) {
@@ -91,11 +92,13 @@ impl Window for RdmaWindow {
     }
 
     fn flush(&self, rank: usize) -> Result<()> {
-        self.network.fabric.complete(Some(rank))
+        let performed = self.network.deferred.perform(&self.network, rank);
+        performed.and(self.network.fabric.complete(Some(rank)))
     }
 
     fn flush_all(&self) -> Result<()> {
-        self.network.fabric.complete(None)
+        let performed = self.network.deferred.perform_all(&self.network);
+        performed.and(self.network.fabric.complete(None))
     }
 
     /// A btl reports only the completion at the target.
