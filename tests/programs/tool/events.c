@@ -82,6 +82,8 @@ int main(int argc, char **argv)
     OK(MPI_T_event_get_info(index, NULL, NULL, NULL, types, places, &count, &names, NULL, NULL, NULL, NULL));
     OK(MPI_T_enum_get_item(names, 1, &item, name, &length));
     CHECK(count == 2 && types[1] == MPI_COUNT && places[1] == sizeof(MPI_Count) && !strcmp(name, "volume"));
+    /* More than there are handles: an info that nobody asks for must not keep one. */
+    for (int i = 0; i <= 1 << 20; i++) OK(MPI_T_source_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL));
 
     struct tally prompt = {MPI_T_CB_REQUIRE_MPI_RESTRICTED}, patient = {MPI_T_CB_REQUIRE_NONE};
     MPI_T_event_registration first = listen_to(index, on_event, MPI_T_CB_REQUIRE_THREAD_SAFE, &prompt);

@@ -66,6 +66,11 @@ fn write(entry: &Entry, parameter: &Parameter) -> String {
             )
         }
         (_, Length::Of(length)) => write_array(entry, parameter, length),
+        // The user would have had to free it.
+        (Kind::Handle(handle), _) if parameter.optional && handle.name == "info" => format!(
+            "if {name}.is_null() {{ <tessera_engine::Info as tessera_engine::Object>::table().remove({name}_value); }}\n\
+             scalars::write::<{codec}>({name}, {name}_value, {name:?})?;"
+        ),
         _ => format!("scalars::write::<{codec}>({name}, {name}_value, {name:?})?;"),
     }
 }
