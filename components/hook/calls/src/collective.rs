@@ -82,8 +82,16 @@ impl Collective {
     }
 
     /// The bytes that this rank gives to the operation, or that it gets from a broadcast or scatter.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, arguments: &ArgumentsHandle) -> u64 {
+        use Pattern::{Allreduce, Bcast, Exscan, Reduce, Scan};
+        match (self.pattern, &self.send) {
+            (Bcast | Reduce | Allreduce | Scan | Exscan, Some(data)) => data.bytes(arguments),
+            _ => self.bytes_of_blocks(arguments),
+        }
+    }
+
+    fn bytes_of_blocks(&self, arguments: &ArgumentsHandle) -> u64 {
         let all = |data: Option<Data>| blocks(data, self, arguments).fold(0, u64::saturating_add);
         let own = |data: Option<Data>| {
             let rank = arguments.communicator(self.comm).map_or(0, |comm| comm.rank());

@@ -13,13 +13,14 @@ use tessera_sdk::hook::Procedure;
 pub struct PerProcedure<T>(Vec<Option<Box<T>>>);
 
 impl<T> PerProcedure<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, procedure: &Procedure, first: impl FnOnce() -> T) -> &mut T {
-        let index = procedure.index();
-        if self.0.len() <= index {
-            self.0.resize_with(index + 1, || None);
+        #[cold]
+        #[inline(never)]
+        fn make<T>(first: impl FnOnce() -> T) -> Box<T> {
+            Box::new(first())
         }
-        self.0[index].get_or_insert_with(|| Box::new(first()))
+        grown_to(&mut self.0, procedure.index()).get_or_insert_with(|| make(first))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -31,4 +32,16 @@ impl<T> Default for PerProcedure<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
+}
+
+/// An item of a table that is first made long enough to have it.
+#[inline(always)]
+pub fn grown_to<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+    #[cold]
+    #[inline(never)]
+    fn grow<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+        table.resize_with(index + 1, T::default);
+        &mut table[index]
+    }
+    if index < table.len() { &mut table[index] } else { grow(table, index) }
 }

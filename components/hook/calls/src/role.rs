@@ -207,23 +207,24 @@ impl Data {
     }
 
     /// The bytes in it, or 0 if the arguments are bad or not significant.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, arguments: &ArgumentsHandle) -> u64 {
         self.bytes_for(arguments, 0)
     }
 
     /// The bytes in the block for one peer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes_for(&self, arguments: &ArgumentsHandle, peer: usize) -> u64 {
         let element = |is_array| if is_array { peer } else { 0 };
-        let factor = |position: Option<usize>, element| match position {
-            Some(position) => arguments.integer(position, element).unwrap_or(0).max(0) as u64,
-            None => 1,
-        };
         let size = arguments.datatype_size(self.datatype, element(self.has_datatypes));
-        (size.unwrap_or(0) as u64)
-            .saturating_mul(factor(self.count, element(self.has_counts)))
-            .saturating_mul(factor(self.partitions, 0))
+        let mut bytes = size.unwrap_or(0) as u64;
+        if let Some(count) = self.count {
+            bytes = times(bytes, arguments.integer(count, element(self.has_counts)));
+        }
+        if let Some(partitions) = self.partitions {
+            bytes = times(bytes, arguments.integer(partitions, 0));
+        }
+        bytes
     }
 
     /// How many blocks it has counts for.
@@ -251,6 +252,11 @@ impl Completion {
             (request < count).then_some((request, status))
         })
     }
+}
+
+#[inline(always)]
+fn times(bytes: u64, count: Option<i64>) -> u64 {
+    bytes.saturating_mul(count.unwrap_or(0).max(0) as u64)
 }
 
 fn first_of(procedure: &Procedure, names: &[&str]) -> Option<usize> {

@@ -7,7 +7,8 @@ use tessera_hook_calls::{PerProcedure, Role};
 use tessera_sdk::ProcessId;
 use tessera_sdk::hook::{Call, Procedure};
 
-use crate::volume::{Traffic, Volume};
+use crate::ongoing::Ongoing;
+use crate::volume::{Effect, Traffic, Volume};
 
 /// A program that makes up a name for each step must not fill the memory.
 pub const MAX_CATEGORIES: usize = 256;
@@ -51,8 +52,9 @@ pub struct Ledger {
     state: State,
     /// When the time that is not yet booked began.
     since: f64,
-    /// The thread and the start of each call that is going on.
-    begun: Vec<(usize, f64)>,
+    ongoing: Ongoing,
+    /// What has been booked since the category was last set.
+    booked: Times,
     categories: Vec<(String, Times)>,
     category: usize,
     entries: PerProcedure<Entry>,
@@ -69,9 +71,8 @@ enum State {
 
 struct Entry {
     name: &'static str,
-    role: Role,
+    effect: Effect,
     used_for: Use,
-    moves_data: bool,
     is_pcontrol: bool,
     tally: Tally,
 }
@@ -81,7 +82,8 @@ impl Ledger {
         Self {
             state: State::Starting,
             since: 0.0,
-            begun: Vec::new(),
+            ongoing: Ongoing::default(),
+            booked: Times::default(),
             categories: vec![Default::default()],
             category: 0,
             entries: PerProcedure::default(),
@@ -89,51 +91,50 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, call: &Call<'_>, now: f64) {
-        if self.begun.is_empty() {
-            self.book(Use::Outside, now);
-        }
-        self.begun.push((call.thread, now));
+        self.book_if_outside(now);
+        self.ongoing.begin(call.thread, now);
         if self.volume.has_plans() {
-            let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
-            self.volume.enter(&entry.role, call.arguments);
+            self.revise_plans(call);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn revise_plans(&mut self, call: &Call<'_>) {
+        let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
+        self.volume.enter(&entry.effect, call.arguments);
+    }
+
+    #[inline(always)]
     pub fn exit(&mut self, call: &Call<'_>, has_succeeded: bool, now: f64) {
-        let start = match self.begun.iter().rposition(|&(thread, _)| thread == call.thread) {
-            Some(place) if place + 1 == self.begun.len() => self.begun.swap_remove(place).1,
-            Some(place) => self.begun.remove(place).1,
-            None => return,
-        };
+        let Some(start) = self.ongoing.end(call.thread) else { return };
         let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
         let is_counted = self.state == State::Counting;
-        let bytes = match has_succeeded && entry.moves_data {
-            true => self.volume.exit(&entry.role, call.arguments, is_counted),
-            false => 0,
-        };
         if is_counted {
-            let seconds = now - start;
-            entry.tally.add(Tally { calls: 1, seconds, longest: seconds, bytes });
+            entry.tally.add(Tally {
+                calls: 1,
+                seconds: now - start,
+                longest: now - start,
+                bytes: 0,
+            });
         }
-        let (used_for, is_pcontrol) = (entry.used_for, entry.is_pcontrol);
         // Time is in MPI while any thread is, and goes to the call that ends last.
-        if self.begun.is_empty() || is_pcontrol {
-            self.book(used_for, now);
+        if self.ongoing.is_empty() || entry.is_pcontrol {
+            let ticks = now - mem::replace(&mut self.since, now);
+            self.booked.0[entry.used_for as usize] += if is_counted { ticks } else { 0.0 };
         }
-        self.state = match (self.state, is_pcontrol.then(|| call.arguments.integer(0, 0))) {
-            (_, Some(Some(0))) => State::Paused,
-            (State::Starting, _) | (_, Some(Some(1))) => State::Counting,
-            (state, _) => state,
-        };
+        if entry.is_pcontrol || self.state == State::Starting {
+            self.state = self.state.after(entry.is_pcontrol.then_some(call));
+        }
+        if has_succeeded {
+            let bytes = self.volume.exit(&entry.effect, call.arguments, is_counted);
+            entry.tally.bytes = entry.tally.bytes.saturating_add(bytes);
+        }
     }
 
     pub fn set_category(&mut self, name: &str, now: f64) {
-        if self.begun.is_empty() {
-            self.book(Use::Outside, now);
-        }
+        self.settle(now);
         let find = |name: &str| self.categories.iter().position(|(known, _)| known == name);
         let has_room = self.categories.len() < MAX_CATEGORIES || find(name).is_some();
         let name = if has_room { name } else { OTHER_CATEGORIES };
@@ -144,9 +145,7 @@ impl Ledger {
     }
 
     pub fn close(&mut self, host: String, now: f64, seconds_per_tick: f64) -> Account {
-        if self.begun.is_empty() {
-            self.book(Use::Outside, now);
-        }
+        self.settle(now);
         let categories = self.categories.iter().map(|(name, Times(ticks))| {
             (name.clone(), Times(ticks.map(|ticks| ticks * seconds_per_tick)))
         });
@@ -159,11 +158,32 @@ impl Ledger {
         Account { host, categories, procedures, traffic: self.volume.take_traffic() }
     }
 
-    #[inline]
-    fn book(&mut self, used_for: Use, now: f64) {
-        let seconds = now - mem::replace(&mut self.since, now);
-        if self.state == State::Counting {
-            self.categories[self.category].1.0[used_for as usize] += seconds;
+    /// Gives the category all that is booked.
+    fn settle(&mut self, now: f64) {
+        self.book_if_outside(now);
+        self.categories[self.category].1.add(&mem::take(&mut self.booked));
+    }
+
+    #[inline(always)]
+    fn book_if_outside(&mut self, now: f64) {
+        if self.ongoing.is_empty() {
+            let ticks = now - mem::replace(&mut self.since, now);
+            if self.state == State::Counting {
+                self.booked.0[Use::Outside as usize] += ticks;
+            }
+        }
+    }
+}
+
+impl State {
+    /// What it is once a call has ended, which may be one of `MPI_Pcontrol`.
+    #[cold]
+    #[inline(never)]
+    fn after(self, pcontrol: Option<&Call<'_>>) -> Self {
+        match (self, pcontrol.and_then(|call| call.arguments.integer(0, 0))) {
+            (_, Some(0)) => Self::Paused,
+            (Self::Starting, _) | (_, Some(1)) => Self::Counting,
+            (state, _) => state,
         }
     }
 }
@@ -179,9 +199,8 @@ impl Entry {
             Role::Other => Use::OtherCalls,
             _ => Use::Messages,
         };
-        let moves_data = !matches!(role, Role::Other | Role::Complete(_) | Role::Poll { .. });
         let is_pcontrol = name == "MPI_Pcontrol";
-        Self { name, role, used_for, moves_data, is_pcontrol, tally: Tally::default() }
+        Self { name, effect: Effect::of(role), used_for, is_pcontrol, tally: Tally::default() }
     }
 }
 

@@ -3,7 +3,9 @@
 //! Each rank keeps a [`ledger`]. Rank 0 adds them up, one at a time, into a [`summary`].
 
 mod clock;
+mod gauge;
 mod ledger;
+mod ongoing;
 mod page;
 mod summary;
 mod table;

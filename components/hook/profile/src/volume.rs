@@ -4,10 +4,11 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tessera_hook_calls::{Pattern, Role, Timing};
+use tessera_hook_calls::{Role, Timing, grown_to};
 use tessera_sdk::ProcessId;
-use tessera_sdk::hook::{ArgumentsHandle, Peer};
-use tessera_sdk::pml::ANY_SOURCE;
+use tessera_sdk::hook::ArgumentsHandle;
+
+use crate::gauge::{Gauge, Movement};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Traffic {
@@ -28,19 +29,44 @@ pub struct Sizes(pub Vec<[u64; 2]>);
 
 pub struct Volume {
     process: ProcessId,
-    flows: FxHashMap<(u32, u32), Flow>,
+    /// What flows to each rank of the job, and what is fetched from it.
+    flows: Vec<[Flow; 2]>,
     sizes: Sizes,
     /// What each persistent request does when it is started.
     plans: FxHashMap<i64, Movement>,
 }
 
-#[derive(Clone, Copy)]
-enum Movement {
-    Sent(Peer, u64),
-    Fetched(Peer, u64),
-    Collective(u64),
-    /// What the matrix and the sizes leave out, or count at the other end.
-    Unlisted(u64),
+/// What a procedure does to the volume. Each `usize` is the position of a parameter.
+pub enum Effect {
+    None,
+    Moves(Gauge),
+    Other(OtherEffect),
+}
+
+pub enum OtherEffect {
+    Exchanges([Gauge; 2]),
+    Plans { gauge: Gauge, request: usize },
+    Starts { requests: usize },
+    Frees { request: usize },
+}
+
+impl Effect {
+    pub fn of(role: Role) -> Self {
+        let mut gauges = Gauge::all_of(role).into_iter();
+        Self::Other(match (role, gauges.next(), gauges.next()) {
+            (Role::Start { requests }, ..) => OtherEffect::Starts { requests },
+            (Role::Free { request }, ..) => OtherEffect::Frees { request },
+            (
+                Role::Message { timing: Timing::Persistent { request }, .. }
+                | Role::Collective(_, Timing::Persistent { request }),
+                Some(gauge),
+                _,
+            ) => OtherEffect::Plans { gauge, request },
+            (_, Some(send), Some(receive)) => OtherEffect::Exchanges([send, receive]),
+            (_, Some(gauge), None) => return Self::Moves(gauge),
+            (_, None, _) => return Self::None,
+        })
+    }
 }
 
 impl Volume {
@@ -50,7 +76,12 @@ impl Volume {
     }
 
     pub fn take_traffic(&mut self) -> Traffic {
-        Traffic { flows: self.flows.drain().collect(), sizes: mem::take(&mut self.sizes) }
+        let own = self.process.rank;
+        let flows = (0..)
+            .zip(self.flows.drain(..))
+            .flat_map(|(peer, [sent, fetched])| [((own, peer), sent), ((peer, own), fetched)]);
+        let flows = flows.filter(|(_, flow)| flow.messages > 0).collect();
+        Traffic { flows, sizes: mem::take(&mut self.sizes) }
     }
 
     #[inline]
@@ -58,60 +89,45 @@ impl Volume {
         !self.plans.is_empty()
     }
 
-    pub fn enter(&mut self, role: &Role, arguments: &ArgumentsHandle) {
-        if let &Role::Free { request } = role {
+    pub fn enter(&mut self, effect: &Effect, arguments: &ArgumentsHandle) {
+        if let &Effect::Other(OtherEffect::Frees { request }) = effect {
             arguments.integer(request, 0).map(|request| self.plans.remove(&request));
         }
     }
 
     /// Notes a call that has succeeded, and gives its bytes.
-    #[inline]
-    pub fn exit(&mut self, role: &Role, arguments: &ArgumentsHandle, is_counted: bool) -> u64 {
-        let mut note = |movement, timing| match timing {
-            Some(Timing::Persistent { request }) => {
-                self.plans.extend(arguments.integer(request, 0).map(|it| (it, movement)));
-                0
-            }
-            _ if is_counted => self.count(movement),
-            _ => 0,
-        };
-        let received = |timing| match timing {
-            Timing::Blocking { status: Some(status) } => {
-                Some(arguments.status(status, 0).map_or(0, |status| status.envelope.size as u64))
-            }
-            _ => None,
-        };
-        match *role {
-            Role::Message { ref send, ref receive, timing } => {
-                let sent = send.as_ref().and_then(|send| {
-                    let movement =
-                        Movement::Sent(send.peer(arguments)?, send.data.bytes(arguments));
-                    Some(note(movement, Some(timing)))
-                });
-                let received = receive.as_ref().and_then(|receive| {
-                    let bytes = received(timing).or_else(|| {
-                        let is_real = arguments.integer(receive.rank, 0)? >= ANY_SOURCE.into();
-                        is_real.then(|| receive.data.bytes(arguments))
-                    })?;
-                    Some(note(Movement::Unlisted(bytes), Some(timing)))
-                });
-                sent.unwrap_or(0).saturating_add(received.unwrap_or(0))
-            }
-            Role::ReceiveClaimed { data, timing, .. } => {
-                received(timing).unwrap_or_else(|| data.bytes(arguments))
-            }
-            Role::Collective(ref collective, timing) if collective.pattern != Pattern::Barrier => {
-                note(Movement::Collective(collective.bytes(arguments)), Some(timing))
-            }
-            Role::Access { data, target, window, only_gets } => {
-                let peer = arguments.integer(target, 0).and_then(|it| arguments.peer(window, it));
-                let movement = if only_gets { Movement::Fetched } else { Movement::Sent };
-                peer.map_or(0, |peer| note(movement(peer, data.bytes(arguments)), None))
-            }
-            Role::File(data) => data.bytes(arguments),
-            Role::Start { requests } if is_counted => self.start(requests, arguments),
+    #[inline(always)]
+    pub fn exit(&mut self, effect: &Effect, arguments: &ArgumentsHandle, is_counted: bool) -> u64 {
+        match effect {
+            Effect::Moves(gauge) if is_counted => self.measure(gauge, arguments),
+            Effect::Other(effect) => self.apply(effect, arguments, is_counted),
             _ => 0,
         }
+    }
+
+    #[inline(never)]
+    fn apply(
+        &mut self,
+        effect: &OtherEffect,
+        arguments: &ArgumentsHandle,
+        is_counted: bool,
+    ) -> u64 {
+        match effect {
+            OtherEffect::Exchanges([send, receive]) if is_counted => {
+                self.measure(send, arguments).saturating_add(self.measure(receive, arguments))
+            }
+            OtherEffect::Plans { gauge, request } => {
+                self.plans.extend(arguments.integer(*request, 0).zip(gauge.read(arguments)));
+                0
+            }
+            OtherEffect::Starts { requests } if is_counted => self.start(*requests, arguments),
+            _ => 0,
+        }
+    }
+
+    #[inline(always)]
+    fn measure(&mut self, gauge: &Gauge, arguments: &ArgumentsHandle) -> u64 {
+        gauge.read(arguments).map_or(0, |movement| self.count(movement))
     }
 
     fn start(&mut self, requests: usize, arguments: &ArgumentsHandle) -> u64 {
@@ -122,11 +138,11 @@ impl Volume {
         started.fold(0, u64::saturating_add)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, movement: Movement) -> u64 {
-        let (from, to, bytes) = match movement {
-            Movement::Sent(peer, bytes) => (self.process, peer.process, bytes),
-            Movement::Fetched(peer, bytes) => (peer.process, self.process, bytes),
+        let (peer, direction, bytes) = match movement {
+            Movement::Sent(peer, bytes) => (peer.process, 0, bytes),
+            Movement::Fetched(peer, bytes) => (peer.process, 1, bytes),
             Movement::Collective(bytes) => {
                 self.sizes.of(bytes)[1] += 1;
                 return bytes;
@@ -134,8 +150,9 @@ impl Volume {
             Movement::Unlisted(bytes) => return bytes,
         };
         self.sizes.of(bytes)[0] += 1;
-        if from.job == to.job {
-            self.flows.entry((from.rank, to.rank)).or_default().add(Flow { messages: 1, bytes });
+        if peer.job == self.process.job {
+            grown_to(&mut self.flows, peer.rank as usize)[direction]
+                .add(Flow { messages: 1, bytes });
         }
         bytes
     }
@@ -152,21 +169,13 @@ impl Flow {
 impl Sizes {
     pub fn add(&mut self, other: &Self) {
         for (bits, [messages, collectives]) in other.0.iter().enumerate() {
-            let counts = self.with_bits(bits);
+            let counts = grown_to(&mut self.0, bits);
             *counts = [counts[0] + messages, counts[1] + collectives];
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(&mut self, bytes: u64) -> &mut [u64; 2] {
-        self.with_bits((u64::BITS - bytes.leading_zeros()) as usize)
-    }
-
-    #[inline]
-    fn with_bits(&mut self, bits: usize) -> &mut [u64; 2] {
-        if self.0.len() <= bits {
-            self.0.resize(bits + 1, [0; 2]);
-        }
-        &mut self.0[bits]
+        grown_to(&mut self.0, (u64::BITS - bytes.leading_zeros()) as usize)
     }
 }

@@ -156,19 +156,16 @@ impl Entry<'_> {
         let words: Vec<_> =
             self.raw_parameters().iter().map(|(name, _)| format!("{name} as usize")).collect();
         let words = words.join(", ");
-        let (dialect, returned) = match self.language {
-            Language::C => ("DIALECT", "code"),
-            Language::Fortran => ("DIALECT", ""),
-            Language::Fortran08 => ("DIALECT_08", ""),
-        };
-        let (routine, returned) = match self.procedure.returns {
-            Some(Kind::Seconds) => ("function::<f64>", "code"),
-            Some(_) => ("function::<i64>", "code"),
-            None => ("procedure", returned),
+        let dialect = if self.language == Language::Fortran08 { "DIALECT_08" } else { "DIALECT" };
+        let routine = match self.procedure.returns {
+            Some(Kind::Seconds) => "function::<f64>",
+            Some(_) => "function::<i64>",
+            None if self.is_fortran() => "subroutine",
+            None => "procedure",
         };
         format!(
-            "if observed::may_be_on() && let Some(code) = \
-             observed::{routine}(&{dialect}, {row}, {symbol} as *const (), &mut [{words}]) {{ return {returned}; }}\n"
+            "if observed::may_be_on() && let Some(result) = \
+             observed::{routine}(&{dialect}, {row}, {symbol} as *const (), &mut [{words}]) {{ return result; }}\n"
         )
     }
 

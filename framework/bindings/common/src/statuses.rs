@@ -16,13 +16,20 @@ pub unsafe fn read<A: Abi>(pointer: Pointer, name: &'static str) -> Result<Statu
     }
     require(pointer, name)?;
     // SAFETY: the pointer is neither null nor a sentinel.
+    Ok(unsafe { decode::<A>(pointer) })
+}
+
+/// The status at a pointer that is neither null nor a sentinel.
+#[inline(always)]
+pub(crate) unsafe fn decode<A: Abi>(pointer: Pointer) -> Status {
+    // SAFETY: the crate's contract.
     let raw = unsafe { &*pointer.cast::<A::Status>() }.get();
-    Ok(Status {
+    Status {
         source: Rank::<A>::decode(raw.source),
         tag: Tag::<A>::decode(raw.tag),
         error: raw.error.map(ErrorCode::<A>::decode),
         ..raw
-    })
+    }
 }
 
 /// A status for the procedure to fill in.

@@ -32,6 +32,17 @@ pub fn enter<R>(needs: Needs, body: impl FnOnce() -> Result<R>) -> Result<R> {
     result
 }
 
+/// The same, for a caller that expects to need the lock.
+#[inline(always)]
+pub fn enter_locked<R>(body: impl FnOnce() -> R) -> R {
+    let took_lock = lock::acquire();
+    let result = body();
+    if took_lock {
+        leave();
+    }
+    result
+}
+
 /// Whether a procedure may run without [`enter`], and a wait in it would run nothing but the pml.
 /// Neither another thread nor a user's callback could then free an object during the wait.
 #[inline(always)]
@@ -46,6 +57,12 @@ pub(crate) fn update_undisturbed() {
 #[cold]
 #[inline(never)]
 fn lock_and_check(needs: Needs) -> Result<bool> {
+    // Between hooks every call comes this way, and so it saves no registers.
+    if lock::is_held() && instance::is_running() { Ok(false) } else { acquire_and_check(needs) }
+}
+
+#[inline(never)]
+fn acquire_and_check(needs: Needs) -> Result<bool> {
     let took_lock = lock::acquire();
     if needs == Needs::Instance && !instance::is_running() {
         let error = instance::not_running();

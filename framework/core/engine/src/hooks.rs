@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tessera_arguments::constants::THREAD_SINGLE;
 use tessera_mca::{Loaded, Registry};
 use tessera_sdk::hook::{self, ArgumentsHandle, Call, HookHandle, Procedure};
-use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result};
+use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result, Spare};
 
 use crate::{Global, Needs, always_lock, current_thread, enter, frameworks, instance};
 
@@ -19,7 +19,9 @@ struct Hooks {
     /// Outermost first. It is replaced whole, so that one may be added during a call.
     all: Cell<&'static [HookHandle]>,
     stage: Cell<Stage>,
-    threads: RefCell<Vec<Thread>>,
+    threads: RefCell<Vec<&'static Thread>>,
+    /// The one that made the last call.
+    last_thread: Cell<Option<&'static Thread>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,13 +33,16 @@ enum Stage {
 
 struct Thread {
     id: usize,
-    depth: usize,
+    number: usize,
+    /// How many calls it is inside.
+    depth: Cell<usize>,
 }
 
 static HOOKS: Global<Hooks> = Global::new(Hooks {
     all: Cell::new(&[]),
     stage: Cell::new(Stage::Unopened),
     threads: RefCell::new(Vec::new()),
+    last_thread: Cell::new(None),
 });
 
 /// Whether calls have to go through [`observe`].
@@ -47,35 +52,44 @@ pub fn may_be_on() -> bool {
 }
 
 /// Runs a call between the hooks. The caller has entered the library.
-#[inline]
+#[inline(always)]
 pub fn observe(
     procedure: &'static Procedure,
     arguments: &ArgumentsHandle,
     run: impl FnOnce() -> Option<ErrorClass>,
 ) {
-    let (thread, depth) = descend();
-    let call = Call { procedure, arguments, thread, depth, spare: tessera_sdk::Spare::NONE };
+    let thread = HOOKS.last_thread.get().filter(|last| last.id == current_thread());
+    let thread = thread.unwrap_or_else(switch_thread);
+    let depth = thread.depth.replace(thread.depth.get() + 1);
+    let call = Call { procedure, arguments, thread: thread.number, depth, spare: Spare::NONE };
     let mut hooks = all();
     hooks.iter().for_each(|hook| hook.enter(&call));
     let error = run();
     if hooks.is_empty() {
-        hooks = all();
-        hooks.iter().for_each(|hook| hook.enter(&call));
+        hooks = enter_late(&call);
     }
     hooks.iter().rev().for_each(|hook| hook.exit(&call, error));
-    HOOKS.threads.borrow_mut()[thread].depth = depth;
+    thread.depth.set(call.depth);
 }
 
-/// This thread's number, and how many calls it was inside before this one.
-#[inline]
-fn descend() -> (usize, usize) {
+#[cold]
+#[inline(never)]
+fn switch_thread() -> &'static Thread {
     let (id, mut threads) = (current_thread(), HOOKS.threads.borrow_mut());
-    let number = threads.iter().position(|thread| thread.id == id).unwrap_or_else(|| {
-        threads.push(Thread { id, depth: 0 });
-        threads.len() - 1
-    });
-    threads[number].depth += 1;
-    (number, threads[number].depth - 1)
+    let number = threads.iter().position(|thread| thread.id == id).unwrap_or(threads.len());
+    if number == threads.len() {
+        threads.push(Box::leak(Box::new(Thread { id, number, depth: Cell::new(0) })));
+    }
+    HOOKS.last_thread.set(Some(threads[number]));
+    threads[number]
+}
+
+/// Enters the hooks that this call has opened, if any.
+#[cold]
+#[inline(never)]
+fn enter_late(call: &Call<'_>) -> &'static [HookHandle] {
+    all().iter().for_each(|hook| hook.enter(call));
+    all()
 }
 
 /// Every hook, outermost first.

@@ -31,7 +31,7 @@ pub mod tags;
 pub use attributes::{Attributes, Key};
 pub use communicator::{Communicator, Context, Contexts, Side, create, exchange, topology};
 pub use datatype::Datatype;
-pub use entry::{Needs, always_lock, enter, is_undisturbed};
+pub use entry::{Needs, always_lock, enter, enter_locked, is_undisturbed};
 pub use errors::{
     Errhandler, HandlerSlot, Reporter, Unattached, blame, codes, process_reporter, raise, report,
 };

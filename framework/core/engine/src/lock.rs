@@ -37,6 +37,11 @@ pub(crate) fn acquire() -> bool {
     LOCK.acquire(current_thread())
 }
 
+#[inline(always)]
+pub(crate) fn is_held() -> bool {
+    LOCK.is_held_by(current_thread())
+}
+
 /// Gives up the lock, which this thread holds.
 #[inline]
 pub(crate) fn release() {
@@ -52,7 +57,7 @@ pub(crate) fn is_shared() -> bool {
 
 /// Runs `pause`, which must touch nothing of the library's, and lets other threads in meanwhile.
 pub fn unlocked<R>(pause: impl FnOnce() -> R) -> R {
-    if !LOCK.is_held_by(current_thread()) {
+    if !is_held() {
         return pause();
     }
     // SAFETY: this thread holds it. Fairness keeps a polling thread from starving the others.
@@ -63,8 +68,19 @@ pub fn unlocked<R>(pause: impl FnOnce() -> R) -> R {
 }
 
 /// A number that no other live thread has.
-#[inline]
+#[inline(always)]
 pub fn current_thread() -> usize {
+    let thread;
+    // A call, or a thread-local in a shared library, would make each caller save its registers.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: by the ABI for thread-local storage, a thread's control block starts with its address.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(pure, nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
     // SAFETY: it has no preconditions.
-    unsafe { libc::pthread_self() as usize }
+    unsafe {
+        thread = libc::pthread_self() as usize;
+    }
+    thread
 }

@@ -1,18 +1,22 @@
 //! Reads a call's arguments from its words, with the standard ABI's values.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::rc::Rc;
 
-use tessera_arguments::constants::{DISPLACEMENT_CURRENT, ROOT, UNDEFINED};
+use tessera_arguments::constants::{DISPLACEMENT_CURRENT, ROOT, SUCCESS, UNDEFINED};
 use tessera_arguments::{Address, CommId, DatatypeId, Kind, WinId};
 use tessera_engine::topology::Topology;
 use tessera_engine::{Communicator, Datatype, Object};
+use tessera_sdk::ErrorClass;
 use tessera_sdk::hook::{Peer, Status};
-use tessera_sdk::pml::Envelope;
 use tessera_windows::Window;
 
 use super::Dialect;
-use super::description::{Description, Extent, Flow, Form, Significance, constants};
+use super::description::{
+    Description, Extent, Flow, Form, Plain, Positions, Significance, constants,
+};
+use super::room::StatusRoom;
 use crate::fortran::Section;
 use crate::text::Chars;
 use crate::{Family, Pointer, Sentinel};
@@ -20,21 +24,59 @@ use crate::{Family, Pointer, Sentinel};
 /// The arguments of a call that is going on. Its methods are those of
 /// [`Arguments`](tessera_sdk::hook::Arguments).
 pub struct Reader<'a> {
-    pub dialect: &'static Dialect,
+    dialect: &'static Dialect,
     pub description: &'static Description,
     /// The crate's contract holds for each pointer among them.
     pub words: &'a [Cell<usize>],
-    pub phase: Cell<Phase>,
+    plain: Plain,
+    phase: Cell<Phase>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+enum Phase {
     Begun,
     Failed,
     Succeeded,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    #[inline(always)]
+    pub fn new(
+        dialect: &'static Dialect,
+        description: &'static Description,
+        words: &'a mut [usize],
+    ) -> Self {
+        let words = Cell::from_mut(words).as_slice_of_cells();
+        let plain = if dialect.is_standard_c { description.plain } else { Plain::default() };
+        Self { dialect, description, words, plain, phase: Cell::new(Phase::Begun) }
+    }
+
+    /// Puts `room` in the place of `MPI_STATUS_IGNORE`, so that hooks learn what was received.
+    #[inline(always)]
+    pub fn keep_if_ignored(&self, status: usize, room: &StatusRoom) {
+        let word = self.word(status).filter(|word| self.dialect.is_ignored(word.get() as Pointer));
+        let Some(word) = word else { return };
+        let place = match self.description.rows[status].extent {
+            Extent::Of(count) | Extent::Prefix { room: count, .. } => {
+                room.for_array(self.count(count).unwrap_or(0))
+            }
+            _ => Some(room.for_one()),
+        };
+        word.set(place.map_or(word.get(), <*mut _>::expose_provenance));
+    }
+
+    /// Notes that the call has returned `code`, and gives its class if that is an error.
+    #[inline(always)]
+    pub fn end_with(&self, code: c_int) -> Option<ErrorClass> {
+        if code == SUCCESS {
+            self.phase.set(Phase::Succeeded);
+            return None;
+        }
+        std::hint::cold_path();
+        self.phase.set(Phase::Failed);
+        Some(ErrorClass((self.dialect.decode_constant)(Family::ErrorCode, code)))
+    }
+
     #[inline]
     pub fn length(&self, parameter: usize) -> Option<usize> {
         let row = self.description.rows.get(parameter)?;
@@ -57,19 +99,30 @@ impl Reader<'_> {
         }
     }
 
-    /// What C passes by value is read in line, as a profile asks for little else.
     #[inline(always)]
     pub fn integer(&self, parameter: usize, element: usize) -> Option<i64> {
-        let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
-        if !row.is_by_value || dialect.is_fortran || element != 0 {
-            return self.integer_by_address(parameter, element);
+        match self.plain(self.plain.all, parameter) {
+            Some(value) if element == 0 => Some(value.into()),
+            _ => self.decoded_integer(parameter, element),
         }
-        let raw = self.words.get(parameter)?.get() as i64;
-        let is_as_it_is = matches!(row.form, Form::Int | Form::Wide)
-            || (dialect.is_standard && u32::try_from(raw).is_ok() && row.form != Form::Logical);
-        Some(if is_as_it_is { raw } else { self.decode(row.form, raw) })
     }
 
+    /// An argument among `set` that is in its word as it is. A profile asks for little else.
+    #[inline(always)]
+    fn plain(&self, set: Positions, parameter: usize) -> Option<u32> {
+        self.words.get(parameter).filter(|_| set.contains(parameter))?.get().try_into().ok()
+    }
+
+    #[inline(never)]
+    fn decoded_integer(&self, parameter: usize, element: usize) -> Option<i64> {
+        let row = self.description.rows.get(parameter)?;
+        if !row.is_by_value || self.dialect.is_fortran || element != 0 {
+            return self.integer_by_address(parameter, element);
+        }
+        Some(self.decode(row.form, self.words.get(parameter)?.get() as i64))
+    }
+
+    #[inline(never)]
     fn integer_by_address(&self, parameter: usize, element: usize) -> Option<i64> {
         let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
         let size = match row.form {
@@ -83,7 +136,7 @@ impl Reader<'_> {
         Some(self.decode(row.form, self.load(parameter, element, size)?))
     }
 
-    #[inline(never)]
+    #[inline]
     fn decode(&self, form: Form, raw: i64) -> i64 {
         let dialect = self.dialect;
         match form {
@@ -136,21 +189,33 @@ impl Reader<'_> {
         Some(String::from_utf8_lossy(unsafe { chars.bytes() }.ok()?).into_owned())
     }
 
+    #[inline(always)]
     pub fn status(&self, parameter: usize, element: usize) -> Option<Status> {
-        self.description.rows.get(parameter).filter(|row| row.form == Form::Status)?;
-        if self.dialect.is_ignored(self.word(parameter)?.get() as Pointer) {
+        let row = self.description.rows.get(parameter).filter(|row| row.form == Form::Status)?;
+        let is_single = matches!(
+            (row.extent, row.significance, self.phase.get()),
+            (Extent::Scalar, Significance::Always, Phase::Succeeded)
+        );
+        if element >= if is_single { 1 } else { self.length(parameter)? } {
             return None;
         }
-        let place = self.place(parameter, element, self.dialect.status_size)?;
-        // SAFETY: it is one of the program's statuses, or of those that stand in for them.
-        let status = unsafe { (self.dialect.read_status)(place, "") }.ok()?;
-        let envelope =
-            Envelope { source: status.source, tag: status.tag, size: status.bytes as usize };
-        Some(Status { envelope, was_cancelled: status.cancelled })
+        // SAFETY: these are the program's statuses, or those that stand in for them.
+        unsafe { (self.dialect.read_status)(self.word(parameter)?.get() as Pointer, element) }
     }
 
     #[inline(always)]
-    pub fn with_datatype<R>(
+    pub fn datatype_size(&self, parameter: usize, element: usize) -> Option<usize> {
+        if let (Some(bits), 0) = (self.plain(self.plain.datatypes, parameter), element)
+            // SAFETY: nothing else runs until its size has been read.
+            && let Some(datatype) = unsafe { Datatype::table().find_uncounted(DatatypeId(bits)) }
+        {
+            return datatype.size().try_into().ok();
+        }
+        self.with_datatype(parameter, element, |datatype| datatype.size().try_into().ok())?
+    }
+
+    #[inline(never)]
+    fn with_datatype<R>(
         &self,
         parameter: usize,
         element: usize,
@@ -165,7 +230,7 @@ impl Reader<'_> {
         Some(look(&datatype))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn with_communicator<R>(
         &self,
         parameter: usize,
@@ -180,18 +245,25 @@ impl Reader<'_> {
         Some(look(&communicator))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {
-        self.with_communicator(parameter, |communicator| {
+        let peer = move |communicator: &Rc<Communicator>| {
             let rank = usize::try_from(rank).ok().filter(|&it| it < communicator.peer_count())?;
             let process = communicator.peer_group().process(rank);
             Some(Peer { process, context: communicator.peer_context_id(rank) })
-        })?
+        };
+        if let Some(bits) = self.plain(self.plain.communicators, parameter)
+            // SAFETY: nothing else runs until the peer has been read.
+            && let Some(found) = unsafe { Communicator::table().find_uncounted(CommId(bits)) }
+        {
+            return peer(&found);
+        }
+        self.with_communicator(parameter, peer)?
     }
 
     /// The word for this parameter, if the language has it.
     #[inline(always)]
-    pub fn word(&self, parameter: usize) -> Option<&Cell<usize>> {
+    fn word(&self, parameter: usize) -> Option<&Cell<usize>> {
         self.words.get(match self.dialect.is_fortran {
             true => self.description.rows.get(parameter)?.fortran_word?.into(),
             false => parameter,
@@ -199,7 +271,7 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    pub fn count(&self, parameter: u8) -> Option<usize> {
+    fn count(&self, parameter: u8) -> Option<usize> {
         self.integer(parameter.into(), 0)?.try_into().ok()
     }
 

@@ -17,11 +17,32 @@ pub struct Description {
     pub procedure: Procedure,
     pub rows: &'static [ParameterRow],
     /// The parameter that may be `MPI_STATUS_IGNORE`.
-    pub output_status: Option<usize>,
+    pub output_status: Option<u8>,
     /// The communicator that gives arrays their lengths, and says who the root is.
     pub communicator: Option<usize>,
     /// Where Fortran passes the place for the error code.
     pub ierror_word: Option<usize>,
+    pub plain: Plain,
+}
+
+/// The parameters that C passes by value, and that in the standard ABI need no decoding.
+#[derive(Clone, Copy, Default)]
+#[repr(align(8))]
+pub struct Plain {
+    pub all: Positions,
+    pub datatypes: Positions,
+    pub communicators: Positions,
+}
+
+/// A set of parameters.
+#[derive(Clone, Copy, Default)]
+pub struct Positions(u16);
+
+impl Positions {
+    #[inline(always)]
+    pub fn contains(self, position: usize) -> bool {
+        position < u16::BITS as usize && u32::from(self.0) >> position & 1 != 0
+    }
 }
 
 impl Description {
@@ -39,10 +60,20 @@ impl Description {
         let rows = &PARAMETERS[first_parameter.into()..][..parameter_count.into()];
         let parameters: Vec<_> = rows.iter().map(ParameterRow::parameter).collect();
         let find = |form, flow| rows.iter().position(|row| row.form == form && row.flow == flow);
+        let by_value = |is_wanted: fn(Form) -> bool| {
+            let wanted =
+                rows.iter().zip(0..).filter(|(row, _)| row.is_by_value && is_wanted(row.form));
+            Positions(wanted.map(|(_, position)| 1 << position).sum())
+        };
         Self {
+            plain: Plain {
+                all: by_value(|form| form != Form::Logical),
+                datatypes: by_value(|form| form == Form::Handle(Kind::Datatype)),
+                communicators: by_value(|form| form == Form::Handle(Kind::Comm)),
+            },
             procedure: Procedure::new(index, name.get(), parameters.leak()),
             rows,
-            output_status: find(Form::Status, Flow::Out),
+            output_status: find(Form::Status, Flow::Out).map(|position| position as u8),
             communicator: find(Form::Handle(Kind::Comm), Flow::In),
             ierror_word: has_ierror
                 .then(|| rows.iter().filter(|row| row.fortran_word.is_some()).count()),

@@ -5,11 +5,12 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
-use tessera_engine::{Communicator, Datatype, Global};
+use tessera_engine::{Communicator, Global};
 use tessera_sdk::CommunicatorHandle;
 use tessera_sdk::hook::{Arguments, ArgumentsHandle, Peer, Status};
 
 use super::arguments::Reader;
+use super::room::StatusRoom;
 
 /// Lends a reader until it is dropped.
 pub struct Loan<'a>(&'static Slot, PhantomData<&'a Reader<'a>>);
@@ -18,6 +19,7 @@ pub struct Loan<'a>(&'static Slot, PhantomData<&'a Reader<'a>>);
 struct Slot {
     lent: Rc<Lent>,
     handle: ArgumentsHandle,
+    room: StatusRoom,
     next_idle: Cell<Option<&'static Slot>>,
 }
 
@@ -39,6 +41,11 @@ impl<'a> Loan<'a> {
     pub fn arguments(&self) -> &ArgumentsHandle {
         &self.0.handle
     }
+
+    #[inline(always)]
+    pub fn room(&self) -> &StatusRoom {
+        &self.0.room
+    }
 }
 
 impl Drop for Loan<'_> {
@@ -54,7 +61,12 @@ impl Slot {
     fn leak() -> &'static Self {
         let lent = Rc::new(Lent(Cell::new(ptr::null())));
         let handle = ArgumentsHandle::from_rc(lent.clone());
-        Box::leak(Box::new(Self { lent, handle, next_idle: Cell::new(None) }))
+        Box::leak(Box::new(Self {
+            lent,
+            handle,
+            room: StatusRoom::default(),
+            next_idle: Cell::new(None),
+        }))
     }
 }
 
@@ -88,7 +100,7 @@ impl Arguments for Lent {
     }
 
     fn datatype_size(&self, parameter: usize, element: usize) -> Option<usize> {
-        self.reader()?.with_datatype(parameter, element, Datatype::size)?.try_into().ok()
+        self.reader()?.datatype_size(parameter, element)
     }
 
     fn communicator(&self, parameter: usize) -> Option<CommunicatorHandle> {

@@ -9,25 +9,22 @@ mod arguments;
 mod description;
 mod dialect;
 mod loan;
+mod room;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int};
-use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tessera_arguments::constants::SUCCESS;
 pub use tessera_engine::hooks::may_be_on;
-use tessera_engine::{Needs, current_thread, enter, hooks};
-use tessera_sdk::ErrorClass;
+use tessera_engine::{Needs, current_thread, enter, enter_locked, hooks};
 
-use self::arguments::{Phase, Reader};
-use self::description::{Description, Extent};
+use self::arguments::Reader;
+use self::description::Description;
 pub use self::dialect::Dialect;
-use crate::{Family, Pointer};
-
-/// The room on the stack for statuses that the program ignores, in words.
-const STATUS_ROOM: usize = 64;
+use self::loan::Loan;
+use crate::Pointer;
 
 /// The thread that has called an entry point again, until that asks. Only a thread that holds the
 /// lock writes it.
@@ -47,7 +44,36 @@ pub unsafe fn procedure(
     if is_second_time() { None } else { unsafe { first_time(dialect, row, entry_point, words) } }
 }
 
-/// The same for one that returns a value, and cannot fail.
+/// The same for a Fortran subroutine, which writes its error code if it has one.
+#[cold]
+#[inline(never)]
+pub unsafe fn subroutine(
+    dialect: &'static Dialect,
+    row: usize,
+    entry_point: *const (),
+    words: &mut [usize],
+) -> Option<()> {
+    if is_second_time() {
+        return None;
+    }
+    let code = Cell::new(SUCCESS);
+    observe(dialect, row, words, |reader| {
+        // `mpi_f08` may leave it out, and hooks need it.
+        let ierror = reader.description.ierror_word;
+        let ierror =
+            ierror.map(|word| reader.words[word].replace(code.as_ptr().expose_provenance()));
+        // SAFETY: these are the words that it was called with, or as good.
+        unsafe { call_again::<()>(entry_point, reader.words) };
+        if let Some(ierror) = ierror {
+            // SAFETY: the crate's contract.
+            unsafe { crate::scalars::write_ierror(ierror as Pointer, code.get()) };
+        }
+        code.get()
+    })
+    .map(drop)
+}
+
+/// The same for a function that returns a value, and cannot fail.
 #[cold]
 #[inline(never)]
 pub unsafe fn function<R: Default>(
@@ -59,15 +85,13 @@ pub unsafe fn function<R: Default>(
     if is_second_time() {
         return None;
     }
-    with_reader(dialect, row, words, |reader| {
-        let mut value = R::default();
-        reader.observe(|| {
-            // SAFETY: these are the words that it was called with.
-            value = unsafe { call_again(entry_point, reader.words) };
-            None
-        });
-        value
-    })
+    let mut value = R::default();
+    observe(dialect, row, words, |reader| {
+        // SAFETY: these are the words that it was called with.
+        value = unsafe { call_again(entry_point, reader.words) };
+        SUCCESS
+    })?;
+    Some(value)
 }
 
 /// `TRACE_smpi_set_category`
@@ -101,106 +125,48 @@ unsafe fn first_time(
     entry_point: *const (),
     words: &mut [usize],
 ) -> Option<c_int> {
-    with_reader(
+    observe(
         dialect,
         row,
         words,
         #[inline(always)]
-        |reader| {
-            let (mut few, mut many) = ([MaybeUninit::uninit(); STATUS_ROOM], Vec::new());
-            if let Some(status) = reader.description.output_status {
-                keep_if_ignored(reader, status, &mut few, &mut many);
-            }
-            let code = Cell::new(SUCCESS);
-            // `mpi_f08` may leave it out, and hooks need it.
-            let ierror = reader.description.ierror_word.filter(|_| dialect.is_fortran);
-            let ierror =
-                ierror.map(|word| reader.words[word].replace(code.as_ptr().expose_provenance()));
-            reader.observe(
-                #[inline(always)]
-                || {
-                    // SAFETY: these are the words that it was called with, or as good.
-                    unsafe {
-                        match dialect.is_fortran {
-                            true => call_again::<()>(entry_point, reader.words),
-                            false => code.set(call_again(entry_point, reader.words)),
-                        }
-                    }
-                    let class = || (dialect.decode_constant)(Family::ErrorCode, code.get());
-                    (code.get() != SUCCESS).then(|| ErrorClass(class()))
-                },
-            );
-            if let Some(ierror) = ierror {
-                // SAFETY: the crate's contract.
-                unsafe { crate::scalars::write_ierror(ierror as Pointer, code.get()) };
-            }
-            code.get()
-        },
+        // SAFETY: these are the words that it was called with, or as good.
+        |reader| unsafe { call_again(entry_point, reader.words) },
     )
 }
 
+/// Has `run` make a call between the hooks, and gives its error code. It does nothing if another
+/// thread has started MPI without hooks while this one waited for the lock.
 #[inline(always)]
-fn with_reader<R>(
+fn observe(
     dialect: &'static Dialect,
     row: usize,
     words: &mut [usize],
-    run: impl FnOnce(&Reader<'_>) -> R,
-) -> Option<R> {
-    let result = enter(
-        Needs::Nothing,
+    run: impl FnOnce(&Reader<'_>) -> c_int,
+) -> Option<c_int> {
+    enter_locked(
         #[inline(always)]
         || {
-            // Another thread may have started MPI without hooks while this one waited for the lock.
             if !may_be_on() {
-                return Ok(None);
+                return None;
             }
-            let words = Cell::from_mut(words).as_slice_of_cells();
-            let (description, phase) = (Description::of(row), Cell::new(Phase::Begun));
-            Ok(Some(run(&Reader { dialect, description, words, phase })))
+            let reader = Reader::new(dialect, Description::of(row), words);
+            let (loan, mut code) = (Loan::of(&reader), SUCCESS);
+            if let Some(status) = reader.description.output_status {
+                reader.keep_if_ignored(status.into(), loan.room());
+            }
+            hooks::observe(
+                &reader.description.procedure,
+                loan.arguments(),
+                #[inline(always)]
+                || {
+                    code = run(&reader);
+                    reader.end_with(code)
+                },
+            );
+            Some(code)
         },
-    );
-    result.ok().flatten()
-}
-
-impl Reader<'_> {
-    #[inline(always)]
-    fn observe(&self, run: impl FnOnce() -> Option<ErrorClass>) {
-        let loan = loan::Loan::of(self);
-        hooks::observe(
-            &self.description.procedure,
-            loan.arguments(),
-            #[inline(always)]
-            || {
-                let error = run();
-                self.phase.set(if error.is_some() { Phase::Failed } else { Phase::Succeeded });
-                error
-            },
-        );
-    }
-}
-
-/// Puts room in the place of `MPI_STATUS_IGNORE`, so that hooks learn what was received.
-#[inline(always)]
-fn keep_if_ignored(
-    reader: &Reader<'_>,
-    status: usize,
-    few: &mut [MaybeUninit<u64>; STATUS_ROOM],
-    many: &mut Vec<u64>,
-) {
-    let word = reader.word(status).filter(|word| reader.dialect.is_ignored(word.get() as Pointer));
-    let Some(word) = word else { return };
-    let count = match reader.description.rows[status].extent {
-        Extent::Of(room) | Extent::Prefix { room, .. } => reader.count(room).unwrap_or(0),
-        _ => 1,
-    };
-    let len = count * reader.dialect.status_size.div_ceil(size_of::<u64>());
-    if let Some(room) = few.get_mut(..len) {
-        room.fill(MaybeUninit::new(0));
-        word.set(room.as_mut_ptr().expose_provenance());
-    } else if many.try_reserve(len).is_ok() {
-        many.resize(len, 0);
-        word.set(many.as_mut_ptr().expose_provenance());
-    }
+    )
 }
 
 /// Calls an entry point with its words. In the C calling conventions of 64-bit Linux, an integer or

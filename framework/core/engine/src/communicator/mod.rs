@@ -220,6 +220,7 @@ impl Communicator {
     }
 
     /// The id of the context on which the peer `rank` receives.
+    #[inline]
     pub fn peer_context_id(&self, rank: usize) -> u32 {
         self.peers.contexts.of(rank)
     }
