@@ -55,6 +55,13 @@ static void stop_in_wait(void) {
     receive(1, 5);
 }
 
+static void stall_once_connected(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("under way\n");
+    receive(1 - rank, 5);
+}
+
 int main(int argc, char **argv) {
     const char *way = argv[1];
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &value);
@@ -62,6 +69,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (!strcmp(way, "ring")) receive((rank + 1) % size, 5);
     if (!strcmp(way, "tag")) send_to(1 - rank, 6), receive(1 - rank, 5);
+    if (!strcmp(way, "connected")) stall_once_connected();
     if (!strcmp(way, "roots")) MPI_Bcast(&value, 1, MPI_INT, 1 - rank, MPI_COMM_WORLD);
     if (!strcmp(way, "collectives") && rank == 0) MPI_Bcast(&value, 1, MPI_INT, 1, MPI_COMM_WORLD);
     if (!strcmp(way, "collectives") && rank == 1) MPI_Barrier(MPI_COMM_WORLD);
@@ -71,9 +79,9 @@ int main(int argc, char **argv) {
     if (!strcmp(way, "stopped")) stop_in_wait();
     if (!strcmp(way, "slow") && rank == 0) receive(1, 5);
     if (!strcmp(way, "slow") && rank == 1) {
-        sleep(PAST_VERDICT / 2);
+        sleep(PAST_VERDICT - 1);
         printf("halfway\n");
-        sleep(PAST_VERDICT - PAST_VERDICT / 2);
+        sleep(PAST_VERDICT - 1);
         send_to(0, 5);
     }
     MPI_Finalize();

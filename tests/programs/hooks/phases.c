@@ -5,6 +5,9 @@
 #include <string.h>
 #include <time.h>
 
+/* A probe for it finds nothing, so a rank polls however late it comes. */
+enum { UNUSED_TAG = 99 };
+
 static void compute(double seconds) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
@@ -27,6 +30,7 @@ int main(int argc, char **argv) {
         MPI_Send(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD);
     } else if (rank == 1) {
         MPI_Irecv(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
+        MPI_Iprobe(0, UNUSED_TAG, MPI_COMM_WORLD, &is_done, MPI_STATUS_IGNORE);
         while (!is_done) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
     }
     TRACE_smpi_set_category(NULL);

@@ -51,12 +51,16 @@ static void sends(int next, int previous) {
 }
 
 static void send_that_has_matched(int next, int previous) {
-    MPI_Request send, receive;
+    MPI_Request send, receive, later;
     unsigned char *out = message(LARGE, 1, 7), *in = untouched(LARGE);
     MPI_Irecv(in, LARGE, MPI_BYTE, previous, 3, WORLD, &receive);
+    MPI_Irecv(NULL, 0, MPI_BYTE, previous, 4, WORLD, &later);
     MPI_Barrier(WORLD);
     MPI_Isend(out, LARGE, MPI_BYTE, next, 3, WORLD, &send);
+    /* A send that has not left its process may be cancelled. Once a later one has left, it has. */
+    MPI_Send(NULL, 0, MPI_BYTE, next, 4, WORLD);
     CHECK(!cancel(&send));
+    MPI_Wait(&later, MPI_STATUS_IGNORE);
     MPI_Wait(&receive, MPI_STATUS_IGNORE);
     check_and_free(in, LARGE, LARGE, 1, 7);
     free(out);

@@ -60,14 +60,14 @@ fn a_failure_anywhere_ends_the_job_everywhere() {
         all_gone
         $0 -H node1,node2 tail -f /dev/null &
         two_running; kill -9 $!; all_gone
-        $0 --host-timeout 4 -H node1,node2 tail -f /dev/null &
+        $0 --host-timeout 10 -H node1,node2 tail -f /dev/null &
         two_running; ip link set to-node2 down; all_gone"#;
     let Some(outcome) = with_hosts(script, &[]) else { return };
     outcome
         .prints("status 5")
         .reports("cannot reach node9: the connection was closed\n  ssh: ")
         .reports("rank 1 on node2 exited with status 5")
-        .reports("cannot reach node2: no word from it for 4 s");
+        .reports("cannot reach node2: no word from it for 10 s");
 }
 
 #[test]

@@ -122,12 +122,12 @@ fn stray_connections_to_any_port_of_a_job_are_dropped() {
 fn a_cut_link_ends_the_job_whether_idle_or_busy() {
     let script = r#"
         run="$0 -H node1,node2 --no-deadlock-check --mca btl_tcp_link_timeout 4"
-        $run $1 tag &
-        until ip netns exec node1 ss -Ht state established | grep -q 10.77.0.2:; do sleep 0.1; done
-        sleep 1
+        $run $1 connected >/run/log &
+        under_way
         ip netns exec node1 ip route add blackhole 10.77.0.2
         wait $!
         ip netns exec node1 ip route delete blackhole 10.77.0.2
+        rm /run/log
         $run $2 >/run/log &
         under_way
         for n in 1 2; do bridge link set dev to-node$n isolated on; done
@@ -142,7 +142,7 @@ fn a_cut_link_ends_the_job_whether_idle_or_busy() {
 #[test]
 fn a_killed_host_ends_the_job_and_is_named() {
     let script = r#"
-        $0 -H node1,node2 --host-timeout 4 $1 >/run/log &
+        $0 -H node1,node2 --host-timeout 10 $1 >/run/log &
         under_way
         ip link set to-node2 down
         kill -9 $(ip netns pids node2)
@@ -151,5 +151,5 @@ fn a_killed_host_ends_the_job_and_is_named() {
         while grep -qsx endless /proc/[0-9]*/comm; do sleep 0.1; done"#;
     let script = format!("{UNDER_WAY}{script}");
     let Some(outcome) = with_hosts(&script, &["transport/endless"]) else { return };
-    outcome.never_says("status 0").reports("cannot reach node2: no word from it for 4 s");
+    outcome.never_says("status 0").reports("cannot reach node2: no word from it for 10 s");
 }

@@ -17,7 +17,8 @@ fn the_heat_example_gets_the_right_answer_on_uneven_strips() {
 #[test]
 fn the_heat_example_is_clean_under_valgrind() {
     let Some(valgrind) = tool("valgrind") else { return };
-    let heat = Installation::shared().compile(&repository().join("examples/heat.c"), "heat", &[]);
+    let source = repository().join("examples/heat.c");
+    let heat = Installation::shared().compile(&source, "heat-under-valgrind", &[]);
     Job::executable(Installation::shared(), valgrind)
         .arg("--quiet")
         .arg("--leak-check=full")
