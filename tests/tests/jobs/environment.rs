@@ -13,6 +13,11 @@ fn sessions_start_again_and_live_beside_the_world() {
 }
 
 #[test]
+fn an_exit_handler_may_still_use_mpi() {
+    Job::new("environment/exit_handler").run().succeeds().prints("finalised").is_quiet();
+}
+
+#[test]
 fn error_strings_name_the_cause() {
     Job::new("environment/errors").run().succeeds();
 }

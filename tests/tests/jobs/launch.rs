@@ -284,6 +284,7 @@ fn open_mpis_launcher_can_stand_in() {
     };
     let library = open_mpi.join("lib/libpmix.so.2");
     launch(&library, "launch/ring", "").succeeds().prints("rank 2 of 3 runs program 0");
+    launch(&library, "environment/exit_handler", "").succeeds();
     launch(&library, "launch/fate", "all-abort").exits_with(7);
     launch(Path::new("absent.so"), "launch/ring", "").fails().reports("pmix_library");
 }

@@ -30,7 +30,8 @@ thread_local! {
 }
 
 pub(super) fn remember(error: &Error) {
-    LATEST.set(Some(error.clone()));
+    // An exit handler runs when its thread's variables are gone, and does without the cause.
+    _ = LATEST.try_with(|latest| latest.replace(Some(error.clone())));
 }
 
 pub fn class_of(code: i32) -> Result<i32> {
@@ -50,9 +51,8 @@ pub fn string_of(code: i32) -> Result<String> {
             .clone()
             .unwrap_or_default());
     };
-    let cause = LATEST.with_borrow(|latest| {
-        latest.as_ref().filter(|error| error.class().0 == code).map(|error| format!(" ({error})"))
-    });
+    let latest = LATEST.try_with(|latest| latest.borrow().clone()).ok().flatten();
+    let cause = latest.filter(|error| error.class().0 == code).map(|error| format!(" ({error})"));
     Ok(format!("{}: {meaning}{}", name_of(code), cause.unwrap_or_default()))
 }
 

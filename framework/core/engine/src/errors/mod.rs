@@ -4,6 +4,7 @@ pub mod codes;
 mod handler;
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 pub use handler::{Errhandler, HandlerSlot};
@@ -14,8 +15,10 @@ use tessera_sdk::Error;
 use crate::{Communicator, Object};
 
 thread_local! {
-    /// Where the failing call of this thread wants its error to go.
-    static BLAMED: Cell<Option<Rc<dyn Reporter>>> = const { Cell::new(None) };
+    /// Where the failing call of this thread wants its error to go. It is empty between calls,
+    /// and is never dropped, so that exit handlers can use it.
+    static BLAMED: ManuallyDrop<Cell<Option<Rc<dyn Reporter>>>> =
+        const { ManuallyDrop::new(Cell::new(None)) };
 }
 
 /// An object that has an error handler.
@@ -33,7 +36,7 @@ pub trait Reporter {
 /// are.
 #[cold]
 pub fn blame(reporter: Rc<dyn Reporter>) {
-    BLAMED.set(Some(reporter));
+    BLAMED.with(|blamed| blamed.set(Some(reporter)));
 }
 
 /// Hands the error of a failed call to its handler, and returns the call's error code.
@@ -41,7 +44,8 @@ pub fn blame(reporter: Rc<dyn Reporter>) {
 pub fn report(call: &'static str, error: Error, reporter: Option<Rc<dyn Reporter>>) -> i32 {
     let error = error.context(call);
     codes::remember(&error);
-    raise(&*BLAMED.take().or(reporter).unwrap_or_else(process_reporter), &error)
+    let blamed = BLAMED.with(|blamed| blamed.take());
+    raise(&*blamed.or(reporter).unwrap_or_else(process_reporter), &error)
 }
 
 /// Where errors go that belong to no object: to `MPI_COMM_SELF`, or to the end of the job while

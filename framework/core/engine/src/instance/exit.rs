@@ -19,10 +19,10 @@ pub fn abort(status: i32, message: &str) -> ! {
 /// Arranges to leave at exit and no sooner, since a session may always start again.
 pub(super) fn leave_job_at_exit() {
     extern "C" fn leave() {
-        if let Some(library) =
-            INSTANCE.library.get().filter(|library| library.pid == std::process::id())
-            && !is_running()
-        {
+        let own = INSTANCE.library.get().filter(|library| library.pid == std::process::id());
+        if is_running() {
+            INSTANCE.has_missed_exit.set(true);
+        } else if let Some(library) = own {
             crate::hooks::finish_at_exit();
             library.job.leave();
         }

@@ -26,6 +26,8 @@ struct Instance {
     library: OnceCell<Library>,
     users: Cell<usize>,
     has_ended: Cell<bool>,
+    /// Our exit handler found MPI running, which one of the program's may still finalise.
+    has_missed_exit: Cell<bool>,
     thread_level: Cell<i32>,
 }
 
@@ -33,6 +35,7 @@ static INSTANCE: Global<Instance> = Global::new(Instance {
     library: OnceCell::new(),
     users: Cell::new(0),
     has_ended: Cell::new(false),
+    has_missed_exit: Cell::new(false),
     thread_level: Cell::new(0),
 });
 
@@ -77,6 +80,9 @@ pub fn release() -> Result<()> {
         entry::set_direct(false);
         progress::tell_final_traffic();
         library()?.job.set_active(false);
+        if INSTANCE.has_missed_exit.take() {
+            exit::leave_job_at_exit();
+        }
     }
     Ok(())
 }
