@@ -14,6 +14,17 @@ static void fill(int *values, int count, int first) {
     for (int i = 0; i < count; i++) values[i] = first + i;
 }
 
+/* The root reports it, and the ranks stay in step. */
+static void mismatched_reduce(int rank, int root_count, int other_count) {
+    int sum;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    int code = MPI_Reduce(out, in, rank ? other_count : root_count, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+    CHECK(rank != 0 || code != MPI_SUCCESS);
+    CHECK_ERROR(MPI_Barrier(MPI_COMM_WORLD), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);
+    CHECK_EQUAL(sum, 1);
+}
+
 int main(int argc, char **argv) {
     int rank, turn = 0;
     MPI_Op operation;
@@ -37,6 +48,9 @@ int main(int argc, char **argv) {
             for (int i = 0; i < 2 * count; i++) CHECK_EQUAL(in[i], turn + 7 * (i / count) + rank * count + i % count);
         }
     }
+    mismatched_reduce(rank, LONGEST, LONGEST - 1);
+    mismatched_reduce(rank, 1, LONGEST);
+    mismatched_reduce(rank, LONGEST, 1);
     MPI_Op_free(&operation);
     MPI_Finalize();
     return 0;

@@ -93,6 +93,10 @@ async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
         } else {
             round.post(signature);
             if !is_root {
+                // A rank that went on with a size of its own would wait for a root that has left.
+                if piece.start == 0 && piece.end < send.count() {
+                    round.wait_for_all(signature, |_| Span::EMPTY).await?;
+                }
                 continue;
             }
             round.wait_for_all(signature, |peer| round.lane(peer, room)).await?;
