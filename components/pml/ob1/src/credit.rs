@@ -31,6 +31,8 @@ pub struct Account {
     until_repayment: Cell<isize>,
     /// The most that the peer may have outstanding.
     window: Cell<usize>,
+    /// The part of the window that came from the reserve.
+    borrowed: Cell<usize>,
     /// What `until_repayment` counts down from.
     instalment: Cell<isize>,
 }
@@ -53,13 +55,13 @@ impl Bank {
             available: Cell::new(window as isize),
             until_repayment: instalment.into(),
             window: window.into(),
+            borrowed: 0.into(),
             instalment: instalment.into(),
         }
     }
 
     pub fn close(&self, account: &Account) {
-        self.reserve
-            .update(|reserve| reserve + account.window.get().saturating_sub(self.first_window));
+        self.reserve.update(|reserve| reserve + account.borrowed.get());
     }
 
     /// Gives more room, if it can, to a peer that lacked the credit for a message of `size` bytes.
@@ -68,6 +70,7 @@ impl Bank {
         let growth = enough.saturating_sub(account.window.get()).min(self.reserve.get());
         self.reserve.update(|reserve| reserve - growth);
         account.window.update(|window| window + growth);
+        account.borrowed.update(|borrowed| borrowed + growth);
         account.until_repayment.update(|left| left - growth as isize);
     }
 }
@@ -136,6 +139,16 @@ mod tests {
         assert_eq!(repayments.count(), 3);
         repay(&account);
         assert_eq!(flood(&account, 1000), held);
+    }
+
+    #[test]
+    fn a_guest_returns_what_it_took_from_the_reserve() {
+        let bank = Bank::with_limit(128 << 20, 2);
+        let account = bank.open(false);
+        bank.widen(&account, 64 << 10);
+        assert!(bank.reserve.get() < 64 << 20);
+        bank.close(&account);
+        assert_eq!(bank.reserve.get(), 64 << 20);
     }
 
     #[test]
