@@ -23,5 +23,5 @@ pub use host::{host_name, memory_domain, random_id, stable_hash};
 pub use job::Job;
 pub use launcher::{PmiVersion, Preferences};
 pub use layout::Layout;
-pub use process::exit_status_of_abort;
+pub use process::{exit_status_of_abort, unblock_signals};
 pub use segment::{Segment, serve_segments};

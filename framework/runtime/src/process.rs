@@ -1,6 +1,7 @@
 //! The parts of this process that the C library and the launcher set up.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::ptr;
 
@@ -28,6 +29,17 @@ pub fn adopt_socket(number: RawFd) -> Option<OwnedFd> {
     fcntl_setfd(socket, FdFlags::CLOEXEC).ok()?;
     // SAFETY: it is open and was inherited for us; the flag just set keeps it from a second owner.
     Some(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Lets through the signals that a launcher's parent left blocked. Without `SIGCHLD` it would never
+/// notice that its ranks have ended.
+pub fn unblock_signals() {
+    let mut none = MaybeUninit::uninit();
+    // SAFETY: the first call fills in the set that the second reads.
+    unsafe {
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut());
+    }
 }
 
 /// Makes C's `stdout` flush each line into the launcher's pipe, as it would to a terminal, so

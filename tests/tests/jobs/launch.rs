@@ -193,6 +193,12 @@ fn a_status_after_finalising_lets_the_others_finish() {
 }
 
 #[test]
+fn signals_that_the_caller_has_blocked_hide_no_exit() {
+    around_mpirun("env --block-signal $0 -n 2 sh -c 'exec >&- 2>&-; sleep 0.2; exit 5'")
+        .exits_with(5);
+}
+
+#[test]
 fn ranks_behind_a_wrapper_die_with_the_launcher() {
     let fate = Installation::shared().program("launch/fate");
     for signal in [Signal::KILL, Signal::TERM] {

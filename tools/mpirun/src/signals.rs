@@ -14,6 +14,7 @@ pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 impl Signals {
     /// Catches `signals`, except those that `nohup` or a shell has set to be ignored.
     pub fn catch(signals: &[i32]) -> io::Result<Self> {
+        tessera_runtime::unblock_signals();
         let ignored = ignored_signals();
         let wanted = |&&signal: &&i32| signal == libc::SIGCHLD || ignored >> (signal - 1) & 1 == 0;
         let (read, write) = UnixStream::pair()?;

@@ -25,6 +25,7 @@ pub fn run(options: &Options, plan: Plan, door: Door) -> Result<ExitCode> {
     if options.map {
         show_hosts(&plan);
     }
+    tessera_runtime::unblock_signals();
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1])?;
     let launchers =
         commands.into_iter().map(|mut it| it.spawn().context("cannot run mpirun").map(Some));
