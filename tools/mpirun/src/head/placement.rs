@@ -120,8 +120,22 @@ impl Hosts {
         total(&self.pool)
     }
 
-    /// Returns the programs with their numbers of ranks, and the host of each rank.
+    /// Returns the programs with their numbers of ranks, and the host of each rank. A job that does
+    /// not fit takes no slot.
     pub fn place(
+        &mut self,
+        demands: Vec<Demand>,
+        options: &JobOptions,
+    ) -> Result<(Vec<Program>, Vec<HostId>)> {
+        let before: Vec<_> = self.hosts.iter().map(|it| (it.load, it.has_had_ranks)).collect();
+        self.place_in_turn(demands, options).inspect_err(|_| {
+            for (id, host) in self.hosts.iter_mut().enumerate() {
+                (host.load, host.has_had_ranks) = before.get(id).copied().unwrap_or_default();
+            }
+        })
+    }
+
+    fn place_in_turn(
         &mut self,
         demands: Vec<Demand>,
         options: &JobOptions,
@@ -337,5 +351,17 @@ mod tests {
     fn max_slots_is_a_hard_limit() {
         let message = place("m:2", "-n 3 x").unwrap_err().to_string();
         assert_eq!(message, "max_slots leaves room for only 2 of 3 ranks");
+    }
+
+    #[test]
+    fn a_refused_job_leaves_its_slots_free() {
+        let options = CommandLine::parse(["x".into()].into_iter()).unwrap().job;
+        let mut hostfile = parse_host_list("m:2").unwrap();
+        hostfile[0].max_slots = Some(2);
+        let mut hosts = Hosts::with_cores(3, &hostfile);
+        let demand = |ranks| Demand { program: Program::default(), ranks, hosts: Vec::new() };
+        assert!(hosts.place(vec![demand(Some(3))], &options).is_err());
+        assert_eq!(hosts.in_use().count(), 0);
+        assert_eq!(hosts.place(vec![demand(Some(2))], &options).unwrap().1.len(), 2);
     }
 }
