@@ -75,8 +75,8 @@ fn ranks_get_their_variables_and_folder() {
 #[test]
 fn option_files_read_as_people_save_them() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("tune"), "\u{feff}# mine\r\n-x A='a b' --mca pml ob1\r\n")
-        .unwrap();
+    let tune = "\u{feff}# mine\r\n-x A='a b' --mca pml ob1\r\nbtl = self # it's not -x A=c\r\n";
+    std::fs::write(folder.path().join("tune"), tune).unwrap();
     std::fs::write(folder.path().join("hosts"), "localhost slots=2\r\n\r\n127.0.0.1:1\r\n")
         .unwrap();
     std::fs::write(folder.path().join("app"), "# all slots\nprintenv A\n").unwrap();

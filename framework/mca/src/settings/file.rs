@@ -150,7 +150,7 @@ fn parse_options(text: &str) -> Result<Vec<(String, String)>, String> {
             "--mca" | "-mca" | "--gmca" | "-gmca" => pairs.push((operand()?, operand()?)),
             // These are for the launcher.
             "--prtemca" | "--pmixmca" => _ = (operand()?, operand()?),
-            "-x" => _ = operand()?,
+            "-x" | "--x" => _ = operand()?,
             _ => return Err(format!("expected --mca or -x, not {option:.60?}")),
         }
     }

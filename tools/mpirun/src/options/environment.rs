@@ -71,6 +71,9 @@ impl ProgramOptions {
 
 /// Applies the `-x` options on a line of a tune file. The library reads the rest.
 fn read_exports(line: &str, variables: &mut Vec<Variable>) -> Result<()> {
+    if !line.starts_with('-') {
+        return Ok(());
+    }
     let mut words = text_file::words(line)?.into_iter();
     while let Some(word) = words.next() {
         match word.as_str() {
