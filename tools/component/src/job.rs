@@ -109,7 +109,9 @@ impl<'a> Bench<'a> {
 
     fn job(&self, rule: &Rule) -> Command {
         let Self { framework, name, options, .. } = self;
-        let mut mpirun = self.tool("mpirun");
+        // It stays in the user's folder, where the files that their options name are.
+        let mut mpirun = Command::new(self.tools.join("mpirun"));
+        mpirun.arg("--wdir").arg(self.folder.path());
         mpirun.args(["-n", &rule.ranks.to_string(), "--timeout", &options.timeout.to_string()]);
         self.selecting(&mut mpirun, &framework.list(name, rule.ranks));
         mpirun.args(["--mca", &format!("{framework}_{name}_priority"), &i32::MAX.to_string()]);

@@ -3,9 +3,9 @@
 use std::fs;
 
 use tempfile::TempDir;
-use tessera_tests::{Installation, Outcome};
+use tessera_tests::{Installation, Outcome, Run};
 
-use super::author::{Crate, check, edit};
+use super::author::{Crate, check, edit, tool};
 use crate::selection::samples;
 
 const PLATFORM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/platforms/cluster.xml");
@@ -49,6 +49,17 @@ fn ours_keep_the_rules(framework: &str) {
         checked += 1;
     }
     assert!(checked > 0, "no {framework} component is installed");
+}
+
+#[test]
+fn options_for_mpirun_name_files_in_the_users_folder() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("hosts"), "localhost\n").unwrap();
+    let plugin = Installation::shared().prefix().join("lib/tessera/mca_io_posix.so");
+    let mut check = tool();
+    check.current_dir(&folder).arg("check").arg(plugin).args(["--", "--hostfile", "hosts"]);
+    check.run_within(600).succeeds();
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
 
 macro_rules! our_components {
