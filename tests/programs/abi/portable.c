@@ -179,6 +179,20 @@ static void half_precision(void) {
 #endif
 }
 
+static void every_hint_can_be_read(void) {
+    char key[MPI_MAX_INFO_KEY + 1];
+    int keys, length, is_found;
+    MPI_Info hints;
+    MPI_Comm_get_info(WORLD, &hints);
+    MPI_Info_get_nkeys(hints, &keys);
+    for (int i = 0; i < keys; i++) {
+        MPI_Info_get_nthkey(hints, i, key);
+        MPI_Info_get_valuelen(hints, key, &length, &is_found);
+        CHECK(is_found);
+    }
+    MPI_Info_free(&hints);
+}
+
 int main(void)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -193,6 +207,7 @@ int main(void)
     attributes();
     datatypes();
     graphs();
+    every_hint_can_be_read();
     windows();
     files();
     int major, minor;

@@ -15,6 +15,9 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_strict_persistent_collective_ordering",
 ];
 
+/// Open MPI's interface cannot return a longer key, so no default is reported for one.
+const LONGEST_PORTABLE_KEY: usize = 35;
+
 pub fn comm_set_info(comm: &Communicator, hints: Option<&Rc<Info>>) -> Result<()> {
     for key in ASSERTIONS {
         if let Some(value) = hints.and_then(|hints| hints.flag(key)) {
@@ -26,8 +29,9 @@ pub fn comm_set_info(comm: &Communicator, hints: Option<&Rc<Info>>) -> Result<()
 
 pub fn comm_get_info(comm: &Communicator) -> Result<InfoId> {
     let defaults = ASSERTIONS
-        .map(|key| (key, "false"))
         .into_iter()
+        .filter(|key| key.len() <= LONGEST_PORTABLE_KEY)
+        .map(|key| (key, "false"))
         .chain([("mpi_memory_alloc_kinds", Info::MEMORY_KINDS)]);
     let info = Info::from_iter(defaults);
     for (key, value) in comm.hints.entries() {
