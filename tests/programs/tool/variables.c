@@ -71,7 +71,9 @@ static void categories(void)
     OK(MPI_T_category_get_num_events(loud, &events));
     CHECK(!strcmp(help, "Announces barriers."));
     CHECK(controls == 3 && variables == 2 && events == 1 && children == 0);
-    OK(MPI_T_category_get_info(coll, NULL, NULL, NULL, NULL, NULL, NULL, &children));
+    length = -1; /* Without a buffer it is only an output. */
+    OK(MPI_T_category_get_info(coll, NULL, &length, NULL, NULL, NULL, NULL, &children));
+    CHECK_EQUAL(length, sizeof "coll");
     OK(MPI_T_category_get_categories(coll, 16, members));
     for (int i = 0; i < children && i < 16; i++) found += members[i] == loud;
     CHECK_EQUAL(found, 1);

@@ -15,11 +15,20 @@ pub(super) fn check_lengths(entry: &Entry, steps: &mut Steps) {
         });
         let value = match kind {
             _ if !is_length => continue,
+            // It is checked as its string is written, since it means nothing if that is null.
+            Kind::Capacity if is_of_optional_string(entry, name) => continue,
             Kind::Capacity => format!("scalars::read_or::<Int>({name}, 0)"),
             _ => name.clone(),
         };
         steps.check_lengths.push(format!("let {name}_length = {};", length(&value, name)));
     }
+}
+
+fn is_of_optional_string(entry: &Entry, capacity: &str) -> bool {
+    entry.parameters().any(|text| {
+        let is_sized = matches!(&text.length, Length::Of(length) if length == capacity);
+        is_sized && text.optional && text.kind == Kind::String
+    })
 }
 
 /// Adds the steps for a parameter that the body takes as an argument.

@@ -74,9 +74,10 @@ pub unsafe fn write_sized(
     let ending = i32::from(chars.fortran_len.is_none());
     // SAFETY: the crate's contract.
     unsafe {
-        let size =
-            arrays::length(scalars::read_or::<Int>(capacity, 0).into(), "the buffer's length")?;
-        if size > 0 && !(optional && chars.pointer.is_null()) {
+        let is_declined = optional && chars.pointer.is_null();
+        let size = if is_declined { 0 } else { scalars::read_or::<Int>(capacity, 0) };
+        let size = arrays::length(size.into(), "the buffer's length")?;
+        if size > 0 {
             write(chars, size - ending as usize, text)?;
         }
         scalars::write::<Int>(capacity, length(text).saturating_add(ending), chars.name)
