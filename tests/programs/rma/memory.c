@@ -1,6 +1,9 @@
 /* Where a window's memory lies, and what the window says about itself. */
 #include <stdint.h>
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "window.h"
 
 static MPI_Info hint(const char *key, const char *value) {
@@ -51,6 +54,15 @@ static void alignment_is_honoured(void) {
     CHECK_EQUAL((uintptr_t)base % 65536, 0);
     MPI_Free_mem(base);
     MPI_Info_free(&info);
+}
+
+static void a_large_allocation_is_given_back(void) {
+    void *large, *small;
+    MPI_Alloc_mem(40 << 20, MPI_INFO_NULL, &large);
+    MPI_Alloc_mem(8, MPI_INFO_NULL, &small);
+    MPI_Free_mem(large);
+    CHECK(msync((void *)((uintptr_t)large & -(uintptr_t)getpagesize()), 1, MS_ASYNC) != 0);
+    MPI_Free_mem(small);
 }
 
 /* More than fit the shared segments, freed in another order than they were made. */
@@ -152,6 +164,7 @@ int main(void) {
     join(MPI_THREAD_SINGLE);
     if (is_on_one_host) shared_parts_abut();
     units_are_the_targets();
+    a_large_allocation_is_given_back();
     alignment_is_honoured();
     allocations_stay_apart();
     others_see_only_shared_memory(USER, 0);

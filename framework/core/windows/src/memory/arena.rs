@@ -34,7 +34,9 @@ pub fn allocate(size: usize, alignment: usize) -> Option<*mut u8> {
     let (size, alignment) = (size.max(1), alignment.max(ALIGNMENT));
     let host = instance::host().ok().filter(|host| host.local_size() > 1)?;
     let mut arenas = ARENAS.borrow_mut();
-    if let Some(address) = arenas.iter_mut().find_map(|arena| arena.take(size, alignment)) {
+    // A small allocation would keep a large arena alive.
+    let mut small = arenas.iter_mut().filter(|arena| arena.segment.size() <= LARGEST_KEPT);
+    if let Some(address) = small.find_map(|arena| arena.take(size, alignment)) {
         return Some(address);
     }
     if arenas.len() >= MPI_ALLOC_MEM_SEGMENTS.get() as usize {
