@@ -67,6 +67,14 @@ int main(int argc, char **argv) {
     MPI_File_read_at_all(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     CHECK(system_calls() - before >= BLOCKS);
 
+    MPI_Info_free(&hints);
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "romio_cb_read", "disable");
+    MPI_Info_set(hints, "collective_buffering", "true");
+    MPI_File_set_info(file, hints);
+    check_hint(file, "romio_cb_read", "disable");
+    check_hint(file, "romio_cb_write", "automatic");
+
     MPI_File_close(&file);
     MPI_Finalize();
     return 0;

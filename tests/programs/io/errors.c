@@ -110,6 +110,12 @@ static void bad_arguments(void) {
     CHECK_ERROR(MPI_File_seek(file, -1, MPI_SEEK_SET), MPI_ERR_ARG);
     CHECK_ERROR(MPI_File_seek_shared(file, 0, 12345), MPI_ERR_ARG);
     CHECK_ERROR(MPI_File_read_all_end(file, data, IGNORE), MPI_ERR_IO);
+    MPI_File_seek(file, 0, MPI_SEEK_SET);
+    CHECK_ERROR(MPI_File_read_all_begin(file, data, 2, MPI_INT), MPI_SUCCESS);
+    CHECK_ERROR(MPI_File_read_all_begin(file, data, 5, MPI_INT), MPI_ERR_IO);
+    CHECK_ERROR(MPI_File_read_all_end(file, data, IGNORE), MPI_SUCCESS);
+    MPI_File_get_position(file, &bytes);
+    CHECK_EQUAL(bytes, 2);
     CHECK_ERROR(MPI_File_set_view(file, 0, MPI_DOUBLE, MPI_INT, "native", NO_INFO), MPI_ERR_TYPE);
     CHECK_ERROR(MPI_File_set_size(file, 10), MPI_SUCCESS);
     CHECK_ERROR(MPI_File_preallocate(file, 5000), MPI_SUCCESS);

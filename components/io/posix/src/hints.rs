@@ -49,7 +49,10 @@ impl Hints {
     }
 
     pub fn with(mut self, hints: &[Hint]) -> Self {
-        for hint in hints {
+        // The hint for both directions goes first, so that those for one direction refine it.
+        let (general, others): (Vec<_>, Vec<_>) =
+            hints.iter().partition(|hint| hint.key() == "collective_buffering");
+        for hint in general.into_iter().chain(others) {
             if self.apply(hint.key(), hint.value().trim()).is_none() && self.is_heeded {
                 warn!("ignoring the hint {}, which cannot be \"{}\"", hint.key(), hint.value());
             }

@@ -104,6 +104,9 @@ impl Access {
     pub fn begin(mut self) -> Result<()> {
         let (file, direction, place) = (self.file.clone(), self.direction, self.place);
         if file.split_collective.get().is_some() {
+            if let (Place::OwnAll, Ok(data)) = (place, &self.data) {
+                file.position.update(|position| position - data.etypes);
+            }
             self.data =
                 Err(error!(IO, "another split collective on {} has not ended", file.describe()));
         }
