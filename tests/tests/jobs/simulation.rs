@@ -141,6 +141,17 @@ fn traces_and_profiles_are_in_virtual_time() {
 }
 
 #[test]
+fn each_program_has_a_profile_of_its_own() {
+    let folder = tempdir().unwrap();
+    let mut command = scene("one_message", "-np 2 -profile --cfg=smpi/display-timing:yes,");
+    command.args(["::", "-np", "2"]).arg(program("simulation/times")).arg("one_message");
+    command.current_dir(&folder).run().succeeds();
+    for page in ["tessera-profile.html", "tessera-profile.1.html"] {
+        assert!(folder.path().join(page).exists(), "no {page}");
+    }
+}
+
+#[test]
 fn large_messages_arrive_whole_or_truncated() {
     scene("large", "-np 2").run().succeeds();
 }

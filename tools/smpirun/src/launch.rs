@@ -121,7 +121,7 @@ fn mpirun(
     Ok(mpirun)
 }
 
-/// The parameters for a trace and a profile. Later programs' traces get their number as a suffix.
+/// The parameters for a trace and a profile.
 fn hooks(options: &Options, number: usize) -> Vec<(&'static str, OsString)> {
     let (mut hooks, mut parameters) =
         (Vec::from_iter(options.profile.then_some("profile")), Vec::new());
@@ -131,17 +131,26 @@ fn hooks(options: &Options, number: usize) -> Vec<(&'static str, OsString)> {
             (true, _) => ("paje", "smpi_simgrid.trace"),
             _ => ("auto", ""),
         };
-        let mut file = options.trace_file.clone().unwrap_or(PathBuf::from(usual_file));
-        if number > 0 {
-            let extension = file.extension().unwrap_or_default().to_owned();
-            file = file.with_extension(number.to_string()).with_added_extension(extension);
-        }
+        let file = numbered(options.trace_file.clone().unwrap_or(usual_file.into()), number);
         hooks.push("trace");
         parameters
             .extend([("hook_trace_format", format.into()), ("hook_trace_output", file.into())]);
     }
+    if options.profile && number > 0 {
+        let page = numbered("tessera-profile.html".into(), number);
+        parameters.push(("hook_profile_output", page.into()));
+    }
     parameters.extend((!hooks.is_empty()).then(|| ("hook", hooks.join(",").into())));
     parameters
+}
+
+/// A later program's file has that program's number before its ending.
+fn numbered(file: PathBuf, number: usize) -> PathBuf {
+    if number == 0 {
+        return file;
+    }
+    let extension = file.extension().unwrap_or_default();
+    file.with_extension(number.to_string()).with_added_extension(extension)
 }
 
 fn show_hosts(plan: &Plan) {

@@ -41,7 +41,8 @@ impl Plan {
             let place = || format!("{}:{}", path.display(), setting.line);
             config.set(&setting.key, &setting.value).with_context(place)?;
         }
-        for setting in options.cfg.iter().flat_map(|settings| settings.split([' ', ','])) {
+        let settings = options.cfg.iter().flat_map(|settings| settings.split([' ', ',']));
+        for setting in settings.filter(|setting| !setting.is_empty()) {
             let parts = setting.split_once(':');
             let (key, value) = parts.with_context(|| format!("`{setting}` is not KEY:VALUE"))?;
             config.set(key, value)?;
