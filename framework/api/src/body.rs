@@ -138,7 +138,7 @@ fn value_type(kind: Kind) -> String {
         Seconds => "f64",
         Status => "Status",
         Buffer | Storage | Memory | Detached | AnyLogical | UserData => "Address",
-        Object => "BoundObject",
+        Object => "Address",
         String | Label | StringLength => "String",
         Word | Arguments => "OsString",
         Words => "Vec<OsString>",

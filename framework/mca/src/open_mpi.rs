@@ -13,7 +13,7 @@ const WITHOUT_MEANING: &str = "
     btl_base_warn_component_unused btl_sm_backing_directory btl_sm_single_copy_mechanism
     btl_tcp_port_min_v4 btl_tcp_port_range_v4 coll_tuned_use_dynamic_rules mca_base_env_list
     mpi_cuda_support mpi_leave_pinned mpi_oversubscribe mpi_param_check mpi_preconnect_all
-    mpi_warn_on_fork mpi_yield_when_idle";
+    mpi_warn_on_fork";
 
 /// The starts of parameters' names: theirs, ours.
 const RENAMED: [(&str, &str); 3] = [

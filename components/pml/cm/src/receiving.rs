@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use tessera_fabric::{Block, Failure, Memory, Peer, Work};
-use tessera_matching::Key;
+use tessera_matching::{Key, check_whole_values};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Buffer, Result, error, fail};
+use tessera_sdk::{Buffer, Result, error};
 
 use crate::engine::{Engine, Purpose};
 use crate::payload::Cursor;
@@ -41,7 +41,9 @@ impl Engine {
     pub fn deliver(&mut self, sender: &Rc<Peer>, head: &Head, data: &[u8], wanted: Wanted) {
         let Wanted { buffer, completer } = wanted;
         let size = buffer.size().min(head.size as usize);
-        let cursor = match check_whole_values(&buffer, head).and_then(|()| self.cursor(&buffer)) {
+        let cursor = match check_whole_values(&buffer, head.source, head.size as usize)
+            .and_then(|()| self.cursor(&buffer))
+        {
             Ok(cursor) => cursor,
             Err(error) => {
                 self.discard(sender, head);
@@ -161,22 +163,4 @@ impl Engine {
 
 fn envelope(head: &Head, size: usize) -> Envelope {
     Envelope { source: head.source, tag: head.tag, size }
-}
-
-/// Refuses a message that ends inside a value of a type with gaps, as one of other types may.
-fn check_whole_values(buffer: &Buffer<'_>, head: &Head) -> Result<()> {
-    let Some(gapped) = buffer.datatype().filter(|datatype| !datatype.layout.is_dense) else {
-        return Ok(());
-    };
-    let (primitive, size) = (gapped.layout.primitive, head.size as usize);
-    let is_cut = primitive.pair().is_none() && size.checked_rem(primitive.size()).unwrap_or(0) != 0;
-    if is_cut && size < buffer.size() {
-        fail!(
-            TYPE,
-            "the message from rank {} has {size} bytes, but the datatype holds values of {}",
-            head.source,
-            primitive.size()
-        );
-    }
-    Ok(())
 }

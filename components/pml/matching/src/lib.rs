@@ -6,12 +6,14 @@
 //! older than listed ones.
 
 mod chains;
+mod fit;
 mod key;
 mod posted;
 #[cfg(test)]
 mod tests;
 mod unexpected;
 
+pub use fit::check_whole_values;
 pub use key::Key;
 pub use posted::Posted;
 pub use unexpected::Unexpected;

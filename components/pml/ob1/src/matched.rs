@@ -1,8 +1,8 @@
 //! A receive from its match to its end.
 
-use tessera_matching::Key;
+use tessera_matching::{Key, check_whole_values};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Buffer, Error, Result, Span, error, fail};
+use tessera_sdk::{Error, Result, Span, error};
 
 use crate::Ob1;
 use crate::payload::Cursor;
@@ -32,7 +32,8 @@ struct Discard {
 impl Ob1 {
     #[inline]
     pub fn begin(&self, key: Key, size: usize, Wanted { buffer, completer }: Wanted) -> Receive {
-        let cursor = check_whole_values(&buffer, key, size).and_then(|()| self.cursor(&buffer));
+        let cursor =
+            check_whole_values(&buffer, key.source, size).and_then(|()| self.cursor(&buffer));
         let cursor = cursor.map_err(|error| Discard { position: 0, error });
         Receive {
             key,
@@ -69,26 +70,6 @@ impl Ob1 {
         };
         completer.failed(envelope, error);
     }
-}
-
-/// Refuses a message that ends inside a value of a type with gaps, as one of other types may.
-/// Contiguous buffers take any bytes, since their short paths have no time to ask.
-#[inline]
-fn check_whole_values(buffer: &Buffer<'_>, key: Key, size: usize) -> Result<()> {
-    let Some(gapped) = buffer.datatype().filter(|datatype| !datatype.layout.is_dense) else {
-        return Ok(());
-    };
-    let primitive = gapped.layout.primitive;
-    let is_cut = primitive.pair().is_none() && size.checked_rem(primitive.size()).unwrap_or(0) != 0;
-    if is_cut && size < buffer.size() {
-        fail!(
-            TYPE,
-            "the message from rank {} has {size} bytes, but the datatype holds values of {}",
-            key.source,
-            primitive.size()
-        );
-    }
-    Ok(())
 }
 
 impl Receive {

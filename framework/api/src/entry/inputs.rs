@@ -63,8 +63,9 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
             return format!("<Location<A>>::decode({name})");
         }
         (Kind::Buffer, _) => return format!("<{codec}>::decode({name})"),
-        (Kind::AnyLogical | Kind::UserData, _) => return format!("Address({name}.cast())"),
-        (Kind::Object, _) => return format!("&scalars::AnyHandle::<A>::new({name})"),
+        (Kind::AnyLogical | Kind::UserData | Kind::Object, _) => {
+            return format!("Address({name}.cast())");
+        }
         (Kind::Attribute(width), _) => {
             return format!("attributes::read::<A>({name}, Width::{width:?})");
         }

@@ -1,14 +1,11 @@
 //! Single values that the user passes by address.
 #![allow(unsafe_code)]
 
-use std::marker::PhantomData;
-
-use tessera_arguments::{Id, Kind, ReadHandle};
+use tessera_arguments::Id;
 use tessera_sdk::{Error, Result, error};
 
-use crate::abi::RawHandle;
+use crate::Pointer;
 use crate::codec::Codec;
-use crate::{Abi, Pointer};
 
 /// Refuses a null pointer.
 #[inline(always)]
@@ -76,27 +73,4 @@ pub unsafe fn clear<C: Codec<Value: Id>>(pointer: Pointer, name: &'static str) -
 #[inline(never)]
 pub(crate) fn too_large(name: &str) -> Error {
     error!(VALUE_TOO_LARGE, "the value for {name} does not fit an int; use the large-count form")
-}
-
-/// MPI_T's pointer to a handle of any kind.
-pub struct AnyHandle<A>(Pointer, PhantomData<A>);
-
-impl<A: Abi> AnyHandle<A> {
-    pub unsafe fn new(pointer: Pointer) -> Self {
-        Self(pointer, PhantomData)
-    }
-}
-
-impl<A: Abi> ReadHandle for AnyHandle<A> {
-    fn read(&self, kind: Kind) -> Result<u32> {
-        require(self.0, "obj_handle")?;
-        // SAFETY: it points to a handle of the kind that the variable is bound to.
-        let raw = unsafe {
-            match kind {
-                Kind::File => self.0.cast::<A::File>().read().widen(),
-                _ => self.0.cast::<A::Handle>().read().widen(),
-            }
-        };
-        Ok(A::decode_handle(kind, raw))
-    }
 }

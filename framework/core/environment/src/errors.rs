@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::ERRHANDLER_NULL;
 use tessera_arguments::{ErrhandlerId, ErrorCallback, Kind};
-use tessera_engine::{Communicator, Errhandler, Object, Reporter, Session, codes, raise};
-use tessera_sdk::{Error, ErrorClass, Result};
+use tessera_engine::{Communicator, Errhandler, Object, Session, call_errhandler, codes};
+use tessera_sdk::Result;
 
 pub fn comm_create_errhandler(callback: ErrorCallback) -> Result<ErrhandlerId> {
     Errhandler::create(Kind::Comm, callback)
@@ -38,7 +38,8 @@ pub fn comm_set_errhandler(comm: &Communicator, errhandler: &Rc<Errhandler>) -> 
 }
 
 pub fn comm_call_errhandler(comm: &Communicator, code: i32) -> Result<()> {
-    call_errhandler(comm, code)
+    call_errhandler(comm, code);
+    Ok(())
 }
 
 pub fn session_get_errhandler(session: &Session) -> Result<ErrhandlerId> {
@@ -50,18 +51,7 @@ pub fn session_set_errhandler(session: &Session, errhandler: &Rc<Errhandler>) ->
 }
 
 pub fn session_call_errhandler(session: &Session, code: i32) -> Result<()> {
-    call_errhandler(session, code)
-}
-
-fn call_errhandler(object: &dyn Reporter, code: i32) -> Result<()> {
-    let meaning = codes::string_of(code).unwrap_or_default();
-    raise(
-        object,
-        &Error::new(
-            ErrorClass(code),
-            format_args!("the program raised error code {code}: {meaning}"),
-        ),
-    );
+    call_errhandler(session, code);
     Ok(())
 }
 

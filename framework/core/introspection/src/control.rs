@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use tessera_arguments::constants::*;
-use tessera_arguments::{Address, BoundObject, CvarHandleId, DatatypeId, EnumId, Id};
+use tessera_arguments::{Address, CvarHandleId, DatatypeId, EnumId, Id};
 use tessera_engine::{Object, Table, instance};
 use tessera_mca::{Source, Value, Variable};
 use tessera_sdk::parameter::{Name, Type};
@@ -61,10 +61,7 @@ pub fn t_cvar_get_info(
     ))
 }
 
-pub fn t_cvar_handle_alloc(
-    cvar_index: i32,
-    _obj_handle: BoundObject,
-) -> Result<(CvarHandleId, i32)> {
+pub fn t_cvar_handle_alloc(cvar_index: i32, _obj_handle: Address) -> Result<(CvarHandleId, i32)> {
     let variable = at(&catalog()?.controls, cvar_index)?.clone();
     let count = match variable.value() {
         Value::Text(text) => TEXT_CAPACITY.max(text.len() + 1),

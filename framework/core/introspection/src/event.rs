@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::*;
 use tessera_arguments::{
-    Address, BoundObject, DatatypeId, EnumId, EventCallback, EventDroppedCallback,
-    EventFreeCallback, EventInstanceId, EventRegistrationId, InfoId,
+    Address, DatatypeId, EnumId, EventCallback, EventDroppedCallback, EventFreeCallback,
+    EventInstanceId, EventRegistrationId, InfoId,
 };
 use tessera_engine::{Info, Object};
 use tessera_sdk::{Result, fail};
@@ -80,7 +80,7 @@ pub fn t_event_get_info(
 
 pub fn t_event_handle_alloc(
     event_index: i32,
-    _obj_handle: BoundObject,
+    _obj_handle: Address,
     _info: Option<&Rc<Info>>,
 ) -> Result<EventRegistrationId> {
     Registration::create(at(&catalog()?.events, event_index)?.declaration, event_index as usize)

@@ -8,9 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tessera_arguments::constants::*;
-use tessera_arguments::{
-    Address, BoundObject, DatatypeId, EnumId, Id, PvarHandleId, PvarSessionId,
-};
+use tessera_arguments::{Address, DatatypeId, EnumId, Id, PvarHandleId, PvarSessionId};
 use tessera_engine::{Object, Table};
 use tessera_sdk::metric::{Class, Declaration};
 use tessera_sdk::{Result, error, fail};
@@ -100,7 +98,7 @@ pub fn t_pvar_session_free(pe_session: &mut PvarSessionId) -> Result<()> {
 pub fn t_pvar_handle_alloc(
     pe_session: PvarSessionId,
     pvar_index: i32,
-    _obj_handle: BoundObject,
+    _obj_handle: Address,
 ) -> Result<(PvarHandleId, i32)> {
     let session = lookup::<Session>(pe_session)?;
     let metric = at(&catalog()?.performance, pvar_index)?.declaration;

@@ -7,9 +7,9 @@ use tessera_arguments::constants::{
     WIN_BASE, WIN_CREATE_FLAVOR, WIN_DISP_UNIT, WIN_MODEL, WIN_SIZE, WIN_UNIFIED,
 };
 use tessera_arguments::{Address, Attribute, ErrhandlerId, GroupId, InfoId};
-use tessera_engine::{Errhandler, Info, codes, raise};
+use tessera_engine::{Errhandler, Info, call_errhandler};
 use tessera_sdk::osc::Flavor;
-use tessera_sdk::{Error, ErrorClass, Result, fail};
+use tessera_sdk::{Result, fail};
 
 use crate::{Window, hints};
 
@@ -76,8 +76,6 @@ pub fn win_set_errhandler(win: &Window, errhandler: &Rc<Errhandler>) -> Result<(
 }
 
 pub fn win_call_errhandler(win: &Window, errorcode: i32) -> Result<()> {
-    let meaning = codes::string_of(errorcode).unwrap_or_default();
-    let cause = format_args!("the program raised error code {errorcode}: {meaning}");
-    raise(win, &Error::new(ErrorClass(errorcode), cause));
+    call_errhandler(win, errorcode);
     Ok(())
 }

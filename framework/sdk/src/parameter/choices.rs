@@ -73,11 +73,6 @@ pub trait Choices: Copy + 'static {
     fn from_number(number: i32) -> Option<Self>;
     /// The name that users know it by.
     fn name(self) -> &'static str;
-
-    /// The value that has `text` as one of its names.
-    fn from_name(text: &str) -> Option<Self> {
-        Self::from_number(Self::NAMES.iter().find(|name| name.text() == text)?.number)
-    }
 }
 
 /// A name for a number.

@@ -10,7 +10,7 @@ use std::rc::Rc;
 pub use handler::{Errhandler, HandlerSlot};
 use tessera_arguments::Kind;
 use tessera_arguments::constants::COMM_SELF;
-use tessera_sdk::Error;
+use tessera_sdk::{Error, ErrorClass};
 
 use crate::{Communicator, Object};
 
@@ -80,6 +80,13 @@ impl Reporter for Unattached {
 /// Calls the error handler of `reporter`, and returns the error code, which a user's handler may
 /// change.
 #[cold]
-pub fn raise(reporter: &dyn Reporter, error: &Error) -> i32 {
+fn raise(reporter: &dyn Reporter, error: &Error) -> i32 {
     reporter.errhandler().invoke(reporter, error)
+}
+
+/// Calls the error handler of `reporter` with a code of the program's.
+pub fn call_errhandler(reporter: &dyn Reporter, code: i32) {
+    let meaning = codes::string_of(code).unwrap_or_default();
+    let cause = format_args!("the program raised error code {code}: {meaning}");
+    raise(reporter, &Error::new(ErrorClass(code), cause));
 }

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use tessera_arguments::{ErrhandlerId, Kind};
-use tessera_engine::{Errhandler, Global, HandlerSlot, Reporter, Unattached, codes, raise};
-use tessera_sdk::{Error, ErrorClass, Result};
+use tessera_engine::{Errhandler, Global, HandlerSlot, Reporter, Unattached, call_errhandler};
+use tessera_sdk::Result;
 
 use crate::File;
 
@@ -19,9 +19,7 @@ pub fn file_get_errhandler(file: Option<&Rc<File>>) -> Result<ErrhandlerId> {
 
 pub fn file_call_errhandler(fh: Option<&Rc<File>>, errorcode: i32) -> Result<()> {
     let reporter = fh.map_or_else(default_reporter, |file| file.clone());
-    let meaning = codes::string_of(errorcode).unwrap_or_default();
-    let cause = format_args!("the program raised error code {errorcode}: {meaning}");
-    raise(&*reporter, &Error::new(ErrorClass(errorcode), cause));
+    call_errhandler(&*reporter, errorcode);
     Ok(())
 }
 
