@@ -37,7 +37,7 @@ impl State {
         let label =
             |name: String, help: String| Label::new(name.leak(), help.leak(), module_path!());
         let help = format!(
-            "Which {framework} components may be used: all if empty, only a,b, or all but ^a,b."
+            "Which {framework} components may be used: only a,b, or all but ^a,b. Empty lets the library choose."
         );
         let list = leak(Declaration::new::<Text>(label(framework.into(), help), 1));
         let list = Variable::settle(&owner, list, &self.settings)?;
