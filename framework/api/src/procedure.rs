@@ -114,6 +114,12 @@ impl Procedure {
         self.parameters.iter().any(lasts) || self.name.ends_with("_begin")
     }
 
+    /// Whether it reads or makes an info object.
+    pub fn uses_info(&self) -> bool {
+        let is_info = |kind| matches!(kind, Kind::Handle(handle) if handle.name == "info");
+        self.parameters.iter().any(|parameter| is_info(parameter.kind))
+    }
+
     /// Whether Fortran gets an error code in a last argument.
     pub fn has_ierror(&self) -> bool {
         self.returns.is_none() && self.parameters.iter().all(|each| each.kind != Kind::Varargs)

@@ -18,6 +18,11 @@ fn an_exit_handler_may_still_use_mpi() {
 }
 
 #[test]
+fn any_thread_may_use_infos_and_error_codes() {
+    Job::new("environment/any_thread").options(["--bind-to", "none"]).run().succeeds();
+}
+
+#[test]
 fn error_strings_name_the_cause() {
     Job::new("environment/errors").run().succeeds();
 }

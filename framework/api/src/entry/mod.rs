@@ -198,7 +198,8 @@ impl Entry<'_> {
                 "call::inline::<A>({name:?}, {needs}, move || {blame}, #[inline(always)] move || {{\n{work}\n}})"
             )
         } else {
-            format!("call::shared::<A>({name:?}, {needs}, {blame}, &|| {{\n{work}\n}})")
+            let way = if procedure.uses_info() { "locked" } else { "shared" };
+            format!("call::{way}::<A>({name:?}, {needs}, {blame}, &|| {{\n{work}\n}})")
         }
     }
 

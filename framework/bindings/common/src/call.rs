@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tessera_arguments::constants::SUCCESS;
 use tessera_arguments::{INVALID_HANDLE, Id};
 pub use tessera_engine::is_undisturbed;
-use tessera_engine::{Needs, Object, Reporter, enter, report};
+use tessera_engine::{Needs, Object, Reporter, enter, enter_locked, report};
 use tessera_sdk::{Error, ErrorClass, Result};
 
 use crate::Abi;
@@ -52,6 +52,17 @@ pub fn shared<A: Abi>(
 ) -> c_int {
     // A tail call would take the entry point off the stack, where hang reports look for it.
     std::hint::black_box(out_of_line::<A>(name, needs, blame, body))
+}
+
+/// The same, for a procedure that uses info objects, which any thread may do at any thread level.
+#[inline(always)]
+pub fn locked<A: Abi>(
+    name: &'static str,
+    needs: Needs,
+    blame: Blame,
+    body: &dyn Fn() -> Result<()>,
+) -> c_int {
+    enter_locked(|| shared::<A>(name, needs, blame, body))
 }
 
 #[inline(never)]

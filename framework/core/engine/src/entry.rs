@@ -50,6 +50,12 @@ pub fn is_undisturbed() -> bool {
     IS_UNDISTURBED.load(Relaxed)
 }
 
+/// Whether other threads may be waiting for the lock, in order to communicate.
+#[inline]
+pub(crate) fn threads_take_turns() -> bool {
+    lock::is_shared() && !IS_DIRECT.load(Relaxed)
+}
+
 pub(crate) fn update_undisturbed() {
     IS_UNDISTURBED.store(IS_DIRECT.load(Relaxed) && progress::has_only_the_pml(), Relaxed);
 }
@@ -78,7 +84,7 @@ fn acquire_and_check(needs: Needs) -> Result<bool> {
 #[inline(never)]
 fn leave() {
     // This call may have finished what another thread sleeps for.
-    if lock::is_shared() {
+    if threads_take_turns() {
         progress::wake_this_process();
     }
     lock::release();

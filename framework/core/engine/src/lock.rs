@@ -1,7 +1,7 @@
 //! The library lock, which lets core and the components be single-threaded code.
 //!
-//! Below `MPI_THREAD_MULTIPLE` only hooks and MPI_T make calls take it. It is re-entrant, for
-//! callbacks, and a wait gives it up between polls.
+//! Below `MPI_THREAD_MULTIPLE` only hooks, MPI_T and info objects make calls take it. It is
+//! re-entrant, for callbacks, and a wait gives it up between polls.
 #![allow(unsafe_code)]
 
 use std::ops::Deref;

@@ -7,11 +7,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tessera_arguments::constants::{ERR_LASTCODE, MAX_ERROR_STRING, SUCCESS};
 use tessera_sdk::{Error, ErrorClass, Result, error, fail};
-
-use crate::Global;
 
 /// The classes of the fault-tolerance extension. We never return them, but programs built for an
 /// interface that has them may ask about them.
@@ -23,7 +22,11 @@ struct Added {
     string: Option<String>,
 }
 
-static ADDED: Global<RefCell<BTreeMap<i32, Added>>> = Global::new(RefCell::new(BTreeMap::new()));
+/// Any thread may use these at any thread level, so they have a lock of their own.
+fn added() -> MutexGuard<'static, BTreeMap<i32, Added>> {
+    static ADDED: Mutex<BTreeMap<i32, Added>> = Mutex::new(BTreeMap::new());
+    ADDED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 thread_local! {
     static LATEST: RefCell<Option<Error>> = const { RefCell::new(None) };
@@ -38,13 +41,12 @@ pub fn class_of(code: i32) -> Result<i32> {
     if predefined_meaning(code).is_some() {
         return Ok(code);
     }
-    ADDED.borrow().get(&code).map(|added| added.class).ok_or_else(|| unknown(code))
+    added().get(&code).map(|added| added.class).ok_or_else(|| unknown(code))
 }
 
 pub fn string_of(code: i32) -> Result<String> {
     let Some(meaning) = predefined_meaning(code) else {
-        return Ok(ADDED
-            .borrow()
+        return Ok(added()
             .get(&code)
             .ok_or_else(|| unknown(code))?
             .string
@@ -78,8 +80,7 @@ fn predefined_meaning(code: i32) -> Option<&'static str> {
 
 /// The value of the attribute `MPI_LASTUSEDCODE`: the largest class.
 pub fn last_class() -> i32 {
-    ADDED
-        .borrow()
+    added()
         .iter()
         .rfind(|(code, added)| **code == added.class)
         .map_or(ERR_LASTCODE, |(code, _)| *code)
@@ -97,7 +98,7 @@ pub fn add_code(class: i32) -> Result<i32> {
 }
 
 fn add(class: Option<i32>) -> i32 {
-    let mut added = ADDED.borrow_mut();
+    let mut added = added();
     let code = added.last_key_value().map_or(ERR_LASTCODE, |(code, _)| *code) + 1;
     added.insert(code, Added { class: class.unwrap_or(code), string: None });
     code
@@ -111,13 +112,12 @@ pub fn add_string(code: i32, string: &str) -> Result<()> {
             string.len()
         );
     }
-    ADDED.borrow_mut().get_mut(&code).ok_or_else(|| not_added(code))?.string =
-        Some(string.to_owned());
+    added().get_mut(&code).ok_or_else(|| not_added(code))?.string = Some(string.to_owned());
     Ok(())
 }
 
 pub fn remove_string(code: i32) -> Result<()> {
-    let removed = ADDED.borrow_mut().get_mut(&code).ok_or_else(|| not_added(code))?.string.take();
+    let removed = added().get_mut(&code).ok_or_else(|| not_added(code))?.string.take();
     removed.map(drop).ok_or_else(|| error!(ARG, "error code {code} has no string"))
 }
 
@@ -126,7 +126,7 @@ pub fn remove_class(class: i32) -> Result<()> {
         fail!(ARG, "{class} is an error code, not a class");
     }
     if let Some((code, _)) =
-        ADDED.borrow().iter().find(|(code, added)| added.class == class && **code != class)
+        added().iter().find(|(code, added)| added.class == class && **code != class)
     {
         fail!(ARG, "error class {class} still has the code {code}");
     }
@@ -141,7 +141,7 @@ pub fn remove_code(code: i32) -> Result<()> {
 }
 
 fn remove(code: i32) -> Result<()> {
-    let mut added = ADDED.borrow_mut();
+    let mut added = added();
     if added.get(&code).ok_or_else(|| not_added(code))?.string.is_some() {
         fail!(ARG, "error code {code} still has a string");
     }

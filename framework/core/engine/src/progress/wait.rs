@@ -9,6 +9,7 @@ use tessera_sdk::{Condition, poll_once};
 
 use super::sleep::Sleeper;
 use super::{company, progress, simulated, simulator};
+use crate::entry::threads_take_turns;
 use crate::{Global, lock};
 
 tessera_sdk::parameter! {
@@ -143,7 +144,7 @@ fn spin(condition: &mut Condition<'_>) -> bool {
             return true;
         }
         idle_polls = if moved { 0 } else { idle_polls + 1 };
-        if idle_polls == UNTIMED_POLLS || lock::is_shared() || (!moved && !may_spin()) {
+        if idle_polls == UNTIMED_POLLS || threads_take_turns() || (!moved && !may_spin()) {
             return false;
         }
     }
@@ -175,7 +176,7 @@ fn wait_patiently(condition: &mut Condition<'_>) {
             return;
         }
         if sleeper.serve_other_threads() | moved | super::ENGINE.noted.take() {
-            if !lock::is_shared() && spin(condition) {
+            if !threads_take_turns() && spin(condition) {
                 return;
             }
             idle_since = Instant::now();
@@ -198,5 +199,5 @@ fn timed_yield(start: Instant) {
 
 #[inline]
 fn others_need_the_core() -> bool {
-    is_crowded() || lock::is_shared()
+    is_crowded() || threads_take_turns()
 }
