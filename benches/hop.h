@@ -45,7 +45,7 @@ static double hop_ns(MPI_Comm pair) {
 }
 
 /* Always true unless there are two ranks. */
-static int at_wanted_hop(MPI_Comm ranks) {
+static inline int at_wanted_hop(MPI_Comm ranks) {
     const char *wanted = getenv("BENCH_HOP_NS");
     int size;
     MPI_Comm_size(ranks, &size);
