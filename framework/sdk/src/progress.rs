@@ -16,7 +16,7 @@ use crate::{interface, plain};
 ///
 /// - **Ownership.** The host keeps it until
 ///   [`Host::remove_progress`](crate::Host::remove_progress).
-/// - **Threads.** Whichever thread waits polls it, one at a time.
+/// - **Threads.** Whichever thread waits polls it, or else the host's helper thread, one at a time.
 /// - **Progress.** No method blocks or waits.
 /// - **Errors.** It gives a failure to the operation concerned, or else [ends the
 ///   job](crate::HostHandle::abort).

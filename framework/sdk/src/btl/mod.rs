@@ -18,16 +18,19 @@
 //!
 //! # Long messages
 //!
-//! Frames are all that a btl needs. It has two ways to save their copies:
+//! Frames are all that a btl needs. It has three ways to save their copies:
 //!
 //! - With access to other processes' memory, it offers [`Btl::remote`].
+//! - Within a host, it offers [`Endpoint::neighbour`], by which either process can copy alone.
 //! - With a byte stream, it offers [`Endpoint::send_direct`], whose payload goes from the sender's
 //!   buffer to one that the receiver has named with [`Btl::open_landing`].
 
+mod neighbour;
 mod remote;
 
 use std::rc::Rc;
 
+pub use neighbour::{NOTES_SIZE, Neighbour, NeighbourHandle, NeighbourVtable};
 pub use remote::{
     Key, Place, Registration, RegistrationHandle, RegistrationVtable, Remote, RemoteHandle,
     RemoteVtable,
@@ -181,6 +184,13 @@ pub trait Endpoint {
     /// The pml asks at its first long message, when frames have passed both ways.
     fn parallels(&self) -> Vec<EndpointHandle> {
         Vec::new()
+    }
+
+    /// Direct access to the other process, if it has that to this one too. The pml asks once, at its
+    /// first long message or receive.
+    #[since(1)]
+    fn neighbour(self: &Rc<Self>) -> Option<NeighbourHandle> {
+        None
     }
 }
 

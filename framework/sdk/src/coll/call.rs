@@ -46,8 +46,10 @@ pub struct Call<'a> {
     /// Whether every rank first polls it at the same place among the communicator's ordered
     /// calls. Persistent collectives and [phases](Call::phase) are not ordered.
     pub is_ordered: bool,
+    /// Whether the program waits for it, which is the same on every rank.
+    pub form: Form,
     /// Room for later versions.
-    pub spare: crate::Spare<2>,
+    pub spare: crate::Spare<1>,
 }
 
 impl<'a> Call<'a> {
@@ -189,6 +191,16 @@ open_enum! {
         NEIGHBOR_ALLGATHER = 15,
         /// `MPI_Neighbor_alltoall` and its `v` and `w` forms
         NEIGHBOR_ALLTOALL = 16,
+    }
+}
+
+open_enum! {
+    /// Whether the program waits for a call.
+    Form {
+        /// It may, as it does for every call that a module makes.
+        BLOCKING = 0,
+        /// It goes on meanwhile, so a rank should not need the others to be inside MPI.
+        NONBLOCKING = 1,
     }
 }
 

@@ -27,6 +27,7 @@ impl<'a> Call<'a> {
             tag: 0,
             is_in_place: false,
             is_ordered: false,
+            form: super::Form::BLOCKING,
             spare: crate::Spare::NONE,
         }
     }

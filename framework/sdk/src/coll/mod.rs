@@ -52,7 +52,7 @@ mod shorthand;
 use std::rc::Rc;
 
 pub use blocks::{Blocks, BlocksMut};
-pub use call::{Call, Kind, Layer, Neighbour, Neighbours, Root};
+pub use call::{Call, Form, Kind, Layer, Neighbour, Neighbours, Root};
 pub use collectives::Collectives;
 pub use shorthand::Number;
 

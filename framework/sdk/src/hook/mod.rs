@@ -92,11 +92,12 @@ pub trait Hook {
     /// name stands for no category.
     fn set_category(&self, _name: &str) {}
 
-    /// The owner of a virtual clock has moved it for something that the program did outside MPI.
+    /// The owner of a virtual clock has moved it for something that the program did outside MPI, or
+    /// the helper thread has worked meanwhile.
     fn note_activity(&self, _activity: &Activity) {}
 }
 
-/// A stretch of virtual time between calls.
+/// A stretch of time between calls.
 #[plain]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Activity {
@@ -119,5 +120,7 @@ crate::open_enum! {
         COMPUTING = 0,
         /// It lets time pass.
         SLEEPING = 1,
+        /// Whatever it does, the library's helper thread communicates for it.
+        HELPED = 2,
     }
 }

@@ -98,6 +98,13 @@ pub trait Window {
     /// Lets go of the memory and the communicator. Every rank has flushed, and then passed a
     /// barrier.
     fn close(&self) -> Result<()>;
+
+    /// Whether other ranks' operations may wait for this process's progress. If so, the host runs
+    /// that even while the program is outside MPI.
+    #[since(1)]
+    fn needs_progress(&self) -> bool {
+        true
+    }
 }
 
 open_enum! {

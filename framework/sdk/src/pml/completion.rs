@@ -195,6 +195,12 @@ impl Completer {
         std::ptr::eq(self.completion(), completion)
     }
 
+    /// The address of its completion, which tells it from every other unfinished operation.
+    #[inline]
+    pub fn address(&self) -> *const Completion {
+        self.0.as_ptr()
+    }
+
     #[inline(always)]
     fn completion(&self) -> &Completion {
         // SAFETY: it stays in place until it is done, and making it done consumes the completer.

@@ -58,8 +58,8 @@ impl crate::Framework for Framework {
 /// - **Threads.** No method is entered by two threads at once.
 /// - **Ownership.** The host keeps it until the process exits. It owns the [`Peers`] that it is
 ///   given.
-/// - **Progress.** The host calls [`progress`](Pml::progress) in every round, and there is no
-///   progress thread. Whatever gives it work must wake the process: see
+/// - **Progress.** The host calls [`progress`](Pml::progress) in every round, on a program's
+///   thread or on its own helper thread. Whatever gives it work must wake the process: see
 ///   [`Progress`](crate::Progress).
 /// - **Errors.** The failure of an operation goes to its [`Completer`]. One that belongs to none
 ///   [ends the job](crate::HostHandle::abort).
@@ -107,6 +107,13 @@ pub trait Pml {
     /// added the job's processes.
     fn simulator(self: &Rc<Self>) -> Option<SimulatorHandle> {
         None
+    }
+
+    /// Whether it is [quiet](Pml::is_quiet), and has no unfinished send or receive. The host then runs
+    /// no progress while the program is outside MPI.
+    #[since(1)]
+    fn is_idle(&self) -> bool {
+        self.is_quiet() && self.unfinished(1).iter().all(|it| it.kind == UnfinishedKind::UNEXPECTED)
     }
 }
 

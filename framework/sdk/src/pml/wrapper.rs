@@ -129,6 +129,10 @@ impl<W: Wrapper, F: Fn(usize, &PeersHandle) -> W> Pml for WrappedPml<F> {
         self.below.is_quiet()
     }
 
+    fn is_idle(&self) -> bool {
+        self.below.is_idle()
+    }
+
     fn unfinished(&self, limit: usize) -> Vec<Unfinished> {
         self.below.unfinished(limit)
     }
