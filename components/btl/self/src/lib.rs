@@ -1,11 +1,14 @@
 //! The transport from a process to itself: a short queue of frames in private memory.
 
+mod neighbour;
+
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tessera_sdk::btl::{
-    Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, Reach, Sizes,
+    Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, NeighbourHandle,
+    Reach, Sizes,
 };
 use tessera_sdk::metric::Part;
 use tessera_sdk::{HostHandle, ProcessId, Result, Span, SpanMut};
@@ -130,6 +133,10 @@ impl Endpoint for Loop {
             payload: self.lend(&mut frames.being_read.insert(buffer)[..len]).read_only(),
         };
         true
+    }
+
+    fn neighbour(self: &Rc<Self>) -> Option<NeighbourHandle> {
+        Some(NeighbourHandle::new(neighbour::Itself::new()))
     }
 }
 

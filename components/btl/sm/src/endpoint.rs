@@ -3,12 +3,13 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use tessera_sdk::btl::{Endpoint, EndpointHandle, Frame, Header, Sizes};
+use tessera_sdk::btl::{Endpoint, EndpointHandle, Frame, Header, NeighbourHandle, Sizes};
 use tessera_sdk::{Courier, Doorbell, ErrorClass, ProcessId, Result, Span, SpanMut};
 
 use crate::first_poll::FirstPollDelay;
 use crate::inbox::{Fastbox, Inbox};
 use crate::inlets::Inlet;
+use crate::neighbour::Attachment;
 use crate::ring::{self, Consumer, Producer};
 use crate::{SharedMemory, Tally};
 
@@ -63,9 +64,9 @@ pub fn open(
     }))
 }
 
-struct Link {
+pub struct Link {
     producer: Producer,
-    fastbox: Fastbox,
+    pub fastbox: Fastbox,
     doorbell: Doorbell,
     source: Source,
     sent: Tally,
@@ -138,9 +139,25 @@ impl Endpoint for Link {
         }
         inlet.receive_or(frame, || self.while_idle(inlet))
     }
+
+    fn neighbour(self: &Rc<Self>) -> Option<NeighbourHandle> {
+        // Only within a job do both fastboxes last as long as the processes.
+        (self.source.process.job == self.transport().host.process().job)
+            .then(|| NeighbourHandle::new(Attachment::new(self.clone())))
+    }
 }
 
 impl Link {
+    pub fn transport(&self) -> &SharedMemory {
+        &self.source.transport
+    }
+
+    /// The ring that comes back, if there is one by now.
+    #[inline(always)]
+    pub fn inlet(&self) -> Option<&Rc<Inlet>> {
+        self.source.inlet.get().or_else(|| self.meet())
+    }
+
     #[inline(never)]
     fn pass_reply_slot(&self, header: Header, payload: Span<'_>, inlet: &Inlet) -> bool {
         inlet.consumer.reply_slot.pass(&self.producer, header, payload);
@@ -160,7 +177,7 @@ impl Link {
     #[inline(always)]
     fn room(&self, len: usize) -> Option<(SpanMut<'_>, &Courier)> {
         if len > ring::INLINE
-            && let Some(inlet) = self.source.inlet.get().or_else(|| self.meet())
+            && let Some(inlet) = self.inlet()
             && let Some(block) = inlet.consumer.blocks.next(len)
         {
             let courier = if block.is_warm { &self.warm_courier } else { &self.courier };

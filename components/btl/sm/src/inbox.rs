@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Front | a Claim for each fastbox | fastbox 0 | fastbox 1 | ...
-//! fastbox: Control | Ring | bulk area | blocks
+//! fastbox: Control | Ring | the sender's notes | bulk area | blocks
 //! ```
 //!
 //! A sender claims a vacant fastbox, and notifies the owner whenever it has written to one that is
@@ -12,17 +12,20 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
-use tessera_sdk::{HostHandle, ProcessId, Result, SegmentHandle, error, fail};
+use tessera_cross_memory::Token;
+use tessera_sdk::btl::NOTES_SIZE;
+use tessera_sdk::{HostHandle, ProcessId, Result, SegmentHandle, Span, SpanMut, error, fail};
 
 use crate::ring::{self, Ring};
 
 /// Fastboxes start at multiples of this, so that an unused one touches no page.
 const PAGE: usize = 4096;
-const BULK_OFFSET: usize = size_of::<Head>().next_multiple_of(PAGE);
+const NOTES_OFFSET: usize = size_of::<Head>().next_multiple_of(PAGE);
+const BULK_OFFSET: usize = NOTES_OFFSET + NOTES_SIZE;
 /// Changes with the layout, since jobs of different releases may connect.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// The mapped front of an inbox, of this process or another.
 #[derive(Clone)]
@@ -63,6 +66,8 @@ struct Control {
     /// A whole word, like a doorbell, so that one branch tests both.
     is_ignored: AtomicU32,
     sender_has_left: AtomicBool,
+    /// The sender's [`Token`]. Its process id comes last, and is zero until then.
+    token: [AtomicUsize; 3],
 }
 
 impl Inbox {
@@ -191,6 +196,23 @@ impl Fastbox {
             let bulk = self.head.cast::<u8>().add(BULK_OFFSET).as_ptr();
             ring::Memory::new(ring, bulk, self.inbox.bulk_size)
         }
+    }
+
+    pub fn notes(&self) -> SpanMut<'_> {
+        // SAFETY: they lie in the fastbox, which this value keeps mapped.
+        unsafe { Span::new(self.head.cast::<u8>().add(NOTES_OFFSET).as_ptr(), NOTES_SIZE) }
+    }
+
+    /// For the sender: lets the owner attach to its memory.
+    pub fn offer_token(&self, Token { process, value, address }: Token) {
+        let words = self.control().token.iter().zip([value, address, process]);
+        words.for_each(|(word, content)| word.store(content, Release));
+    }
+
+    pub fn token(&self) -> Option<Token> {
+        let [value, address, process] = &self.control().token;
+        let process @ 1.. = process.load(Acquire) else { return None };
+        Some(Token { process, value: value.load(Relaxed), address: address.load(Relaxed) })
     }
 
     pub fn sender(&self) -> ProcessId {

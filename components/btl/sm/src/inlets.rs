@@ -56,7 +56,7 @@ pub struct Inlets {
 #[repr(C)]
 pub struct Inlet {
     pub consumer: Consumer,
-    fastbox: Fastbox,
+    pub fastbox: Fastbox,
     sender: ProcessId,
     host: &'static HostHandle,
     /// `None` if the sender has exited.

@@ -8,6 +8,7 @@ mod endpoint;
 mod first_poll;
 mod inbox;
 mod inlets;
+mod neighbour;
 mod ring;
 
 use std::rc::Rc;
@@ -19,6 +20,7 @@ use tessera_sdk::{HostHandle, ProcessId, Result};
 use endpoint::Stage;
 use inbox::Inbox;
 use inlets::Inlets;
+use neighbour::Usage;
 
 tessera_sdk::export_component! {
     /// Messages between the processes of one host, through rings in shared memory.
@@ -56,6 +58,7 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
         host,
         inlets: Inlets::new(host, inbox),
         stage: Stage::default(),
+        usage: Usage::default(),
         sent: Tally::new(&MESSAGES_SENT, &BYTES_SENT),
     }))
 }
@@ -64,6 +67,7 @@ struct SharedMemory {
     host: &'static HostHandle,
     inlets: Inlets,
     stage: Stage,
+    usage: Usage,
     sent: Tally,
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, test_kill_process};
+pub use tessera_cross_memory::{Direction, foreign, to_write};
 use tessera_osc_common::{Packed, Source, copy_packed};
 use tessera_sdk::{
     Access, AccessMut, Buffer, BufferMut, Error, HostHandle, Result, Span, SpanMut, error,
@@ -34,12 +35,6 @@ pub struct Process {
     pub mailbox: Option<Rc<PeerMailbox>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Read,
-    Write,
-}
-
 impl Process {
     /// Copies between two lists of runs with the same total size, in one system call at most.
     pub fn copy(
@@ -56,33 +51,9 @@ impl Process {
         if let (Some(mailbox), [run]) = (&self.mailbox, remote) {
             mailbox.note_attach(run);
         }
-        self.attach(direction, local, remote, len).map_err(|cause| self.explain(&cause))
-    }
-
-    /// Makes the system call, for runs of `len` bytes in all.
-    pub fn attach(
-        &self,
-        direction: Direction,
-        local: &[SpanMut<'_>],
-        remote: &[SpanMut<'_>],
-        len: usize,
-    ) -> io::Result<()> {
-        let call = match direction {
-            Direction::Read => libc::process_vm_readv,
-            Direction::Write => libc::process_vm_writev,
-        };
         CROSS_MEMORY_CALLS.increment();
-        // SAFETY: a span is laid out as an `iovec`. The local ones are valid, and the kernel checks
-        // the others.
-        let copied = unsafe {
-            let (ours, theirs) = (local.as_ptr().cast(), remote.as_ptr().cast());
-            call(self.id, ours, local.len() as _, theirs, remote.len() as _, 0)
-        };
-        match usize::try_from(copied) {
-            Ok(copied) if copied == len => Ok(()),
-            Ok(_) => Err(io::Error::from_raw_os_error(libc::EFAULT)),
-            Err(_) => Err(io::Error::last_os_error()),
-        }
+        tessera_cross_memory::copy(self.id, direction, local, remote)
+            .map_err(|cause| self.explain(&cause))
     }
 
     #[cold]
@@ -172,12 +143,6 @@ impl Packed for Remote<'_> {
     }
 }
 
-/// The bytes at an `address` that another process gave.
-pub fn foreign(address: usize, len: usize) -> SpanMut<'static> {
-    // SAFETY: this process never reads or writes them itself.
-    unsafe { Span::new(std::ptr::without_provenance_mut(address), len) }
-}
-
 /// Adds `run` to a list for [`Process::copy`], as part of the last if it follows on.
 ///
 /// The caller keeps the memory valid for as long as it keeps the list.
@@ -189,13 +154,6 @@ pub fn append(runs: &mut Vec<SpanMut<'static>>, run: SpanMut<'_>) {
     };
     // SAFETY: the list only goes to the kernel.
     runs.push(unsafe { Span::new(address, len) });
-}
-
-/// The local side of a [`Direction::Write`]. Lists of runs have one type for both directions.
-#[inline(always)]
-pub fn to_write(data: Span<'_>) -> SpanMut<'_> {
-    // SAFETY: a copy in that direction only reads its local side.
-    unsafe { data.assume_writable() }
 }
 
 /// As [`to_write`], for elements.

@@ -1,15 +1,12 @@
-//! Moves the busiest of a user's window memory to huge pages.
+//! Moves the busiest of a user's window memory to [huge pages](tessera_cross_memory::huge_pages).
 //!
-//! Cross-memory attach walks the page tables for each page, and in a huge page it need not, which
-//! nearly doubles its speed. Only the owner of the memory can have it moved, and that takes as long
-//! as several MiB of copies. So an origin asks for one huge page each time that it has copied a
-//! good deal, and the cost stays in proportion to the use.
-#![allow(unsafe_code)]
+//! An origin asks the owner for one huge page each time that it has copied a good deal, so the cost
+//! stays in proportion to the use.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::io::{Error, ErrorKind};
 
+use tessera_cross_memory::huge_pages::{self, Outcome};
 use tessera_sdk::SpanMut;
 
 tessera_sdk::parameter! {
@@ -22,9 +19,6 @@ tessera_sdk::metric! {
     /// The huge pages that this process has had put behind its windows.
     static HUGE_PAGES: Counter;
 }
-
-/// From Linux 6.1. An older kernel refuses it, and nothing changes.
-const MADV_COLLAPSE: libc::c_int = 25;
 
 /// An origin's count of what it has copied to and from one process.
 #[derive(Default)]
@@ -45,29 +39,16 @@ impl Usage {
 }
 
 impl Considered {
-    /// Asks for a huge page around `address`, unless that would take up more memory. The bytes and
-    /// their addresses stay as they are, whatever the kernel decides.
+    /// Asks for a huge page around `address`, once.
     #[cold]
     pub fn consider(&self, address: usize) {
-        let page = rustix::param::page_size();
-        let mut residence = vec![0; page / size_of::<usize>()];
-        let len = residence.len() * page;
-        let start = address - address % len;
-        if !self.0.borrow_mut().insert(start) {
-            return;
-        }
-        let start = std::ptr::without_provenance_mut(start);
-        // SAFETY: there is a byte for each page, and neither call changes what the memory holds.
-        let answer = unsafe {
-            let is_resident = libc::mincore(start, len, residence.as_mut_ptr()) == 0
-                && residence.iter().all(|flags| flags & 1 != 0);
-            is_resident.then(|| libc::madvise(start, len, MADV_COLLAPSE))
-        };
-        if answer == Some(0) {
-            HUGE_PAGES.increment();
-        } else if answer.is_some() && Error::last_os_error().kind() == ErrorKind::WouldBlock {
-            // A copy that was going on had the pages pinned.
-            self.0.borrow_mut().remove(&start.addr());
+        let start = address - address % huge_pages::size();
+        if self.0.borrow_mut().insert(start) {
+            match huge_pages::request(start) {
+                Outcome::Moved => HUGE_PAGES.increment(),
+                Outcome::Busy => _ = self.0.borrow_mut().remove(&start),
+                Outcome::Refused => {}
+            }
         }
     }
 

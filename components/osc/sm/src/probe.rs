@@ -1,19 +1,12 @@
 //! Finds out whether the ranks of a window may use cross-memory attach on each other.
-//!
-//! A container may forbid the system calls, Yama may forbid the peer, and in another PID namespace
-//! a process id may be a stranger's. So each rank reads a random token from each other, and only
-//! when it has seen the right one writes it back.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
-use rustix::process::{PTracer, getppid, set_ptracer};
-use tessera_sdk::{
-    CommunicatorHandle, HostHandle, OperationKind, ProcessId, Result, Span, SpanMut,
-};
+use tessera_cross_memory::{Token, copy};
+use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, ProcessId, Result, Span};
 
 use crate::cross_memory::{Direction, Process, foreign};
 use crate::mailbox::{OwnMailbox, Service};
@@ -29,14 +22,14 @@ const LONGEST_NAME: usize = 256;
 
 #[derive(Default)]
 pub struct Probe {
-    own: OnceCell<Box<Own>>,
+    own: OnceCell<Own>,
     /// Every process that has been tried, and how it was reached if it was.
     verdicts: RefCell<BTreeMap<ProcessId, Option<Process>>>,
 }
 
 /// What others read from this process.
 struct Own {
-    token: Cell<usize>,
+    token: Option<Token>,
     mailbox: Option<Rc<OwnMailbox>>,
 }
 
@@ -83,22 +76,17 @@ impl Probe {
 }
 
 impl Own {
-    fn new(host: &'static HostHandle) -> Box<Self> {
-        // Under Yama this admits the launcher's descendants. Without Yama it fails, and is not
-        // needed.
-        if let Some(parent) = getppid().filter(|_| CROSS_MEMORY.get()) {
-            let _ = set_ptracer(PTracer::ProcessID(parent));
-        }
-        let token = Cell::new(RandomState::new().hash_one(()) as usize);
-        Box::new(Self { token, mailbox: OwnMailbox::create(host).ok() })
+    fn new(host: &'static HostHandle) -> Self {
+        Self { token: CROSS_MEMORY.get().then(Token::own), mailbox: OwnMailbox::create(host).ok() }
     }
 
     fn invitation(&self) -> Invitation {
         let mailbox_name = self.mailbox.as_ref().map_or("", |mailbox| mailbox.segment.name());
+        let token = self.token.unwrap_or(Token { process: 0, value: 0, address: 0 });
         Invitation {
-            process: std::process::id() as usize,
-            token: self.token.get(),
-            token_address: self.token.as_ptr().expose_provenance(),
+            process: token.process,
+            token: token.value,
+            token_address: token.address,
             mailbox_name_address: mailbox_name.as_ptr().expose_provenance(),
             mailbox_name_len: mailbox_name.len(),
         }
@@ -110,24 +98,16 @@ impl Own {
         process: ProcessId,
         invitation: &Invitation,
     ) -> Option<Process> {
-        let owner =
-            Process { host, id: invitation.process as _, rank: process.rank, mailbox: None };
-        let copy = |direction, local: SpanMut<'_>, address| {
-            owner.attach(direction, &[local], &[foreign(address, local.len())], local.len()).is_ok()
-        };
-        let mut token = [0; size_of::<usize>()];
-        let is_reached = CROSS_MEMORY.get()
-            && copy(Direction::Read, Span::of_mut(&mut token), invitation.token_address)
-            && token == invitation.token.to_ne_bytes()
-            && copy(Direction::Write, Span::of_mut(&mut token), invitation.token_address);
-
+        let Invitation { token: value, token_address: address, .. } = *invitation;
+        let id = self
+            .token
+            .and_then(|_| Token { process: invitation.process, value, address }.verify())?;
         let open_mailbox = || {
             let mut name = vec![0; invitation.mailbox_name_len.min(LONGEST_NAME)];
-            copy(Direction::Read, Span::of_mut(&mut name), invitation.mailbox_name_address)
-                .then_some(())?;
+            let theirs = foreign(invitation.mailbox_name_address, name.len());
+            copy(id, Direction::Read, &[Span::of_mut(&mut name)], &[theirs]).ok()?;
             self.mailbox.as_ref()?.open_peer(process, str::from_utf8(&name).ok()?).ok()
         };
-        let mailbox = is_reached.then(open_mailbox)?;
-        Some(Process { mailbox, ..owner })
+        Some(Process { host, id, rank: process.rank, mailbox: open_mailbox() })
     }
 }

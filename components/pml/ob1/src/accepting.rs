@@ -21,7 +21,7 @@ impl Ob1 {
         &self,
         peer: &Rc<Peer>,
         key: Key,
-        Offer { size, send, .. }: Offer,
+        offer @ Offer { size, send, .. }: Offer,
         memory: Option<&btl::Key>,
         receive: PostedReceive,
     ) {
@@ -38,6 +38,11 @@ impl Ob1 {
         {
             return self.fetch(peer, (send, memory), remote, room, receive);
         }
+        let left = match room {
+            Some(room) => self.take_in(peer, offer, room, receive),
+            None => Some(receive),
+        };
+        let Some(mut receive) = left else { return };
         let id = self.accepted.borrow().vacant_key() as u32;
         if let Some(room) = room.filter(|_| size >= LEAST_LANDING) {
             // SAFETY: the landing is closed before the receive finishes.

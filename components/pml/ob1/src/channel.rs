@@ -10,8 +10,12 @@ use tessera_sdk::{Buffer, BufferMut, Permission, Result, Span};
 
 use crate::Ob1;
 use crate::queues::{PostedReceive, Queues};
-use crate::route::{Route, Routes};
+use crate::route::Route;
+use crate::routes::Routes;
 use crate::wire::Address;
+
+/// A shorter message fits a neighbour's ring, so its sender needs nothing of the receiver.
+const LONG_RECEIVE: usize = 128 << 10;
 
 pub struct Communicator {
     pml: Rc<Ob1>,
@@ -64,8 +68,9 @@ impl Channel for Communicator {
     fn receive(&self, buffer: &BufferMut<'_>, source: i32, tag: i32, completer: Completer) {
         let buffer = keep(buffer);
         // A collective must not wait for a rank that it has no way to.
-        if tag < ANY_TAG && source >= 0 && self.routes.get(source as usize).is_none() {
-            return self.receive_first(buffer, source, tag, completer);
+        let lacks_route = || tag < ANY_TAG && self.routes.tabled(source as usize).is_none();
+        if (buffer.size() > LONG_RECEIVE || lacks_route()) && source >= 0 {
+            return self.receive_by_route(buffer, source, tag, completer);
         }
         self.pml.receive(&self.queues, self.pattern(source, tag), buffer, completer);
     }
@@ -78,14 +83,15 @@ impl Channel for Communicator {
         tag: i32,
         envelope: &mut Envelope,
     ) -> Result<()> {
-        match self.routes.get(source as u32 as usize) {
+        match self.routes.tabled(source as u32 as usize) {
             Some(route) => route.receive(buffer, tag, envelope),
             None => self.receive_with_no_route(buffer, source, tag, envelope),
         }
     }
 
     fn probe(&self, source: i32, tag: i32) -> Option<Envelope> {
-        let mut unexpected = self.queues.unexpected.borrow_mut();
+        let mut unexpected =
+            self.queues.has_messages().then(|| self.queues.unexpected.borrow_mut())?;
         unexpected.peek(self.pattern(source, tag)).map(|(key, message)| message.envelope(key))
     }
 
@@ -105,6 +111,7 @@ impl Channel for Communicator {
     fn cancel(&self, completion: &Completion) {
         let peer_of = |rank| self.pml.peer(self.peers.process(rank));
         if !self.pml.cancel_send(completion, peer_of)
+            && !self.is_being_filled(completion)
             && let Some(receive) = self.queues.withdraw_receive(completion)
         {
             receive.completer.cancelled();
@@ -118,6 +125,13 @@ impl Communicator {
         Self { pml, queues, context, rank: rank as i32, peers, routes: Routes::new() }
     }
 
+    /// Whether a sender has answered the advertisement of a receive. If not, none can from now on.
+    fn is_being_filled(&self, receive: &Completion) -> bool {
+        let route = self.routes.get(Queues::pattern_of(receive).0 as usize);
+        let direct = route.and_then(|route| route.peer.path.get()?.direct.get()?.as_deref());
+        direct.is_some_and(|direct| !direct.withdraw(receive))
+    }
+
     /// The route and the bytes of a message that can go at once, as one frame.
     #[inline(always)]
     fn admit<'a>(
@@ -126,7 +140,7 @@ impl Communicator {
         rank: usize,
         mode: SendMode,
     ) -> Option<(&Route, Span<'a>)> {
-        let (route, data) = (self.routes.get(rank)?, buffer.contiguous()?);
+        let (route, data) = (self.routes.tabled(rank)?, buffer.contiguous()?);
         (mode != SendMode::SYNCHRONOUS && route.admits(data)).then_some((route, data))
     }
 
@@ -173,16 +187,17 @@ impl Communicator {
 
     #[cold]
     #[inline(never)]
-    fn receive_first(
+    fn receive_by_route(
         &self,
         buffer: &BufferMut<'static>,
         source: i32,
         tag: i32,
         completer: Completer,
     ) {
-        match self.add_route(source as usize) {
-            Ok(_) => self.pml.receive(&self.queues, self.pattern(source, tag), buffer, completer),
-            Err(error) => completer.failed(Envelope::EMPTY, error),
+        match self.route(source as usize) {
+            Ok(route) if buffer.size() > LONG_RECEIVE => route.receive_long(buffer, tag, completer),
+            Err(error) if tag < ANY_TAG => completer.failed(Envelope::EMPTY, error),
+            _ => self.pml.receive(&self.queues, self.pattern(source, tag), buffer, completer),
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! An eager message costs its sender credit, which comes back when the message is received. With
 //! too little a sender makes an offer, which holds no payload. Half the receiver's limit is shared
-//! equally among its job. The rest goes to senders whose share proves too small, as in a huge job.
+//! equally among its job. The rest goes to senders whose share proves too small, as in a huge job,
+//! and is recalled from those that fall silent once others need it.
 
 use std::cell::Cell;
 
@@ -35,6 +36,8 @@ pub struct Credits {
     borrowed: Cell<usize>,
     /// What `until_return` counts down from.
     batch: Cell<isize>,
+    /// The peer has been asked for what it has borrowed, and has not answered.
+    pub is_recalled: Cell<bool>,
 }
 
 impl CreditPool {
@@ -57,6 +60,7 @@ impl CreditPool {
             window: window.into(),
             borrowed: 0.into(),
             batch: batch.into(),
+            is_recalled: false.into(),
         }
     }
 
@@ -64,14 +68,25 @@ impl CreditPool {
         self.reserve.update(|reserve| reserve + credits.borrowed.get());
     }
 
-    /// Gives more room, if it can, to a peer that lacked the credit for a message of `size` bytes.
-    pub fn widen(&self, credits: &Credits, size: usize) {
+    /// Gives more room, if it can, to a peer that lacked the credit for a message of `size` bytes. Says
+    /// whether it now has enough.
+    pub fn widen(&self, credits: &Credits, size: usize) -> bool {
         let enough = ENOUGH_MESSAGES.saturating_mul(cost(size) as usize);
         let growth = enough.saturating_sub(credits.window.get()).min(self.reserve.get());
         self.reserve.update(|reserve| reserve - growth);
         credits.window.update(|window| window + growth);
         credits.borrowed.update(|borrowed| borrowed + growth);
         credits.until_return.update(|left| left - growth as isize);
+        credits.window.get() >= enough
+    }
+
+    /// Takes back credit that a peer has given up.
+    pub fn take_back(&self, credits: &Credits, bytes: usize) {
+        let bytes = bytes.min(credits.borrowed.get());
+        self.reserve.update(|reserve| reserve + bytes);
+        credits.window.update(|window| window - bytes);
+        credits.borrowed.update(|borrowed| borrowed - bytes);
+        credits.is_recalled.set(false);
     }
 }
 
@@ -84,6 +99,17 @@ impl Credits {
             self.available.set(left);
         }
         left >= 0
+    }
+
+    pub fn borrowed(&self) -> usize {
+        self.borrowed.get()
+    }
+
+    /// Gives up as much of `bytes` as this process has not spent, and says how much that is.
+    pub fn surrender(&self, bytes: usize) -> usize {
+        let bytes = bytes.min(self.available.get() as usize);
+        self.available.update(|available| available - bytes as isize);
+        bytes
     }
 
     pub fn refund(&self, size: usize) {
@@ -150,6 +176,24 @@ mod tests {
         assert!(credit_pool.reserve.get() < 64 << 20);
         credit_pool.close(&credits);
         assert_eq!(credit_pool.reserve.get(), 64 << 20);
+    }
+
+    #[test]
+    fn what_a_silent_sender_gives_up_goes_to_the_next() {
+        let (credit_pool, size) = (CreditPool::with_limit(128 << 10, 100_000), 1000);
+        let [first, second] = [(); 2].map(|()| credit_pool.open(true));
+        for credits in [&first, &second] {
+            assert!(!credit_pool.widen(credits, size));
+            return_credits(credits);
+        }
+        assert_eq!(flood(&second, size), 0);
+        credit_pool.take_back(&first, first.surrender(first.borrowed()));
+        credit_pool.widen(&second, size);
+        return_credits(&second);
+        assert_eq!(
+            (flood(&first, size), flood(&second, size)),
+            (0, (64 << 10) / (size + ENVELOPE_COST))
+        );
     }
 
     #[test]

@@ -49,7 +49,7 @@ impl Ob1 {
             remote.get(room, &Place { process: peer.process, key, offset: 0 }, get.begin())
         };
         // It counts as a frame in flight, so that a long one is not taken for a deadlock.
-        increment(&peer.frames_sent);
+        increment(&peer.other_frames_sent);
         self.fetches.borrow_mut().push(Fetch { receive, peer: peer.clone(), send, get });
     }
 
@@ -59,7 +59,7 @@ impl Ob1 {
         let mut has_finished = false;
         for fetch in self.fetches.borrow_mut().extract_if(.., |fetch| fetch.get.is_done()) {
             let Fetch { mut receive, peer, send, get } = fetch;
-            increment(&peer.frames_received);
+            increment(&peer.other_frames_received);
             self.answer(&peer, Packet::Taken { send });
             if let Err(error) = get.take_result() {
                 let sender = self.describe(peer.process);

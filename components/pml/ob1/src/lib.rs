@@ -2,11 +2,13 @@
 //!
 //! It knows frames and endpoints, and not what carries them. [`wire`] describes the protocols,
 //! [`route`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
-//! A long message goes through [`accepting`], and perhaps in [`stripes`] or by [`fetching`].
+//! A long message goes through [`accepting`], and perhaps in [`stripes`], by [`fetching`] or by
+//! [`direct`] copies.
 
 mod accepting;
 mod channel;
 mod credit;
+mod direct;
 mod fetching;
 mod matched;
 mod outbox;
@@ -17,12 +19,14 @@ mod queues;
 mod receiving;
 mod report;
 mod route;
+mod routes;
 mod sending;
 mod stripes;
 mod wire;
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::collections::VecDeque;
+use std::rc::{Rc, Weak};
 
 use slab::Slab;
 use tessera_sdk::btl::{Arrival, BtlHandle};
@@ -56,12 +60,14 @@ fn open(host: &'static HostHandle) -> Result<PmlHandle> {
         checks_bytes,
         directory: Directory::new(host),
         credit_pool: CreditPool::new(host.job_size()),
+        borrowers: RefCell::default(),
         contexts: Contexts::new(),
         offered: RefCell::default(),
         accepted: RefCell::default(),
         fetches: RefCell::default(),
         claimed: RefCell::default(),
         backlogged: RefCell::default(),
+        copying: RefCell::default(),
     }))
 }
 
@@ -75,6 +81,8 @@ struct Ob1 {
     checks_bytes: bool,
     directory: Directory,
     credit_pool: CreditPool,
+    /// The peers that have credit from the reserve, and their counts of messages at the last look.
+    borrowers: RefCell<VecDeque<(Weak<Peer>, u64)>>,
     contexts: Contexts,
     /// Sends that wait to hear that they have matched, by the id in their frame.
     offered: RefCell<Slab<Offered>>,
@@ -84,6 +92,8 @@ struct Ob1 {
     claimed: RefCell<Slab<Message>>,
     /// Peers that have something in their outbox.
     backlogged: RefCell<Vec<Rc<Peer>>>,
+    /// Peers that have a direct transfer under way.
+    copying: RefCell<Vec<Rc<Peer>>>,
 }
 
 impl Ob1 {
@@ -98,7 +108,7 @@ impl Ob1 {
     /// Whether something is under way that polling one peer would neglect.
     #[inline]
     fn needs_progress(&self) -> bool {
-        self.has_backlog() || !self.fetches.borrow().is_empty()
+        self.has_backlog() || !self.fetches.borrow().is_empty() || !self.copying.borrow().is_empty()
     }
 }
 
@@ -139,7 +149,7 @@ impl Pml for Ob1 {
                 is_busy = true;
             }
         }
-        is_busy
+        is_busy | (!self.copying.borrow().is_empty() && self.advance_direct_transfers())
     }
 
     fn is_quiet(&self) -> bool {
@@ -152,6 +162,10 @@ impl Pml for Ob1 {
 
     fn traffic(&self) -> Traffic {
         self.directory.traffic()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.awaits_nothing() && self.offered.borrow().is_empty() && self.is_quiet()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::Ob1;
 use crate::path::Path;
 use crate::payload::Cursor;
 use crate::peer::Peer;
-use crate::wire::{Address, Offer, Packet};
+use crate::wire::{Address, Packet};
 
 /// Into how many pieces a message of middling size is cut. The receiver starts after the first.
 const PIECES: usize = 4;
@@ -20,7 +20,7 @@ const PIECES: usize = 4;
 /// The first three queues are served in this order, so that a long message holds up no other.
 #[derive(Default)]
 pub struct Outbox {
-    answers: VecDeque<Header>,
+    pub answers: VecDeque<Header>,
     pub in_order: VecDeque<Ordered>,
     pub accepted: VecDeque<Accepted>,
     /// Sends whose frames the endpoint has taken, and still needs this process for.
@@ -97,7 +97,7 @@ impl Ob1 {
 
     #[inline]
     pub fn send_in_order(&self, peer: &Rc<Peer>, path: &Path, mut entry: Ordered) {
-        if !peer.outbox.borrow().in_order.is_empty() || !self.advance(peer, path, &mut entry) {
+        if !self.catch_up(peer, path) || !self.advance(peer, path, &mut entry) {
             peer.whole_below.set(0);
             return self.hold_back(peer, |outbox| outbox.in_order.push_back(entry));
         }
@@ -107,6 +107,14 @@ impl Ob1 {
             _ if path.holds_frames() => self.hold_back(peer, |_| {}),
             _ => {}
         }
+    }
+
+    /// Sends what fits of the earlier messages, which would otherwise wait for a round of progress. Says
+    /// whether that was all.
+    #[inline]
+    fn catch_up(&self, peer: &Rc<Peer>, path: &Path) -> bool {
+        let outbox = &mut *peer.outbox.borrow_mut();
+        outbox.in_order.is_empty() || self.send_ordered(peer, path, outbox).is_some()
     }
 
     pub fn send_accepted(&self, peer: &Rc<Peer>, path: &Path, accepted: Accepted) {
@@ -130,12 +138,12 @@ impl Ob1 {
         self.backlogged.borrow_mut().retain(|peer| {
             let (path, outbox) = (self.return_path(peer), &mut *peer.outbox.borrow_mut());
             let state = |outbox: &Outbox| {
-                (peer.frames_sent.get(), outbox.accepted.len(), outbox.unflushed.len())
+                (peer.traffic().sent, outbox.accepted.len(), outbox.unflushed.len())
             };
             let before = state(outbox);
             let mut is_flushed = outbox.flush(path);
             let is_all_sent = self.send_queued(peer, path, outbox).is_some();
-            if peer.frames_sent.get() != before.0 {
+            if peer.traffic().sent != before.0 {
                 is_flushed = outbox.flush(path);
             }
             has_moved |= state(outbox) != before;
@@ -154,17 +162,11 @@ impl Ob1 {
     }
 
     /// `None` if the transport is full and something is left.
-    fn send_queued(&self, peer: &Peer, path: &Path, outbox: &mut Outbox) -> Option<()> {
+    fn send_queued(&self, peer: &Rc<Peer>, path: &Path, outbox: &mut Outbox) -> Option<()> {
         while let Some(&header) = outbox.answers.front() {
             peer.try_send_soon(path, header, Span::EMPTY).then(|| outbox.answers.pop_front())?;
         }
-        while let Some(entry) = outbox.in_order.front_mut() {
-            let sent = self.advance(peer, path, entry).then(|| outbox.in_order.pop_front())?;
-            if let Some(Ordered::Eager(send)) = sent {
-                outbox.finish(path, send);
-            }
-        }
-        peer.whole_below.set(path.whole_below);
+        self.send_ordered(peer, path, outbox)?;
         while let Some(Accepted { send, receive, striped }) = outbox.accepted.front_mut() {
             let receive = *receive;
             let is_sent = match striped {
@@ -177,9 +179,20 @@ impl Ob1 {
         Some(())
     }
 
+    fn send_ordered(&self, peer: &Rc<Peer>, path: &Path, outbox: &mut Outbox) -> Option<()> {
+        while let Some(entry) = outbox.in_order.front_mut() {
+            let sent = self.advance(peer, path, entry).then(|| outbox.in_order.pop_front())?;
+            if let Some(Ordered::Eager(send)) = sent {
+                outbox.finish(path, send);
+            }
+        }
+        peer.whole_below.set(path.whole_below);
+        Some(())
+    }
+
     /// Sends as much as fits, and says whether that was all.
     #[inline]
-    fn advance(&self, peer: &Peer, path: &Path, entry: &mut Ordered) -> bool {
+    fn advance(&self, peer: &Rc<Peer>, path: &Path, entry: &mut Ordered) -> bool {
         match *entry {
             Ordered::Eager(ref mut send) => {
                 (send.has_started || self.start(peer, path, send))
@@ -188,14 +201,10 @@ impl Ob1 {
             Ordered::Synchronous(id) => {
                 let send = &mut self.offered.borrow_mut()[id as usize].send;
                 let packet = Packet::Synchronous { key: send.label.key, send: id };
-                send_frame(peer, path, send, send.size, |_| packet)
+                peer.count_message(send_frame(path, send, send.size, |_| packet))
             }
-            Ordered::Offer { send: id, lacked_credit } => {
-                let offered = &self.offered.borrow()[id as usize];
-                let offer = Offer { size: offered.send.size, send: id, lacked_credit };
-                let memory = offered.registration.as_ref().map(|registration| registration.key());
-                let header = Packet::Offer { key: offered.send.label.key }.header();
-                peer.try_send_soon(path, header, Span::of(&offer.to_bytes(memory)))
+            Ordered::Offer { send, lacked_credit } => {
+                self.send_offer(peer, path, send, lacked_credit)
             }
             Ordered::Cancel { key, send } => {
                 let header = Packet::Cancel { key }.header();
@@ -210,7 +219,7 @@ impl Ob1 {
         // A header with a key has no room for a digest.
         let len = if self.checks_bytes { 0 } else { piece(&path.sizes, size).min(size) };
         let packet = if len == size { Packet::Whole { key } } else { Packet::Start { key, size } };
-        send.has_started = send_frame(peer, path, send, len, |_| packet);
+        send.has_started = peer.count_message(send_frame(path, send, len, |_| packet));
         send.has_started
     }
 }
@@ -248,7 +257,7 @@ fn send_pieces(
 ) -> bool {
     let piece = piece(&path.sizes, send.size);
     while let left @ 1.. = send.size - send.cursor.position() {
-        if !send_frame(peer, path, send, piece.min(left), &packet) {
+        if !peer.count(send_frame(path, send, piece.min(left), &packet)) {
             return false;
         }
     }
@@ -257,18 +266,17 @@ fn send_pieces(
 
 #[inline]
 fn send_frame(
-    peer: &Peer,
     path: &Path,
     send: &mut Send,
     len: usize,
     packet: impl FnOnce(Option<u32>) -> Packet,
 ) -> bool {
-    peer.count(send.cursor.send(&path.endpoint, len, |digest| packet(digest).header()))
+    send.cursor.send(&path.endpoint, len, |digest| packet(digest).header())
 }
 
 /// The size of the pieces of a message: equal, and in whole cache lines where they can be.
 #[inline]
-fn piece(sizes: &Sizes, size: usize) -> usize {
+pub fn piece(sizes: &Sizes, size: usize) -> usize {
     let halvings = (0..PIECES.ilog2()).take_while(|step| size >> (step + 1) >= sizes.min_piece);
     size.div_ceil(1 << halvings.count()).next_multiple_of(64).clamp(1, sizes.max_payload)
 }

@@ -8,6 +8,7 @@ use tessera_sdk::tracing::info;
 use tessera_sdk::{HostHandle, ProcessId, Result, fail};
 
 use crate::Ob1;
+use crate::direct::Direct;
 use crate::peer::Peer;
 use crate::stripes::Stripes;
 use crate::wire::MAX_EAGER_SIZE;
@@ -27,6 +28,7 @@ pub struct Path {
     /// The endpoints of all transports that are as exclusive, this one first.
     equals: Box<[(EndpointHandle, Merit)]>,
     stripes: OnceCell<Stripes>,
+    pub direct: OnceCell<Option<Box<Direct>>>,
 }
 
 impl Path {
@@ -83,6 +85,7 @@ impl Ob1 {
                 remote: if equals.len() == 1 { transport.remote() } else { None },
                 equals: equals.into(),
                 stripes: OnceCell::new(),
+                direct: OnceCell::new(),
             }));
         }
         let process = peer.process;

@@ -12,6 +12,7 @@ use crate::credit::Credits;
 use crate::outbox::Outbox;
 use crate::path::Path;
 use crate::receiving::Incoming;
+use crate::routes::TABLED_RANKS;
 use crate::{Ob1, increment};
 
 /// A process that this one has sent to or heard from.
@@ -21,8 +22,11 @@ pub struct Peer {
     /// A message of fewer bytes can go as one frame, straight from its buffer. It is zero while
     /// earlier sends wait.
     pub whole_below: Cell<usize>,
-    pub frames_sent: Cell<u64>,
-    pub frames_received: Cell<u64>,
+    /// Frames that begin a message which could match any receive.
+    pub messages_sent: Cell<u64>,
+    pub messages_received: Cell<u64>,
+    pub other_frames_sent: Cell<u64>,
+    pub other_frames_received: Cell<u64>,
     pub path: OnceCell<Path>,
     pub outbox: RefCell<Outbox>,
     /// The eager message of which some pieces have come.
@@ -44,39 +48,54 @@ impl Peer {
     #[inline]
     pub fn count(&self, is_sent: bool) -> bool {
         if is_sent {
-            increment(&self.frames_sent);
+            increment(&self.other_frames_sent);
         }
         is_sent
+    }
+
+    /// Counts a frame that begins a message.
+    #[inline]
+    pub fn count_message(&self, is_sent: bool) -> bool {
+        if is_sent {
+            increment(&self.messages_sent);
+        }
+        is_sent
+    }
+
+    #[inline]
+    pub fn traffic(&self) -> Traffic {
+        Traffic {
+            sent: self.messages_sent.get() + self.other_frames_sent.get(),
+            received: self.messages_received.get() + self.other_frames_received.get(),
+        }
     }
 }
 
 pub struct Directory {
     job: u64,
-    /// By rank, up to the highest that has been met.
-    own_job: RefCell<Vec<Option<Rc<Peer>>>>,
-    other_jobs: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
+    /// Those of the job's first ranks, up to the highest that has been met.
+    by_rank: RefCell<Vec<Option<Rc<Peer>>>>,
+    all: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
 }
 
 impl Directory {
     pub fn new(host: &HostHandle) -> Self {
-        Self {
-            job: host.process().job,
-            own_job: RefCell::default(),
-            other_jobs: RefCell::default(),
-        }
+        Self { job: host.process().job, by_rank: RefCell::default(), all: RefCell::default() }
     }
 
     /// Frames to and from other jobs are left out, since nothing in this job balances them.
     pub fn traffic(&self) -> Traffic {
-        self.own_job.borrow().iter().flatten().fold(Traffic::default(), |sum, peer| Traffic {
-            sent: sum.sent + peer.frames_sent.get(),
-            received: sum.received + peer.frames_received.get(),
+        let all = self.all.borrow();
+        let own_job = all.values().filter(|peer| peer.process.job == self.job);
+        own_job.map(|peer| peer.traffic()).fold(Traffic::default(), |sum, peer| Traffic {
+            sent: sum.sent + peer.sent,
+            received: sum.received + peer.received,
         })
     }
 
     /// Forgets a process of another job. Those of this job stay, with their credit.
     pub fn remove(&self, process: ProcessId) -> Option<Rc<Peer>> {
-        self.other_jobs.borrow_mut().remove(&process)
+        (process.job != self.job).then(|| self.all.borrow_mut().remove(&process))?
     }
 }
 
@@ -84,7 +103,7 @@ impl Ob1 {
     #[inline(always)]
     pub fn peer(&self, process: ProcessId) -> Rc<Peer> {
         if process.job == self.directory.job
-            && let Some(Some(peer)) = self.directory.own_job.borrow().get(process.rank as usize)
+            && let Some(Some(peer)) = self.directory.by_rank.borrow().get(process.rank as usize)
         {
             return peer.clone();
         }
@@ -99,27 +118,22 @@ impl Ob1 {
                 process,
                 credits: self.credit_pool.open(is_same_job),
                 whole_below: Cell::new(0),
-                frames_sent: Cell::new(0),
-                frames_received: Cell::new(0),
+                messages_sent: Cell::new(0),
+                messages_received: Cell::new(0),
+                other_frames_sent: Cell::new(0),
+                other_frames_received: Cell::new(0),
                 path: OnceCell::new(),
                 outbox: RefCell::default(),
                 incoming: RefCell::default(),
             })
         };
-        if !is_same_job {
-            return self
-                .directory
-                .other_jobs
-                .borrow_mut()
-                .entry(process)
-                .or_insert_with(new)
-                .clone();
+        let peer = self.directory.all.borrow_mut().entry(process).or_insert_with(new).clone();
+        let (by_rank, rank) = (&mut *self.directory.by_rank.borrow_mut(), process.rank as usize);
+        if is_same_job && rank < TABLED_RANKS {
+            by_rank.resize(by_rank.len().max(rank + 1), None);
+            by_rank[rank] = Some(peer.clone());
         }
-        let (mut peers, rank) = (self.directory.own_job.borrow_mut(), process.rank as usize);
-        if peers.len() <= rank {
-            peers.resize(rank + 1, None);
-        }
-        peers[rank].get_or_insert_with(new).clone()
+        peer
     }
 
     /// Names a process, for a message.

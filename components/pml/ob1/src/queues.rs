@@ -68,7 +68,7 @@ pub enum Body {
         send: u32,
     },
     /// With the key of the sender's buffer, if that may be read.
-    Offered(Offer, Option<Box<btl::Key>>),
+    Offered(Box<(Offer, Option<btl::Key>)>),
 }
 
 /// The longest message that is held with no allocation.
@@ -77,10 +77,19 @@ pub const SHORT_MESSAGE: usize = 32;
 pub type Bytes = SmallVec<[u8; SHORT_MESSAGE]>;
 
 impl Message {
+    /// The id of its send, if that waits for an answer.
+    pub fn waiting_send(&self) -> Option<u32> {
+        match &self.body {
+            Body::Eager { .. } => None,
+            Body::Synchronous { send, .. } => Some(*send),
+            Body::Offered(offered) => Some(offered.0.send),
+        }
+    }
+
     pub fn envelope(&self, key: Key) -> Envelope {
         let size = match &self.body {
             Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } => bytes.len(),
-            Body::Offered(offer, _) => offer.size,
+            Body::Offered(offered) => offered.0.size,
         };
         Envelope { source: key.source, tag: key.tag, size }
     }
@@ -167,10 +176,14 @@ impl Queues {
         Some(receive)
     }
 
+    /// The source and the tag with which a receive was posted.
+    pub fn pattern_of(receive: &Completion) -> (i32, i32) {
+        (receive.token() as i32, (receive.token() >> 32) as i32)
+    }
+
     pub fn withdraw_receive(&self, completion: &Completion) -> Option<PostedReceive> {
-        let token = completion.token();
-        let pattern =
-            Key { context: self.context, source: token as i32, tag: (token >> 32) as i32 };
+        let (source, tag) = Self::pattern_of(completion);
+        let pattern = Key { context: self.context, source, tag };
         let is_it = |receive: &PostedReceive| receive.completer.belongs_to(completion);
         let receive = self.posted.borrow_mut().withdraw(pattern, is_it)?;
         self.note_receive_gone();
@@ -201,9 +214,7 @@ impl Queues {
     /// Removes the message of a send that waits for an answer, if it is still here.
     pub fn withdraw_message(&self, key: Key, sender: &Rc<Peer>, id: u32) -> Option<Message> {
         let withdrawn = self.unexpected.borrow_mut().withdraw(key, |message| {
-            Rc::ptr_eq(&message.sender, sender)
-                && matches!(message.body,
-                    Body::Offered(Offer { send, .. }, _) | Body::Synchronous { send, .. } if send == id)
+            Rc::ptr_eq(&message.sender, sender) && message.waiting_send() == Some(id)
         });
         withdrawn.inspect(|_| self.note_message_gone())
     }

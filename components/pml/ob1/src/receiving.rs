@@ -81,17 +81,19 @@ impl Ob1 {
     }
 
     #[inline]
-    fn awaits_nothing(&self) -> bool {
-        !self.contexts.have_receives() && self.accepted.borrow().is_empty()
+    pub fn awaits_nothing(&self) -> bool {
+        !self.contexts.have_receives()
+            && self.accepted.borrow().is_empty()
+            && self.copying.borrow().is_empty()
     }
 
     /// Handles any frame, and says whether it finished an operation.
     #[inline(always)]
     pub fn on_frame(&self, peer: &Rc<Peer>, frame: &Frame<'_>) -> bool {
-        increment(&peer.frames_received);
         let Some(key) = Packet::whole(frame.header) else {
             return self.on_other_frame(peer, frame).unwrap_or_else(|| self.reject(peer, frame));
         };
+        increment(&peer.messages_received);
         match self.contexts.of(key.context).take_receive(key) {
             Some(receive) => {
                 self.deliver(peer, key, frame.payload, None, receive);
@@ -114,8 +116,8 @@ impl Ob1 {
             Body::Synchronous { bytes, send } => {
                 self.deliver_synchronous(&message.sender, key, Span::of(bytes), *send, receive);
             }
-            Body::Offered(offer, memory) => {
-                self.accept(&message.sender, key, *offer, memory.as_deref(), receive);
+            Body::Offered(offered) => {
+                self.accept(&message.sender, key, offered.0, offered.1.as_ref(), receive);
             }
         }
     }
@@ -123,8 +125,7 @@ impl Ob1 {
     /// Drops a message that can no longer be received, and lets its sender finish.
     pub fn discard(&self, message: Message) {
         self.release_held(&message);
-        if let Body::Synchronous { send, .. } | Body::Offered(Offer { send, .. }, _) = message.body
-        {
+        if let Some(send) = message.waiting_send() {
             self.answer(&message.sender, Packet::Taken { send });
         }
     }
@@ -138,7 +139,13 @@ impl Ob1 {
     /// `None` if the frame breaks the protocol.
     #[inline(never)]
     fn on_other_frame(&self, peer: &Rc<Peer>, frame: &Frame<'_>) -> Option<bool> {
-        match Packet::parse(frame.header)? {
+        let packet = Packet::parse(frame.header)?;
+        match packet {
+            Packet::Start { .. } | Packet::Synchronous { .. } => increment(&peer.messages_received),
+            Packet::Offer { .. } => {}
+            _ => increment(&peer.other_frames_received),
+        }
+        match packet {
             Packet::Whole { .. } => return None,
             Packet::Start { key, size } => {
                 self.on_start(peer, key, size)?;
@@ -177,6 +184,16 @@ impl Ob1 {
                 self.answered(send)?.completer.sent();
                 return Some(self.offered.borrow().is_empty());
             }
+            Packet::Share { send, ticket } => {
+                self.deliver_directly(peer, self.answered(send)?, ticket)?
+            }
+            Packet::Piece { entry, offset } => {
+                self.direct(peer)?.place(entry, offset, frame.payload)?
+            }
+            Packet::Recall { bytes } => {
+                self.answer(peer, Packet::Surrender { bytes: peer.credits.surrender(bytes) });
+            }
+            Packet::Surrender { bytes } => self.credit_pool.take_back(&peer.credits, bytes),
             Packet::Cancelled { send } => self.answered(send)?.completer.cancelled(),
             Packet::Credit { bytes } => peer.credits.deposit(bytes),
         }
@@ -315,12 +332,23 @@ impl Ob1 {
     }
 
     fn on_offer(&self, peer: &Rc<Peer>, key: Key, offer: Offer, memory: Option<btl::Key>) {
+        // One that answers an advertisement can match no other receive, so the others still hold.
+        increment(if offer.ticket.is_some() {
+            &peer.other_frames_received
+        } else {
+            &peer.messages_received
+        });
         if offer.lacked_credit {
-            self.credit_pool.widen(&peer.credits, offer.size);
-            self.return_credits(peer);
+            self.widen_window(peer, offer.size);
         }
-        let body = Body::Offered(offer, memory.map(Box::new));
-        self.match_or_hold(key, Message { sender: peer.clone(), body });
+        let queues = self.contexts.of(key.context);
+        match queues.take_receive(key) {
+            Some(receive) => self.accept(peer, key, offer, memory.as_ref(), receive),
+            None => {
+                let body = Body::Offered(Box::new((offer, memory)));
+                queues.hold(key, Message { sender: peer.clone(), body });
+            }
+        }
     }
 
     fn match_or_hold(&self, key: Key, message: Message) -> bool {

@@ -17,7 +17,11 @@ pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
     let matched = accepted.iter().map(|(_, receive)| (receive.key, receive.size));
     let fetches = pml.fetches.borrow();
     let fetched = fetches.iter().map(|fetch| (fetch.receive.key, fetch.receive.size));
-    let receives = unmatched.chain(matched).chain(fetched).take(limit);
+    let copying = pml.copying.borrow();
+    let taken_in = copying.iter().filter_map(|peer| pml.direct(peer)).flat_map(|direct| {
+        Vec::from_iter(direct.intakes.borrow().iter().map(|it| (it.receive.key, it.receive.size)))
+    });
+    let receives = unmatched.chain(matched).chain(fetched).chain(taken_in).take(limit);
     entries.extend(receives.map(|(key, size)| entry(UnfinishedKind::RECEIVE, key, size)));
 
     let messages = queues.iter().flat_map(|queues| {
@@ -43,6 +47,10 @@ fn sends(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
         let accepted = outbox.accepted.iter().map(|accepted| &accepted.send);
         let waiting = eager.chain(accepted).chain(&outbox.unflushed);
         entries.extend(waiting.take(limit - entries.len()).map(outbound));
+    }
+    for direct in pml.copying.borrow().iter().filter_map(|peer| pml.direct(peer)) {
+        let deliveries = direct.deliveries.borrow();
+        entries.extend(deliveries.iter().take(limit - entries.len()).map(|it| outbound(&it.send)));
     }
     entries
 }

@@ -2,12 +2,10 @@
 //! unless it comes before its receive.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, OnceCell};
-use std::ptr::NonNull;
 use std::rc::Rc;
 
 use tessera_sdk::btl::{EndpointHandle, Frame};
-use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
+use tessera_sdk::pml::{ANY_TAG, Completer, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, BufferMut, Result, Span};
 
 use crate::outbox::Label;
@@ -16,6 +14,9 @@ use crate::queues::Queues;
 use crate::receiving::FRAMES_PER_ROUND;
 use crate::wire::Address;
 use crate::{Ob1, increment};
+
+/// The most frames that a long receive handles before it is advertised.
+const FRAMES_BEFORE_ADVERTISING: usize = 16;
 
 /// All that a message to or from that rank needs.
 pub struct Route {
@@ -36,7 +37,7 @@ impl Route {
         let peer = &*self.peer;
         let is_admitted = data.len() < peer.whole_below.get() && peer.credits.try_spend(data.len());
         if is_admitted {
-            increment(&peer.frames_sent);
+            increment(&peer.messages_sent);
         }
         is_admitted
     }
@@ -54,7 +55,7 @@ impl Route {
     #[cold]
     #[inline(never)]
     fn take_back(&self, buffer: &Buffer<'_>) {
-        self.peer.frames_sent.update(|frames| frames - 1);
+        self.peer.messages_sent.update(|messages| messages - 1);
         self.peer.credits.refund(buffer.size());
     }
 
@@ -72,6 +73,31 @@ impl Route {
         self.pml.host.finish(&completion)
     }
 
+    /// Starts a long receive, and tells a neighbour where it is, so that the message can come while this
+    /// process is outside MPI.
+    pub fn receive_long(&self, buffer: &BufferMut<'static>, tag: i32, completer: Completer) {
+        let Self { pml, peer, queues, .. } = self;
+        let (pattern, owner) = (self.inbound.with_tag(tag), completer.address());
+        let is_first = tag != ANY_TAG && !queues.expects(pattern);
+        pml.receive(queues, pattern, buffer, completer);
+        let room = buffer.contiguous().filter(|_| is_first);
+        let Some((room, direct)) = room.and_then(|room| Some((room, pml.direct(peer)?))) else {
+            return;
+        };
+        let mut frame = Frame::EMPTY;
+        for _ in 0..FRAMES_BEFORE_ADVERTISING {
+            // A message that is still coming in pieces is matched only at its end.
+            if !queues.expects(pattern) || peer.incoming.borrow().is_some() {
+                break;
+            }
+            if !self.take_frame(&mut frame) {
+                return direct.advertise(peer, pattern, room, owner);
+            }
+            pml.on_frame(peer, &frame);
+            pml.host.note_progress();
+        }
+    }
+
     /// A blocking receive. It is the newest of all, so it is posted only if it must wait behind
     /// something: otherwise it takes the next frame from this rank that no posted receive wants.
     #[inline(always)]
@@ -85,13 +111,13 @@ impl Route {
         }
         let (payload, peer) = (frame.payload, &self.peer);
         if !(self.queues.has_receives() && self.is_expected(tag))
-            && frame.header == self.inbound.whole(tag)
+            && self.inbound.is_whole(frame.header, tag)
             && let Some(room) = buffer.contiguous()
             && payload.len() <= room.len()
         {
             let source = self.inbound.with_tag(tag).source;
             *envelope = Envelope { source, tag, size: payload.len() };
-            increment(&peer.frames_received);
+            increment(&peer.messages_received);
             let owes_credit = peer.credits.release(payload.len());
             room.copy_short_from(payload);
             if owes_credit {
@@ -171,40 +197,5 @@ impl Route {
         let result = self.pml.host.finish(&completion);
         *envelope = completion.envelope();
         result
-    }
-}
-
-/// A communicator's routes, by rank. It takes no memory until the first is added.
-pub struct Routes(Cell<NonNull<[OnceCell<Box<Route>>]>>);
-
-impl Routes {
-    pub fn new() -> Self {
-        Self(Cell::new(NonNull::from(Box::leak(Box::<[_]>::default()))))
-    }
-
-    #[inline(always)]
-    pub fn get(&self, rank: usize) -> Option<&Route> {
-        self.places().get(rank)?.get().map(Box::as_ref)
-    }
-
-    pub fn add(&self, rank: usize, ranks: usize, route: Route) -> &Route {
-        if self.places().is_empty() {
-            let places: Box<[_]> = (0..ranks).map(|_| OnceCell::new()).collect();
-            self.0.set(NonNull::from(Box::leak(places)));
-        }
-        self.places()[rank].get_or_init(|| Box::new(route))
-    }
-
-    #[inline(always)]
-    fn places(&self) -> &[OnceCell<Box<Route>>] {
-        // SAFETY: only an empty slice is ever replaced.
-        unsafe { self.0.get().as_ref() }
-    }
-}
-
-impl Drop for Routes {
-    fn drop(&mut self) {
-        // SAFETY: it is a leaked box, and nothing borrows from it any more.
-        drop(unsafe { Box::from_raw(self.0.get().as_ptr()) });
     }
 }

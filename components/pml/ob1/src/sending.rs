@@ -2,17 +2,21 @@
 
 use std::rc::Rc;
 
-use tessera_sdk::Buffer;
 use tessera_sdk::btl::{Frame, RegistrationHandle};
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
+use tessera_sdk::{Buffer, Span};
 
-use crate::Ob1;
 use crate::outbox::{Accepted, Label, Ordered, Send};
+use crate::path::Path;
 use crate::peer::Peer;
-use crate::wire::{MAX_SYNCHRONOUS_ID, Packet};
+use crate::wire::{MAX_SYNCHRONOUS_ID, Offer, Packet};
+use crate::{Ob1, direct};
 
 /// The token of a send that cannot be withdrawn. That of any other is its id.
 const NOT_OFFERED: u64 = u64::MAX;
+
+/// How many borrowers of credit are looked at each time that the reserve falls short.
+const BORROWERS_PER_SHORTAGE: usize = 4;
 
 /// A send that waits to hear that it has matched.
 pub struct Offered {
@@ -69,7 +73,7 @@ impl Ob1 {
     fn copy_to_own_receive(&self, peer: &Peer, send: &Send) -> bool {
         let key = send.label.key;
         if peer.process == self.host.process()
-            && peer.frames_sent.get() == peer.frames_received.get()
+            && peer.traffic().sent == peer.traffic().received
             && peer.outbox.borrow().in_order.is_empty()
             && let Some(bytes) = send.cursor.plain_bytes()
             && let Some(receive) = self.contexts.of(key.context).take_receive(key)
@@ -85,6 +89,36 @@ impl Ob1 {
         let offered = &mut *self.offered.borrow_mut();
         send.send.completer.set_token(offered.vacant_key() as u64);
         offered.insert(send) as u32
+    }
+
+    /// Sends the offer of the send with this id, if there is room.
+    pub fn send_offer(&self, peer: &Rc<Peer>, path: &Path, id: u32, lacked_credit: bool) -> bool {
+        let all = self.offered.borrow();
+        let Offered { send, registration } = &all[id as usize];
+        let (key, size) = (send.label.key, send.size);
+        let message = send.cursor.plain_bytes().filter(|_| size >= direct::LEAST_SIZE);
+        let direct = message.and_then(|_| self.direct(peer));
+        let address = direct.and(message).map(|message| message.address().expose_provenance());
+        let offer = Offer { size, send: id, lacked_credit, address, ticket: None };
+        let bytes = offer.to_bytes(registration.as_ref().map(|registration| registration.key()));
+        drop(all);
+        let header = Packet::Offer { key }.header();
+        let Some(ledger) = direct.and_then(|direct| direct.their_ledger()) else {
+            return peer.count_message(path.endpoint.send_soon(header, Span::of(&bytes)));
+        };
+        // An advertisement is answered only when the frame that says so is sure to go.
+        // SAFETY: the room is filled and committed with no other call to the btl.
+        #[allow(unsafe_code)]
+        let ticket = unsafe {
+            let Some(room) = path.endpoint.reserve(bytes.len()) else { return false };
+            let ticket = ledger.answer(peer, key, size);
+            room.write(&Offer { ticket, ..offer }.to_bytes(None));
+            path.endpoint.commit(header, bytes.len());
+            ticket
+        };
+        let Some(ticket) = ticket else { return peer.count_message(true) };
+        let delivery = self.answered(id).and_then(|send| self.deliver_directly(peer, send, ticket));
+        peer.count(delivery.is_some())
     }
 
     /// Asks for a send back, if `completion` belongs to one that waits for its match. `peer_of`
@@ -144,6 +178,30 @@ impl Ob1 {
             && peer.try_send(path, Packet::Credit { bytes }.header())
         {
             peer.credits.note_returned();
+        }
+    }
+
+    /// Gives more credit to a peer that lacked it. When the reserve is spent, those who have fallen
+    /// silent are asked for theirs.
+    pub fn widen_window(&self, peer: &Rc<Peer>, size: usize) {
+        let (pool, borrowers) = (&self.credit_pool, &mut *self.borrowers.borrow_mut());
+        let had_borrowed = peer.credits.borrowed() > 0;
+        let is_enough = pool.widen(&peer.credits, size);
+        if !had_borrowed && peer.credits.borrowed() > 0 {
+            borrowers.push_back((Rc::downgrade(peer), peer.messages_received.get()));
+        }
+        self.return_credits(peer);
+        for _ in 0..if is_enough { 0 } else { BORROWERS_PER_SHORTAGE } {
+            let Some((borrower, heard)) = borrowers.pop_front() else { break };
+            let Some(other) = borrower.upgrade().filter(|it| it.credits.borrowed() > 0) else {
+                continue;
+            };
+            if other.messages_received.get() == heard && !other.credits.is_recalled.replace(true) {
+                self.return_credits(&other);
+                let recall = Packet::Recall { bytes: other.credits.borrowed() }.header();
+                other.credits.is_recalled.set(other.try_send(self.return_path(&other), recall));
+            }
+            borrowers.push_back((borrower, other.messages_received.get()));
         }
     }
 

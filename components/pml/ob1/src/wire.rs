@@ -5,8 +5,10 @@
 //! eager               Start, More, More ... ->
 //! synchronous         Synchronous ->   <- Taken
 //! rendezvous          Offer ->   <- Accept   Data, Data ... ->
-//! striped or direct   Offer ->   <- Accept   Placed, Placed ... ->
+//! striped             Offer ->   <- Accept   Placed, Placed ... ->
 //! fetched             Offer ->   (the receiver's get)   <- Taken
+//! direct              Offer ->   <- Share   Piece, Piece ... ->   (or either side's copies)
+//! advertised          Offer with a ticket, Piece, Piece ... ->   (or the same)
 //! cancelled           Offer or Synchronous, Cancel ->   <- Cancelled
 //! ```
 //!
@@ -16,6 +18,8 @@
 use smallvec::SmallVec;
 use tessera_matching::Key;
 use tessera_sdk::btl::{self, Header};
+
+use crate::direct::Ticket;
 
 /// The largest size that a [`Packet::Start`] can state.
 pub const MAX_EAGER_SIZE: usize = (1 << 24) - 1;
@@ -35,6 +39,12 @@ impl Address {
     #[inline(always)]
     pub fn whole(self, tag: i32) -> Header {
         Header(self.0, u64::from(kind::WHOLE) | u64::from(tag as u32) << 32)
+    }
+
+    /// Whether `header` is that one.
+    #[inline(always)]
+    pub fn is_whole(self, header: Header, tag: i32) -> bool {
+        (header.0 ^ self.0) | (header.1 ^ self.whole(tag).1) == 0
     }
 
     #[inline(always)]
@@ -67,10 +77,18 @@ pub enum Packet {
     Data { receive: u32, digest: Option<u32> },
     /// Any piece for a receive.
     Placed { receive: u32, offset: usize },
+    /// An offer has matched, and its receiver has opened an entry of its ledger for it.
+    Share { send: u32, ticket: Ticket },
+    /// Any piece for the receive that has this entry.
+    Piece { entry: u8, offset: usize },
     /// A send was withdrawn.
     Cancelled { send: u32 },
     /// More bytes may be sent eagerly.
     Credit { bytes: usize },
+    /// Asks for credit back.
+    Recall { bytes: usize },
+    /// Gives up credit that was recalled.
+    Surrender { bytes: usize },
 }
 
 /// The low byte of a header's second word.
@@ -88,6 +106,10 @@ mod kind {
     pub const ACCEPT_AT_LANDING: u8 = 10;
     pub const TAKEN: u8 = 11;
     pub const PLACED: u8 = 12;
+    pub const SHARE: u8 = 13;
+    pub const PIECE: u8 = 14;
+    pub const RECALL: u8 = 15;
+    pub const SURRENDER: u8 = 16;
 }
 
 impl Packet {
@@ -124,6 +146,12 @@ impl Packet {
             Self::Data { receive, digest } => piece(kind::DATA, receive, digest),
             Self::Cancelled { send } => plain(kind::CANCELLED, send, 0, 0),
             Self::Credit { bytes } => plain(kind::CREDIT, 0, 0, bytes as u64),
+            Self::Recall { bytes } => plain(kind::RECALL, 0, 0, bytes as u64),
+            Self::Surrender { bytes } => plain(kind::SURRENDER, 0, 0, bytes as u64),
+            Self::Share { send, ticket } => {
+                plain(kind::SHARE, send, ticket.generation, ticket.entry.into())
+            }
+            Self::Piece { entry, offset } => plain(kind::PIECE, entry.into(), 0, offset as u64),
         }
     }
 
@@ -155,6 +183,12 @@ impl Packet {
             kind::DATA => Self::Data { receive: low, digest },
             kind::CANCELLED => Self::Cancelled { send: low },
             kind::CREDIT => Self::Credit { bytes: rest as usize },
+            kind::RECALL => Self::Recall { bytes: rest as usize },
+            kind::SURRENDER => Self::Surrender { bytes: rest as usize },
+            kind::SHARE => {
+                Self::Share { send: low, ticket: Ticket { entry: rest as u8, generation: high } }
+            }
+            kind::PIECE => Self::Piece { entry: low as u8, offset: rest as usize },
             _ => return None,
         })
     }
@@ -173,6 +207,10 @@ pub struct Offer {
     pub send: u32,
     /// It would have been sent eagerly, had there been credit.
     pub lacked_credit: bool,
+    /// Where it lies, if the receiver is a neighbour that may read it.
+    pub address: Option<usize>,
+    /// The entry of the advertised receive that it answers.
+    pub ticket: Option<Ticket>,
 }
 
 impl Offer {
@@ -181,7 +219,12 @@ impl Offer {
         let packed =
             self.size as u128 | u128::from(self.send) << 64 | u128::from(self.lacked_credit) << 96;
         let mut bytes = SmallVec::from_slice(&packed.to_le_bytes());
-        if let Some(btl::Key(words)) = memory {
+        if let Some(address) = self.address {
+            let ticket = self
+                .ticket
+                .map_or(0, |it| 1 << 40 | u64::from(it.entry) << 32 | u64::from(it.generation));
+            bytes.extend_from_slice([address as u64, ticket].map(u64::to_le_bytes).as_flattened());
+        } else if let Some(btl::Key(words)) = memory {
             bytes.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
         }
         bytes
@@ -189,14 +232,19 @@ impl Offer {
 
     pub fn parse(bytes: &[u8]) -> Option<(Self, Option<btl::Key>)> {
         let (&packed, rest) = bytes.split_first_chunk()?;
-        let memory = match rest.as_chunks() {
-            ([], []) => None,
-            (&[a, b, c, d], []) => Some(btl::Key([a, b, c, d].map(u64::from_le_bytes))),
+        let (address, ticket, memory) = match rest.as_chunks() {
+            ([], []) => (None, 0, None),
+            (&[address, ticket], []) => {
+                (Some(u64::from_le_bytes(address) as usize), u64::from_le_bytes(ticket), None)
+            }
+            (&[a, b, c, d], []) => (None, 0, Some(btl::Key([a, b, c, d].map(u64::from_le_bytes)))),
             _ => return None,
         };
         let packed = u128::from_le_bytes(packed);
         let (size, send) = (packed as u64 as usize, (packed >> 64) as u32);
-        Some((Self { size, send, lacked_credit: packed >> 96 != 0 }, memory))
+        let ticket = (ticket != 0)
+            .then_some(Ticket { entry: (ticket >> 32) as u8, generation: ticket as u32 });
+        Some((Self { size, send, lacked_credit: packed >> 96 != 0, address, ticket }, memory))
     }
 }
 
@@ -207,6 +255,7 @@ mod tests {
     #[test]
     fn extreme_values_survive_the_wire() {
         let key = Key { context: u32::MAX, source: i32::MAX, tag: i32::MIN + 1 };
+        let ticket = Ticket { entry: u8::MAX, generation: u32::MAX - 1 };
         for packet in [
             Packet::Whole { key },
             Packet::Start { key, size: MAX_EAGER_SIZE },
@@ -222,12 +271,26 @@ mod tests {
             Packet::Data { receive: u32::MAX, digest: Some(u32::MAX - 1) },
             Packet::Cancelled { send: u32::MAX },
             Packet::Credit { bytes: 1 << 40 },
+            Packet::Recall { bytes: 1 << 40 },
+            Packet::Surrender { bytes: 1 << 40 },
+            Packet::Share { send: u32::MAX, ticket },
+            Packet::Piece { entry: u8::MAX, offset: 5 << 40 },
         ] {
             assert_eq!(Packet::parse(packet.header()), Some(packet));
         }
         let whole = Address::new(key.context, key.source).whole(key.tag);
         assert_eq!(whole, Packet::Whole { key }.header());
-        let offer = Offer { size: 5 << 40, send: u32::MAX, lacked_credit: true };
+        let offer = Offer {
+            size: 5 << 40,
+            send: u32::MAX,
+            lacked_credit: true,
+            address: None,
+            ticket: None,
+        };
+        for ticket in [None, Some(ticket)] {
+            let direct = Offer { address: Some(usize::MAX), ticket, ..offer };
+            assert_eq!(Offer::parse(&direct.to_bytes(None)), Some((direct, None)));
+        }
         for memory in [None, Some(btl::Key([1, u64::MAX, 0, 4]))] {
             assert_eq!(Offer::parse(&offer.to_bytes(memory)), Some((offer, memory)));
         }
