@@ -50,6 +50,7 @@ fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
             "=" => procedure.alias_of = Some(words.next().context("no name after =")?.into()),
             "anytime" => procedure.anytime = true,
             "hot" => procedure.hot = true,
+            "brief" => (procedure.hot, procedure.brief) = (true, true),
             "initialises" => procedure.initialises = true,
             "twin" => procedure.takes_twin = true,
             "interface" => procedure.takes_interface = true,

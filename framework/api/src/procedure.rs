@@ -14,6 +14,7 @@ pub struct Procedure {
     pub anytime: bool,
     pub collective: bool,
     pub hot: bool,
+    pub brief: bool,
     pub initialises: bool,
     pub takes_twin: bool,
     pub takes_interface: bool,

@@ -24,6 +24,6 @@ pub use host::{host_name, memory_domain, random_id, stable_hash};
 pub use job::Job;
 pub use launcher::{PmiVersion, Preferences};
 pub use layout::Layout;
-pub use process::{exit_status_of_abort, unblock_signals};
+pub use process::{exit_status_of_abort, stay_loaded, unblock_signals, with_signals_blocked};
 pub use processors::{Processors, within_quota};
 pub use segment::{LastingPage, Segment};

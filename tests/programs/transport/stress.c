@@ -1,4 +1,5 @@
-/* Usage: stress SEED ROUNDS|SECONDSs [THREADS]. Random traffic with every byte checked.
+/* Usage: stress SEED ROUNDS|SECONDSs [THREADS]. Random traffic with every byte checked, and ranks
+ * that sleep outside MPI at random.
  *
  * All ranks draw the same plan for a round, so each knows what it will get. A round's receives on a
  * communicator all have the same wildcards and room for any message, and the status then shows
@@ -32,6 +33,13 @@ static int first_seed, rounds, seconds;
 static int below(int limit) {
     state = state * 6364136223846793005ull + 1442695040888963407ull;
     return (state >> 33) % limit;
+}
+
+/* It draws apart from the plans, since ranks pass it at different times. */
+static void perhaps_stay_away(void) {
+    static _Thread_local unsigned own_state;
+    if (own_state == 0) own_state = 1 + first_seed * MAX_RANKS + rank;
+    if (rand_r(&own_state) % 100 == 0) nap(rand_r(&own_state) % 8);
 }
 
 static struct plan draw(int largest) {
@@ -69,6 +77,7 @@ static void round_of_messages(void) {
         for (int i = 0; i < MESSAGES; i++) {
             struct plan *p = &plans[i];
             int source = any_source ? MPI_ANY_SOURCE : p->from, tag = any_tag ? MPI_ANY_TAG : p->tag;
+            perhaps_stay_away();
             if (is_sending && p->from == rank) {
                 out[i] = message(p->size, p->out_stride, p->seed);
                 (p->is_synchronous ? MPI_Issend : MPI_Isend)(out[i], p->size, by_stride[p->out_stride], p->to,
@@ -107,13 +116,14 @@ static void round_of_messages(void) {
 
 /* A receive is cancelled as its message comes. Either it has the message, or the next receive does. */
 static void race_a_cancel(void) {
-    int size = below(1 << below(18)), is_cancelled, left = (rank + ranks - 1) % ranks;
+    int size = below(1 << below(21)), is_cancelled, left = (rank + ranks - 1) % ranks;
     unsigned seed = below(1 << 30);
     unsigned char *out = message(size, 1, seed + rank), *in = untouched(size);
     MPI_Request send, receive;
     MPI_Status status;
     MPI_Irecv(in, size, MPI_BYTE, left, 0, aside, &receive);
     MPI_Isend(out, size, MPI_BYTE, (rank + 1) % ranks, 0, aside, &send);
+    perhaps_stay_away();
     for (int polls = below(20), flag; polls > 0; polls--) MPI_Request_get_status(receive, &flag, &status);
     MPI_Cancel(&receive), MPI_Wait(&receive, &status);
     MPI_Test_cancelled(&status, &is_cancelled);

@@ -23,6 +23,7 @@ mod messaging;
 mod network;
 mod other_abis;
 mod parameters;
+mod progress;
 mod projects;
 mod rma;
 mod selection;

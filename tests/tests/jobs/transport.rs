@@ -104,6 +104,17 @@ mod sm_with_tiny_rings {
     protocol_tests!(TINY, 2);
 }
 
+mod sm_by_direct_copies {
+    protocol_tests!(Carrier::new(&[("pml_ob1_long_copy", "direct")]), 2);
+}
+
+mod sm_without_cross_memory {
+    protocol_tests!(
+        Carrier::new(&[("btl_sm_cross_memory", "false"), ("pml_ob1_long_copy", "direct")]),
+        2
+    );
+}
+
 mod tcp_in_stripes {
     const STRIPED: Carrier =
         Carrier::new(&[("btl", "self,tcp"), ("btl_tcp_links", "3"), ("btl_tcp_eager_limit", "1k")]);
@@ -166,11 +177,11 @@ fn a_small_send_and_its_receive_keep_to_their_budget_of_instructions() {
     }
     let Some(valgrind) = tool("valgrind") else { return };
     let budgets = [
-        ("world", 420),
-        ("duplicate", 420),
-        ("tcp open", 420),
-        ("one thread", 420),
-        ("receive elsewhere", 420),
+        ("world", 400),
+        ("duplicate", 400),
+        ("tcp open", 400),
+        ("one thread", 400),
+        ("receive elsewhere", 400),
         ("wildcard", 480),
         ("second thread", 480),
     ];

@@ -98,7 +98,19 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
         true => {
             format!("{}.{borrow}()", bind(format!("call::optional({find}, {value}, {name:?})?")))
         }
-        false => format!("&{}", bind(format!("{find}({value}, {name:?})?"))),
+        false => match &mut steps.find_at_once {
+            Some(look_ups) => {
+                let find = match enters_a_worker(parameter) {
+                    true => "enter_at_once",
+                    false if entry.procedure.brief => "borrow",
+                    false => "predefined",
+                };
+                look_ups.push(format!("let {name}_found = call::{find}::<{object}>({value})?;"));
+                // It moves into the body, so that its worker is left before an error handler runs.
+                format!("&{}", bind(format!("{name}_found")))
+            }
+            None => format!("&{}", bind(format!("{find}({value}, {name:?})?"))),
+        },
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Entry<'a> {
 /// The statements of an entry point, by when they run.
 #[derive(Default)]
 struct Steps {
+    /// The look-ups of handles, if they come before all else and may give up.
+    find_at_once: Option<Vec<String>>,
     /// First, so that new handles are null whatever fails next.
     check_outputs: Vec<String>,
     check_lengths: Vec<String>,
@@ -135,22 +137,38 @@ impl Entry<'_> {
             let (name, codec) = (&parameter.name, codec(parameter.kind, self));
             work += &format!("let {name} = scalars::dereference::<{codec}>({name});\n");
         }
-        work += &self.procedure.returns.map_or_else(|| self.call(), |it| self.function_value(it));
+        let at_once = if self.tries_at_once() { self.at_once(&parameters) } else { String::new() };
+        let call = || self.call(&mut Steps::default());
+        work += &self.procedure.returns.map_or_else(call, |it| self.function_value(it));
         // Words on the stack rule out a tail call, which would hide the entry point from hang reports.
         let words = match parameters.is_empty() {
             true => "&[Cell::new(0)][..0]".into(),
             false => format!("&[{words}]"),
         };
-        let inlining = if self.is_inlined() { "#[inline(always)]\n" } else { "" };
+        let inlining = if self.description.is_none() { "#[inline(always)]\n" } else { "" };
         format!(
-            "{inlining}unsafe fn work<const IS_RUNNING: bool>(words: &Words) -> {} {{\n{work}\n}}\n{}",
+            "{at_once}{inlining}unsafe fn work(words: &Words) -> {} {{\n{work}\n}}\n{}",
             self.result_type(),
             self.dispatch(&words)
         )
     }
 
-    fn is_inlined(&self) -> bool {
-        self.description.is_none() || self.procedure.hot && !self.is_fortran()
+    fn tries_at_once(&self) -> bool {
+        self.procedure.hot && !self.is_fortran()
+    }
+
+    /// The same work for an entry point to inline. It gives up, having done nothing, unless it finds its
+    /// objects with no call, across which all its arguments would have to be kept.
+    fn at_once(&self, parameters: &[(String, String)]) -> String {
+        let steps = &mut Steps { find_at_once: Some(Vec::new()), ..Steps::default() };
+        let call = self.call(steps);
+        let parameters: String =
+            parameters.iter().map(|(name, raw)| format!("{name}: {raw}, ")).collect();
+        format!(
+            "#[inline(always)]\nunsafe fn at_once({parameters}) -> Option<c_int> {{\n\
+             observed::is_running_unobserved().then_some(())?;\n{}\nSome({call})\n}}\n",
+            steps.find_at_once.take().unwrap_or_default().join("\n")
+        )
     }
 
     fn result_type(&self) -> String {
@@ -169,12 +187,13 @@ impl Entry<'_> {
         let observed = self.description.map(|row| {
             let site =
                 format!("Site {{ dialect: &{dialect}, row: {row}, initialises: {initialises} }}");
-            format!("observed::{routine}(&const {{ {site} }}, {words}, work::<false>)")
+            format!("observed::{routine}(&const {{ {site} }}, {words}, work)")
         });
         let value = match observed {
-            None => format!("work::<false>({words})"),
-            Some(observed) if self.is_inlined() => format!(
-                "if observed::is_running_unobserved() {{ work::<true>({words}) }} else {{ std::hint::cold_path(); {observed} }}"
+            None => format!("work({words})"),
+            Some(observed) if self.tries_at_once() => format!(
+                "at_once({}).unwrap_or_else(|| {{ std::hint::cold_path(); {observed} }})",
+                Vec::from_iter(self.raw_parameters().into_iter().map(|(name, _)| name)).join(", ")
             ),
             Some(observed) => observed,
         };
@@ -203,14 +222,14 @@ impl Entry<'_> {
     }
 
     /// The expression that runs the procedure and gives its error code.
-    fn call(&self) -> String {
+    fn call(&self, steps: &mut Steps) -> String {
         let procedure = self.procedure;
-        let (name, blame, work) = (procedure.c_name(self.twin), self.blame(), self.work());
+        let (name, blame, work) = (procedure.c_name(self.twin), self.blame(), self.work(steps));
         if procedure.is_tool() {
             return format!("call::run_tool::<A>(|| {{\n{work}\n}})");
         }
-        let anytime = procedure.anytime || procedure.conversion;
-        let check = if anytime { "" } else { "if !IS_RUNNING { call::require_running()?; }\n" };
+        let anytime = procedure.anytime || procedure.conversion || steps.find_at_once.is_some();
+        let check = if anytime { "" } else { "call::require_running()?;\n" };
         // The call may overwrite a handle that is read through a pointer.
         let blame = match blame.contains("read_or") {
             true => format!("{{ let blame = {blame}; move || blame }}"),
@@ -258,8 +277,8 @@ impl Entry<'_> {
         ))
     }
 
-    fn work(&self) -> String {
-        let (procedure, steps) = (self.procedure, &mut Steps::default());
+    fn work(&self, steps: &mut Steps) -> String {
+        let procedure = self.procedure;
         let entering = self.parameters().filter(|parameter| body::enters_a_worker(parameter));
         assert!(entering.count() <= 1, "MPI_{} would enter two workers", procedure.name);
         if let (true, [from, to]) = (procedure.conversion, procedure.parameters.as_slice()) {

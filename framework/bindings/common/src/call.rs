@@ -4,6 +4,7 @@
 //! until the result is dropped.
 
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 
 use tessera_arguments::constants::SUCCESS;
 use tessera_arguments::{ErrhandlerId, INVALID_HANDLE, Id, SessionId};
@@ -55,7 +56,30 @@ pub fn enter<T: WorkerObject>(id: T::Id, name: &'static str) -> Result<Held<T>> 
     T::lookup(id).map_err(|error| about(error, name))
 }
 
-/// Either of those, for an argument that may be the null handle.
+/// As [`resolve`], for a predefined object that has been used before.
+#[inline(always)]
+pub fn predefined<T: Object>(id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
+    T::table().at_hand(id)
+}
+
+/// As [`resolve`], with no reference of its own.
+///
+/// # Safety
+/// The call neither waits nor runs a user's function, and so nobody may free the handle meanwhile.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub unsafe fn borrow<T: Object>(id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
+    // SAFETY: the caller vouches for it.
+    unsafe { T::table().borrow(id) }
+}
+
+/// As [`enter`], if that takes only a few instructions.
+#[inline(always)]
+pub fn enter_at_once<T: WorkerObject>(id: T::Id) -> Option<Held<T>> {
+    T::table().enter_at_once(id)
+}
+
+/// [`resolve`] or [`enter`], for an argument that may be the null handle.
 pub fn optional<I: Id, R>(
     find: impl FnOnce(I, &'static str) -> Result<R>,
     id: I,

@@ -95,8 +95,9 @@ struct Entry {
 
 impl Attributes {
     pub fn get<I: Id>(&self, _owner: I, key: i32) -> Result<Option<Attribute>> {
-        Key::find(I::KIND, key)?;
-        Ok(self.0.lock().iter().rfind(|entry| entry.key.number == key).map(|entry| entry.value))
+        let found = self.0.lock().iter().rfind(|it| it.key.number == key).map(|entry| entry.value);
+        // An attribute shows that its key is valid.
+        found.map_or_else(|| Key::find(I::KIND, key).map(|_| None), |value| Ok(Some(value)))
     }
 
     pub fn set<I: Id>(&self, owner: I, key: i32, value: Attribute) -> Result<()> {

@@ -5,12 +5,13 @@ use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
-use tessera_arguments::constants::THREAD_MULTIPLE;
+use tessera_arguments::constants::{THREAD_MULTIPLE, THREAD_SERIALIZED};
 use tessera_mca::verdict::{Verdict, announce};
 use tessera_mca::{Loaded, Registry, Source};
 use tessera_sdk::need::Need;
 use tessera_sdk::{Framework, HostHandle, Result, btl, coll, datatype, fail, hook, io, osc, pml};
 
+use crate::worker::helper;
 use crate::{PerWorker, Worker, library};
 
 tessera_sdk::parameter! {
@@ -153,6 +154,9 @@ pub(crate) fn open<F: Framework<Host = HostHandle>>(
     was_named.set(outer);
     let module = module?;
     MAX_THREAD_LEVEL.fetch_min(level, Relaxed);
+    if level < THREAD_SERIALIZED {
+        helper::forbid();
+    }
     if !component.opens_per_worker() {
         keep_to_one_worker();
     }

@@ -6,11 +6,15 @@ use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tessera_mca::{Loaded, Registry};
-use tessera_sdk::hook::{self, ArgumentsHandle, Call, HookHandle, Procedure};
+use tessera_sdk::hook::{
+    self, Activity, ActivityKind, ArgumentsHandle, Call, HookHandle, Procedure,
+};
 use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result, Spare};
 
+use crate::worker::helper;
 use crate::{Communicator, PerWorker, Worker, WorkerRef, current_thread, frameworks, library};
 
 static ARE_ON: AtomicBool = AtomicBool::new(false);
@@ -106,6 +110,15 @@ fn replace(first: &Worker, hooks: Vec<HookHandle>) {
     ARE_ON.store(true, Relaxed);
     crate::instance::note_state();
     frameworks::keep_to_one_worker();
+    helper::observe(note_help);
+}
+
+fn note_help(worker: &Worker, time: Duration) {
+    let end = crate::instance::now();
+    let (kind, start) = (ActivityKind::HELPED, end - time.as_secs_f64());
+    all(worker)
+        .iter()
+        .for_each(|hook| hook.note_activity(&Activity { kind, start, end, ..Activity::default() }));
 }
 
 /// The list of hooks that the user has asked for. One that only excludes asks for none.

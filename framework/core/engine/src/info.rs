@@ -68,7 +68,7 @@ impl Info {
     pub fn set(&self, key: &str, value: &str) {
         let mut entries = self.entries.lock();
         match entries.iter_mut().find(|(other, _)| other == key) {
-            Some((_, old)) => *old = value.to_owned(),
+            Some((_, old)) => value.clone_into(old),
             None => entries.push((key.to_owned(), value.to_owned())),
         }
     }

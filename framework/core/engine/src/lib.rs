@@ -6,7 +6,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | [`library`] | What the process has once: its job, its parameters, its peers' addresses |
-//! | `worker` | The locks, progress, tasks and the wait |
+//! | `worker` | The locks, progress, tasks, the wait and the helper thread |
 //! | `handles`, [`frameworks`] | From a handle to its object; opening components |
 //! | `errors`, `info`, `attributes`, [`datatype`], [`op`] | Objects that all workers share |
 //! | `group`, `session`, `communicator`, `request`, [`collective`] | The objects of communication |
@@ -55,5 +55,6 @@ pub use request::{Behaviour, Cursor, Pool, Request, StandIn};
 pub use send_buffer::SendBuffer;
 pub use session::Session;
 pub use worker::{
-    Entered, PerWorker, Platform, Worker, WorkerRef, current_thread, outside_the_library,
+    Attendance, Entered, PerWorker, Platform, Worker, WorkerRef, current_thread, on_the_helper,
+    on_users_threads, outside_the_library,
 };

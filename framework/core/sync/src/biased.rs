@@ -1,7 +1,8 @@
 //! A re-entrant lock that one favoured thread enters with plain stores.
 //!
 //! Any other thread takes a mutex, and pays once to end the favour. A thread that then takes the
-//! mutex many times in a row is favoured in its turn.
+//! mutex many times in a row is favoured in its turn. One thread may be a *guest*, which never is, and after
+//! whose visits the others go on as if it had not come.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -27,6 +28,9 @@ pub struct BiasedLock {
     /// The turns in a row that would make a thread the favourite. It is zero until a second thread
     /// has entered.
     turns_for_favour: AtomicUsize,
+    guest: AtomicUsize,
+    /// The last holder that was not the guest.
+    last_regular: AtomicUsize,
     owners: [AtomicUsize; SEATS],
     busy: Busy,
 }
@@ -61,6 +65,8 @@ impl BiasedLock {
                 last_holder: zero(),
                 seat: zero(),
                 turns_for_favour: zero(),
+                guest: zero(),
+                last_regular: zero(),
                 owners: zeroes!(),
                 busy: Busy { depths: zeroes!(), waiting: zero(), turns: zero(), mutex: Mutex::new() },
             }
@@ -80,7 +86,16 @@ impl BiasedLock {
         self.last_holder.load(Relaxed) == thread
     }
 
-    /// Whether more than one thread has used it.
+    pub fn admit_guest(&self, thread: usize) {
+        self.guest.store(thread, Relaxed);
+    }
+
+    /// Whether nobody held it a moment ago.
+    pub fn seems_free(&self) -> bool {
+        self.depth().load(Relaxed) == 0
+    }
+
+    /// Whether more than one thread has used it, apart from the guest.
     #[inline]
     pub fn is_shared(&self) -> bool {
         self.turns_for_favour.load(Relaxed) > 0
@@ -94,17 +109,24 @@ impl BiasedLock {
 
     #[inline(always)]
     pub fn acquire(&self, thread: usize) {
+        if !self.acquire_if_favoured(thread) {
+            self.acquire_unfavoured(thread);
+        }
+    }
+
+    #[inline(always)]
+    pub fn acquire_if_favoured(&self, thread: usize) -> bool {
         let favourite = self.favourite.load(Relaxed);
         if let Some(depth) = self.busy.depths.get(favourite ^ thread) {
             depth.store(depth.load(Relaxed) + 1, Relaxed);
             light_fence();
             if self.favourite.load(Relaxed) == favourite {
-                return;
+                return true;
             }
             std::hint::cold_path();
             depth.store(depth.load(Relaxed) - 1, Release);
         }
-        self.acquire_unfavoured(thread);
+        false
     }
 
     #[cold]
@@ -124,10 +146,13 @@ impl BiasedLock {
         if favourite != NOBODY {
             self.waiting_for(|| self.end_favour(favourite % SEATS));
         }
-        let previous = self.last_holder.load(Relaxed);
-        if previous != thread {
-            if previous != NOBODY && !self.is_shared() {
-                self.turns_for_favour.store(TURNS_FOR_FAVOUR, Relaxed);
+        if !self.was_last_held_by(thread) {
+            if thread != self.guest.load(Relaxed) {
+                let previous = self.last_regular.load(Relaxed);
+                if ![NOBODY, thread].contains(&previous) && !self.is_shared() {
+                    self.turns_for_favour.store(TURNS_FOR_FAVOUR, Relaxed);
+                }
+                self.last_regular.store(thread, Relaxed);
             }
             self.busy.turns.store(0, Relaxed);
             self.last_holder.store(thread, Relaxed);
@@ -182,7 +207,9 @@ impl BiasedLock {
         let turns = if on_leaving() { self.busy.turns.load(Relaxed) + 1 } else { 0 };
         self.busy.turns.store(turns, Relaxed);
         depth.store(0, Relaxed);
-        if turns > self.turns_for_favour.load(Relaxed) {
+        if turns > self.turns_for_favour.load(Relaxed)
+            && !self.was_last_held_by(self.guest.load(Relaxed))
+        {
             self.favour(self.last_holder.load(Relaxed));
         }
         // SAFETY: the thread in this seat has locked it.
@@ -299,7 +326,22 @@ mod tests {
     }
 
     #[test]
-    fn so_do_two_newcomers() {
+    fn the_favour_comes_back_after_a_guest() {
+        loom::model(|| {
+            let counter = Arc::new(Counter::default());
+            counter.lock.admit_guest(16);
+            counter.add(8);
+            let theirs = counter.clone();
+            let guest = thread::spawn(move || theirs.add(16));
+            counter.add(8);
+            guest.join().unwrap();
+            assert_eq!(counter.add(8), 4);
+            assert!(!counter.lock.is_shared() && counter.lock.acquire_if_favoured(8));
+        });
+    }
+
+    #[test]
+    fn two_newcomers_exclude_each_other() {
         explore(1, |counter| _ = counter.add(8), &[1, 1], 3);
     }
 

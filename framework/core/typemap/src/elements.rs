@@ -25,6 +25,9 @@ impl Typemap {
         loop {
             converted = converted.checked_add((amount / from(shape)).checked_mul(to(shape))?)?;
             amount %= from(shape);
+            if amount == 0 {
+                return Some(converted);
+            }
             shape = match &shape.kind {
                 Kind::Run { count, .. } => {
                     let (each_from, each_to) = (from(shape) / count, to(shape) / count);

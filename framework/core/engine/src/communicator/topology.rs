@@ -65,32 +65,39 @@ impl Topology {
     }
 }
 
-impl Cartesian {
-    pub fn coordinates(&self, mut rank: usize) -> Vec<usize> {
-        let mut coordinates = vec![0; self.dimensions.len()];
-        for (coordinate, dimension) in coordinates.iter_mut().zip(&self.dimensions).rev() {
-            (rank, *coordinate) = (rank / dimension.size, rank % dimension.size);
+impl Dimension {
+    /// A coordinate as it lies within the dimension, unless it is outside one that is not periodic.
+    fn place(self, coordinate: i64) -> Option<usize> {
+        match usize::try_from(coordinate) {
+            Ok(inside) if inside < self.size => Some(inside),
+            _ => self.is_periodic.then(|| coordinate.rem_euclid(self.size as i64) as usize),
         }
-        coordinates
+    }
+}
+
+impl Cartesian {
+    pub fn coordinates(&self, rank: usize) -> impl Iterator<Item = usize> {
+        (0..self.dimensions.len())
+            .map(move |axis| rank / self.stride(axis) % self.dimensions[axis].size)
+    }
+
+    /// The difference between the ranks of two neighbours along an axis.
+    fn stride(&self, axis: usize) -> usize {
+        self.dimensions[axis + 1..].iter().map(|dimension| dimension.size).product()
     }
 
     /// The rank at some coordinates, unless one is outside a dimension that is not periodic.
     pub fn rank_at(&self, coordinates: impl IntoIterator<Item = i64>) -> Option<usize> {
         self.dimensions.iter().zip(coordinates).try_fold(0, |rank, (dimension, coordinate)| {
-            let wrapped = coordinate.rem_euclid(dimension.size as i64);
-            (dimension.is_periodic || wrapped == coordinate)
-                .then_some(rank * dimension.size + wrapped as usize)
+            Some(rank * dimension.size + dimension.place(coordinate)?)
         })
     }
 
     /// The rank that is `steps` from `rank` along one axis.
     pub fn shifted(&self, rank: usize, axis: usize, steps: i64) -> Option<usize> {
-        let coordinates = self.coordinates(rank).into_iter().enumerate();
-        self.rank_at(
-            coordinates.map(|(other, coordinate)| {
-                coordinate as i64 + if other == axis { steps } else { 0 }
-            }),
-        )
+        let (stride, dimension) = (self.stride(axis), self.dimensions[axis]);
+        let from = rank / stride % dimension.size;
+        Some(rank - from * stride + dimension.place(from as i64 + steps)? * stride)
     }
 }
 

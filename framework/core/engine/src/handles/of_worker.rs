@@ -48,16 +48,9 @@ pub struct Held<T> {
 impl<T> Drop for Held<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        #[cold]
-        #[inline(never)]
-        fn free<T>(last: Rc<T>) {
-            drop(last);
-        }
+        // Dropping it in place would keep the whole value in memory.
         // SAFETY: it is not used again.
-        let object = unsafe { ManuallyDrop::take(&mut self.object) };
-        if Rc::strong_count(&object) == 1 {
-            free(object);
-        }
+        drop(unsafe { ManuallyDrop::take(&mut self.object) });
     }
 }
 
@@ -82,9 +75,19 @@ struct Owned<T> {
 unsafe impl<T> Sync for WorkerTable<T> {}
 
 impl<T> Owned<T> {
+    /// Call it once the slot's handle has been seen.
     #[inline(always)]
-    fn with_worker(&self) -> Option<(&Self, WorkerRef)> {
-        Some((self, self.worker.get()?))
+    fn hold(&self, enter: impl FnOnce(WorkerRef) -> Option<Entered>) -> Option<Held<T>> {
+        // SAFETY: the worker is set before the handle, and never unset.
+        let entered = enter(unsafe { self.worker.get_unchecked() })?;
+        // SAFETY: MPI forbids passing a handle that another thread is freeing, so the slot is still that
+        // worker's. Each reference takes memory, so the count cannot overflow.
+        let object = unsafe {
+            let slots = ManuallyDrop::new(self.object.get().read()?);
+            std::hint::assert_unchecked(Rc::strong_count(&slots) != usize::MAX);
+            Rc::clone(&slots)
+        };
+        Some(Held { object: ManuallyDrop::new(object), _entered: entered })
     }
 }
 
@@ -100,22 +103,15 @@ impl<T: WorkerObject> WorkerTable<T> {
 
     #[inline(always)]
     fn enter(&self, id: T::Id) -> Result<Held<T>> {
-        let near = Some(self.0.near(id)).filter(|slot| slot.is_named_by(id));
-        let (owned, worker) = match near.and_then(|slot| slot.content.with_worker()) {
-            Some(found) => found,
-            None => self.far(id).and_then(Owned::with_worker).ok_or_else(|| bad_handle(id))?,
-        };
-        let entered = worker.enter();
-        // SAFETY: MPI forbids passing a handle that another thread is freeing, so the slot is still that
-        // worker's.
-        let object = unsafe { (*owned.object.get()).clone() }.ok_or_else(|| bad_handle(id))?;
-        Ok(Held { object: ManuallyDrop::new(object), _entered: entered })
+        let held = self.0.find(id).and_then(|owned| owned.hold(|worker| Some(worker.enter())));
+        held.ok_or_else(|| bad_handle(id))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn far(&self, id: T::Id) -> Option<&Owned<T>> {
-        self.0.find(id)
+    /// The same for one of the first objects, if this thread is its worker's favourite.
+    #[inline(always)]
+    pub fn enter_at_once(&self, id: T::Id) -> Option<Held<T>> {
+        let slot = Some(self.0.near(id)).filter(|slot| slot.is_named_by(id))?;
+        slot.content.hold(WorkerRef::enter_if_favoured)
     }
 
     /// The object of a handle, if that belongs to `worker`.

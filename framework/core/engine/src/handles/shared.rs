@@ -46,14 +46,19 @@ impl<T: Object> Table<T> {
 
     #[inline(always)]
     pub(crate) fn get(&self, id: T::Id) -> Result<Shared<T>> {
-        if is_predefined(id)
-            && let Some(raw) = ptr::NonNull::new(self.0.near(id).content.load(Acquire))
-        {
-            // SAFETY: a predefined object is permanent, so its references are not counted.
-            return Ok(unsafe { Shared::from_raw(raw.as_ptr()) });
-        }
-        std::hint::cold_path();
-        self.get_or_make(id).ok_or_else(|| bad_handle(id))
+        self.at_hand(id)
+            .map(ManuallyDrop::into_inner)
+            .or_else(|| self.get_or_make(id))
+            .ok_or_else(|| bad_handle(id))
+    }
+
+    /// A predefined object that has been used before.
+    #[inline(always)]
+    pub fn at_hand(&self, id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
+        let raw = is_predefined(id).then(|| self.0.near(id).content.load(Acquire))?;
+        // SAFETY: a predefined object is permanent, so its references are not counted.
+        ptr::NonNull::new(raw)
+            .map(|raw| ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
     }
 
     #[inline(never)]
@@ -64,7 +69,7 @@ impl<T: Object> Table<T> {
 
     /// Whether a handle names an object that has been made.
     pub fn is_valid(&self, id: T::Id) -> bool {
-        id.bits() != 0 && self.0.find(id).is_some()
+        self.0.find(id).is_some()
     }
 
     /// The object of a handle that the user may be freeing just now.
@@ -78,9 +83,19 @@ impl<T: Object> Table<T> {
     /// No other thread removes the handle meanwhile.
     #[inline(always)]
     unsafe fn peek(&self, id: T::Id) -> Option<Shared<T>> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.borrow(id) }.map(|object| Shared::clone(&object))
+    }
+
+    /// The slot's own reference to its object.
+    ///
+    /// # Safety
+    /// Nobody removes the handle while the result is in use.
+    #[inline(always)]
+    pub unsafe fn borrow(&self, id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
         let raw = ptr::NonNull::new(self.0.find(id)?.load(Relaxed))?;
-        // SAFETY: the slot keeps its reference, which is only borrowed here.
-        Some(Shared::clone(&ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) })))
+        // SAFETY: the slot keeps its reference, which is never dropped here.
+        Some(ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
     }
 
     #[cold]

@@ -1,7 +1,7 @@
 //! The numbering of handles, and a place for each that never moves.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use once_cell::race::OnceBox;
@@ -55,7 +55,8 @@ pub(super) struct Slots<S> {
 }
 
 pub(super) struct Slot<S> {
-    handle: AtomicU32,
+    /// One more than its handle, so that no handle at all names a slot of zeros.
+    stamp: AtomicU64,
     pub content: S,
 }
 
@@ -65,7 +66,7 @@ pub(super) trait Vacant {
 }
 
 impl<S: Vacant> Vacant for Slot<S> {
-    const VACANT: Self = Self { handle: AtomicU32::new(0), content: S::VACANT };
+    const VACANT: Self = Self { stamp: AtomicU64::new(0), content: S::VACANT };
 }
 
 impl<S: Vacant> Default for Slot<S> {
@@ -83,7 +84,7 @@ pub(super) struct Numbers {
 impl<S> Slot<S> {
     #[inline(always)]
     pub fn is_named_by(&self, id: impl Id) -> bool {
-        self.handle.load(Acquire) == id.bits()
+        self.stamp.load(Acquire) == u64::from(id.bits()) + 1
     }
 }
 
@@ -139,13 +140,13 @@ impl<S: Vacant> Slots<S> {
     pub fn fill(&self, id: impl Id, store: impl FnOnce(&S)) {
         let slot = self.at(id).unwrap_or_else(|| self.far.get_or_add(id.bits()));
         store(&slot.content);
-        slot.handle.store(id.bits(), Release);
+        slot.stamp.store(u64::from(id.bits()) + 1, Release);
     }
 
     /// Ends a handle. Its slot is not used again while `numbers` is locked.
     pub fn remove(&self, id: impl Id, numbers: &mut Numbers) -> Option<&S> {
         let (slot, handle) = (self.at(id).filter(|slot| slot.is_named_by(id))?, id.bits());
-        slot.handle.store(0, Release);
+        slot.stamp.store(0, Release);
         if !is_predefined(id) {
             let generation = handle.wrapping_add(1 << INDEX_BITS) & GENERATION_MASK;
             numbers.free.push_back(handle & !GENERATION_MASK | generation);
@@ -156,8 +157,8 @@ impl<S: Vacant> Slots<S> {
     /// Every valid handle.
     pub fn handles<I: Id>(&self) -> Vec<I> {
         let slots = (0..FIRST_INDEX + self.lock().used).filter_map(|index| self.at_index(index));
-        let handles = slots.map(|slot| slot.handle.load(Acquire));
-        handles.filter(|&handle| handle != 0).map(I::new).collect()
+        let handles = slots.filter_map(|slot| slot.stamp.load(Acquire).checked_sub(1));
+        handles.map(|handle| I::new(handle as u32)).collect()
     }
 }
 

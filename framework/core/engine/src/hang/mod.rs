@@ -15,7 +15,7 @@ use tessera_runtime::protocol::Status;
 use tessera_runtime::wait::{Traffic, Wait};
 
 use self::operations::Survey;
-use crate::worker::{SleepObserver, observe_sleeps};
+use crate::worker::{SleepObserver, helper, observe_sleeps};
 use crate::{Worker, foreign, library};
 
 tessera_sdk::parameter! {
@@ -114,6 +114,8 @@ fn describe(worker: &Worker, waiting_threads: usize) -> Wait {
         Some("may be waiting for another job")
     } else if library::thread_level() >= THREAD_SERIALIZED && has_free_threads {
         Some("has other threads that may call MPI")
+    } else if helper::is_at_work() {
+        Some("has a file access under way")
     } else if worker.for_all(Worker::has_work_under_way) {
         Some("has something under way in the network")
     } else {
@@ -144,7 +146,10 @@ pub(crate) fn traffic(worker: &Worker) -> Traffic {
 fn program_threads() -> Option<usize> {
     let is_programs = |thread: &std::fs::DirEntry| {
         let name = std::fs::read_to_string(thread.path().join("comm")).unwrap_or_default();
-        !matches!(name.trim_end(), "tessera-caller" | "tessera-lender" | "tessera-names")
+        !matches!(
+            name.trim_end(),
+            "tessera-caller" | "tessera-helper" | "tessera-lender" | "tessera-names"
+        )
     };
     Some(std::fs::read_dir("/proc/self/task").ok()?.flatten().filter(is_programs).count())
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tessera_arguments::constants::THREAD_SINGLE;
 
 use super::{Model, is_running, release, retain};
+use crate::worker::helper;
 use crate::{WorkerRef, hooks, library};
 
 /// Our exit handler found MPI running, which one of the program's may still finalise.
@@ -17,6 +18,7 @@ pub(super) fn leave_job_at_exit() {
     extern "C" fn leave() {
         let own = library::get().ok().filter(|library| library.is_of_this_process());
         if is_running() {
+            own.inspect(|_| helper::stop());
             HAS_MISSED_EXIT.store(true, Relaxed);
         } else if let Some(library) = own {
             finish_hooks();

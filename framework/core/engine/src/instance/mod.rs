@@ -19,6 +19,7 @@ use tessera_sdk::{ProcessId, Result};
 
 use crate::communicator::cores_at_start;
 use crate::library::Library;
+use crate::worker::helper;
 use crate::{
     Communicator, Pool, SendBuffer, Worker, WorkerRef, exchange, frameworks, hang, hooks, library,
     outside_the_library,
@@ -106,6 +107,7 @@ pub fn release(first: &Worker) -> Result<()> {
     add_users(-1);
     if !is_running() {
         library::note_end();
+        helper::dismiss(first);
         hang::tell_final(traffic);
         library.job.set_active(false);
         exit::note_last_user_gone();

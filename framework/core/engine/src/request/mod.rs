@@ -27,7 +27,7 @@ use tessera_sdk::{Buffer, Permission, Result, Task, fail};
 
 pub use self::pool::{Cursor, Pool};
 pub use self::staging::StandIn;
-use crate::{Communicator, Datatype, Reporter, Shared};
+use crate::{Communicator, Datatype, Reporter, Shared, on_users_threads};
 
 /// What a request does besides completing.
 pub trait Behaviour: Any {
@@ -57,6 +57,11 @@ pub trait Behaviour: Any {
     /// Runs as the request ends.
     fn release(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether that runs a user's function.
+    fn calls_user(&self) -> bool {
+        false
     }
 
     /// Whether the process must not exit before the operation has finished.
@@ -97,6 +102,9 @@ impl Request {
         begin(unsafe { Loan::new(buffer, request.begin()) });
         // The slot was empty, so there is nothing to drop.
         std::mem::forget(request.transfer.replace(Some((comm.clone(), datatype.clone()))));
+        if !request.is_done() {
+            comm.worker().attend();
+        }
         Ok(request.id())
     }
 
@@ -181,6 +189,9 @@ impl Request {
             fail!(REQUEST, "the request is active already; complete it before it is started again");
         }
         behaviour.start(self.begin());
+        if !self.is_done() {
+            self.worker().attend();
+        }
         Ok(())
     }
 
@@ -269,10 +280,12 @@ impl Request {
         let behaviour = self.behaviour();
         behaviour.as_ref().map_or(Ok(()), |behaviour| behaviour.allow_abandoning())?;
         self.abandon();
+        let calls_user = behaviour.as_ref().is_some_and(|behaviour| behaviour.calls_user());
         let rest = async move {
             self.finished().await;
             // No call is left that could return this error, so MPI says that it is fatal.
-            let result = self.completion.take_result().and(self.discard());
+            let end = async { self.completion.take_result().and(self.discard()) };
+            let result = on_users_threads(calls_user, end).await;
             result.map_err(|error| error.context("an operation failed after MPI_Request_free"))
         };
         match behaviour.map_or(self.is_send.get(), |behaviour| behaviour.is_send()) {

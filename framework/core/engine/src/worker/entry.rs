@@ -73,6 +73,28 @@ impl WorkerRef {
         Entered(&self.0.0)
     }
 
+    /// The same, unless that would take more than a few plain stores.
+    #[inline(always)]
+    pub fn enter_if_favoured(self) -> Option<Entered> {
+        debug_assert!(Worker::current().is_none_or(|held| held.reference() == self));
+        self.0.0.lock.acquire_if_favoured(current_thread()).then(|| Entered(&self.0.0))
+    }
+
+    /// Runs `work` inside it on the helper thread, which must be inside none.
+    pub(super) fn as_guest<R>(self, work: impl FnOnce(&'static Worker) -> R) -> R {
+        self.0.0.lock.admit_guest(current_thread());
+        self.look_in(work)
+    }
+
+    fn look_in<R>(self, work: impl FnOnce(&'static Worker) -> R) -> R {
+        let worker = &self.0.0;
+        worker.lock.acquire(current_thread());
+        let result = work(worker);
+        // SAFETY: it was acquired just now.
+        unsafe { worker.lock.release(|| !worker.lock.is_shared()) };
+        result
+    }
+
     /// Runs `work` inside it, wherever this thread is now.
     pub fn with<R: Send>(self, work: impl FnOnce(&'static Worker) -> R + Send) -> R {
         match Worker::current() {
@@ -87,6 +109,14 @@ impl WorkerRef {
 
     pub(super) fn was_last_entered_by_this_thread(self) -> bool {
         self.0.0.lock.was_last_held_by(current_thread())
+    }
+
+    pub(super) fn seems_free(self) -> bool {
+        self.0.0.lock.seems_free()
+    }
+
+    pub(super) fn is_attended(self) -> bool {
+        self.0.0.is_attended.load(Acquire)
     }
 
     pub(super) fn rounds(self) -> &'static super::progress::RoundCount {
@@ -175,14 +205,7 @@ impl Worker {
         if other == self.reference() {
             return work(&other.0.0);
         }
-        self.unlocked(|| {
-            let other = &other.0.0;
-            other.lock.acquire(current_thread());
-            let result = work(other);
-            // SAFETY: it was acquired just now.
-            unsafe { other.lock.release(|| !other.lock.is_shared()) };
-            result
-        })
+        self.unlocked(|| other.look_in(work))
     }
 }
 
@@ -207,6 +230,14 @@ impl AtomicWorker {
     pub fn get(&self) -> Option<WorkerRef> {
         // SAFETY: only pointers to workers are stored, and those live for ever.
         unsafe { self.0.load(Acquire).as_ref() }.map(WorkerRef)
+    }
+
+    /// # Safety
+    /// It has been set.
+    #[inline(always)]
+    pub unsafe fn get_unchecked(&self) -> WorkerRef {
+        // SAFETY: the caller vouches for it.
+        WorkerRef(unsafe { &*self.0.load(Acquire) })
     }
 
     pub fn set(&self, worker: WorkerRef) {

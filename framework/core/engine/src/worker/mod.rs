@@ -10,6 +10,7 @@
 mod blocking;
 mod contention;
 mod entry;
+pub(crate) mod helper;
 mod local;
 mod platform;
 mod progress;
@@ -18,9 +19,11 @@ mod tasks;
 mod wait;
 
 use std::cell::{Cell, OnceCell};
+use std::sync::atomic::AtomicBool;
 
 pub(crate) use entry::{AtomicWorker, MAX_WORKERS};
 pub use entry::{Entered, WorkerRef, current_thread, outside_the_library};
+pub use helper::{Attendance, on_the_helper, on_users_threads};
 pub use local::PerWorker;
 pub use platform::Platform;
 pub(crate) use sleep::{SleepObserver, observe_sleeps};
@@ -31,11 +34,13 @@ use tessera_sync::BiasedLock;
 use crate::library;
 
 pub struct Worker {
-    // Other threads use the first four without entering.
+    // Other threads use the first five without entering.
     lock: BiasedLock,
     index: usize,
     rounds: progress::RoundCount,
     discarded: local::Discarded,
+    /// The helper thread is to look at it.
+    is_attended: AtomicBool,
 
     host: OnceCell<HostHandle>,
     pml: OnceCell<PmlHandle>,
@@ -46,6 +51,7 @@ pub struct Worker {
     helping: progress::Helping,
     wait_policy: wait::WaitPolicy,
     sleepers: sleep::Interested,
+    attendances: Cell<usize>,
 }
 
 impl Worker {
@@ -55,6 +61,7 @@ impl Worker {
             index,
             rounds: progress::RoundCount::new(),
             discarded: local::Discarded::new(),
+            is_attended: AtomicBool::new(false),
             host: OnceCell::new(),
             pml: OnceCell::new(),
             simulation: OnceCell::new(),
@@ -64,6 +71,7 @@ impl Worker {
             helping: progress::Helping::new(),
             wait_policy: wait::WaitPolicy::new(),
             sleepers: sleep::Interested::new(),
+            attendances: Cell::new(0),
         }
     }
 

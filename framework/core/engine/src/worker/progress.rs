@@ -1,7 +1,7 @@
 //! Rounds of progress.
 //!
-//! There is no progress thread: a worker's pml, its components' sources and its tasks are polled by
-//! whichever thread waits or tests. That thread also serves the workers that nobody else does.
+//! A worker's pml, its components' sources and its tasks are polled by whichever thread waits or tests.
+//! That thread also serves the workers that nobody else does.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 use tessera_sdk::ProgressHandle;
 use tessera_sync::{Sleeper, Sleepers};
 
-use super::{Worker, WorkerRef};
+use super::{Worker, WorkerRef, helper};
 use crate::library::doorbell::{self, Alarm};
 
 static SLEEPERS: Sleepers = Sleepers::new();
@@ -110,10 +110,7 @@ impl Worker {
     /// Sleeps until something happens. Returns true if the condition was found to hold. The watcher
     /// stays the watcher until [`stop_sleeping`].
     pub(super) fn sleep(&self, holds: &mut dyn FnMut() -> bool, wake_on: WakeOn<'_>) -> bool {
-        let join = |place: &RefCell<Option<_>>| {
-            Sleeper::clone(place.borrow_mut().get_or_insert_with(|| SLEEPERS.join()))
-        };
-        let sleeper = PLACE.with(|place| join(place));
+        let sleeper = join_the_line();
         if !sleeper.is_watcher() {
             let does_hold = self.park(&sleeper, holds, wake_on);
             if does_hold || sleeper.is_woken() || !is_in_line(&sleeper) {
@@ -173,22 +170,14 @@ impl Worker {
     fn watch(&self, sleeper: &Sleeper, holds: &mut dyn FnMut() -> bool) -> bool {
         let mut descriptors = Vec::new();
         self.for_all(|worker| {
-            let sources = worker.sources.get().unwrap_or_default();
-            descriptors.extend(sources.iter().filter_map(ProgressHandle::descriptor));
-            worker.sleepers.add_watcher();
+            worker.announce_watcher(&mut descriptors);
             false
         });
         let (alarm, mut naps) = Alarm::set(descriptors);
         let mut observer = NEW_OBSERVER.get().map(|new| new());
-        let mut has_rung = false;
+        let (mut has_rung, mut has_timed_out) = (false, false);
         let does_hold = loop {
-            // A worker that has called for the watcher since it was visited may have a new source.
-            let is_busy = self.for_all(|worker| {
-                let was_active = !worker.sleepers.includes_watcher.get();
-                let has_work = worker.prepare_to_sleep();
-                worker.sleepers.ask_to_look();
-                has_work | was_active
-            });
+            let is_busy = self.for_all(|worker| worker.look_before_a_nap(has_timed_out));
             if holds() {
                 break true;
             }
@@ -197,8 +186,9 @@ impl Worker {
             }
             let limit = naps.next_limit();
             has_rung = self.unlocked(|| alarm.sleep(limit));
+            has_timed_out = !has_rung;
             if let Some(observer) = observer.as_mut().filter(|_| !has_rung) {
-                observer.timed_out(self, SLEEPERS.count());
+                observer.timed_out(self, SLEEPERS.count() - usize::from(helper::is_in_line()));
             }
         };
         if is_in_line(sleeper) {
@@ -207,10 +197,28 @@ impl Worker {
         does_hold
     }
 
-    /// Looks once more at all that could end a sleep. Returns true if there is work.
-    pub(super) fn prepare_to_sleep(&self) -> bool {
+    /// Has it wake the watcher from now on, and adds the descriptors that the watcher must poll.
+    pub(super) fn announce_watcher(&self, descriptors: &mut Vec<i32>) {
+        let sources = self.sources.get().unwrap_or_default();
+        descriptors.extend(sources.iter().filter_map(ProgressHandle::descriptor));
+        self.sleepers.add_watcher();
+    }
+
+    /// Returns true if the watcher must not sleep.
+    pub(super) fn look_before_a_nap(&self, is_thorough: bool) -> bool {
+        // If it has called for the watcher since the announcement, it may have a new source.
+        let was_active = !self.sleepers.includes_watcher.get();
+        let has_work = self.prepare_to_sleep(is_thorough);
+        self.sleepers.ask_to_look();
+        has_work | was_active
+    }
+
+    /// Looks once more at what could end a sleep. Returns true if there is work. Sleeping tasks may be
+    /// many, so they wait for a thorough look, which follows the first short nap.
+    pub(super) fn prepare_to_sleep(&self, is_thorough: bool) -> bool {
         let is_armed = self.sources.get().unwrap_or_default().iter().all(ProgressHandle::arm);
-        self.thorough_round() || !is_armed
+        let has_moved = if is_thorough { self.thorough_round() } else { self.own_round() };
+        has_moved || !is_armed
     }
 
     /// Runs `work` inside each worker in turn, and says whether it returned true in any.
@@ -219,8 +227,16 @@ impl Worker {
     }
 }
 
+pub(super) fn join_the_line() -> Sleeper {
+    PLACE.with(|place| Sleeper::clone(place.borrow_mut().get_or_insert_with(|| SLEEPERS.join())))
+}
+
+pub(super) fn sleeping_threads() -> usize {
+    SLEEPERS.count()
+}
+
 /// A task's poll may have run a user's function, which takes a thread out of the line.
-fn is_in_line(sleeper: &Sleeper) -> bool {
+pub(super) fn is_in_line(sleeper: &Sleeper) -> bool {
     PLACE.with(|place| place.borrow().as_ref().is_some_and(|own| own.is(sleeper)))
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Tasks {
     /// It may also list some that have been woken since.
     asleep: RefCell<VecDeque<&'static Slot>>,
     free: RefCell<Vec<&'static Slot>>,
-    unfinished: Cell<usize>,
+    pub unfinished: Cell<usize>,
     has_woken: Cell<bool>,
     /// The one that the thread inside the worker is polling.
     pub polled: Cell<Option<&'static Slot>>,
@@ -84,7 +84,7 @@ impl Tasks {
         has_moved | self.has_woken.take()
     }
 
-    /// Has the next round poll every task, as it must before the process sleeps.
+    /// Has the next round poll every task, as it must before a long sleep.
     pub fn wake_all(&self) {
         while self.wake_one() {}
     }
@@ -166,7 +166,9 @@ extern "C" fn wake(record: *const u8) {
 impl Worker {
     /// Polls `task` now, and in rounds of progress until it finishes. An error ends the job.
     pub fn spawn(&'static self, task: Task<'static>) {
-        self.tasks.step(self.tasks.add(task));
+        if self.tasks.step(self.tasks.add(task)) != State::Free {
+            self.attend();
+        }
     }
 
     /// The same, but first in the next round.
@@ -196,7 +198,7 @@ mod tests {
 
     /// A worker of this test's own, which no thread has to enter.
     fn worker() -> &'static Worker {
-        Box::leak(Box::new(Worker::new(0)))
+        Box::leak(Box::new(Worker { is_attended: true.into(), ..Worker::new(0) }))
     }
 
     #[test]

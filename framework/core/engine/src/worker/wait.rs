@@ -272,7 +272,7 @@ impl Worker {
         let mut idle_rounds = 0;
         loop {
             let has_moved =
-                if idle_rounds == 0 { self.progress() } else { self.prepare_to_sleep() };
+                if idle_rounds == 0 { self.progress() } else { self.prepare_to_sleep(true) };
             if holds() {
                 return true;
             }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use tessera_arguments::RequestId;
 use tessera_engine::collective::Edges;
-use tessera_engine::{Communicator, Op, Request, Shared};
-use tessera_sdk::coll::{Call, Kind, Layer, Neighbours, Root};
-use tessera_sdk::{BufferMut, CommunicatorHandle, Result, fail};
+use tessera_engine::{Communicator, Op, Request, Shared, on_users_threads};
+use tessera_sdk::coll::{Call, Form, Kind, Layer, Neighbours, Root};
+use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, fail};
 
 use crate::collectives::side::Side;
 
@@ -81,8 +81,10 @@ impl Collective {
     async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
         let (handle, neighbours) = (comm.to_handle(), self.neighbours());
         let stack = comm.begin_collective(self.kind, self.root, tag)?;
-        let task = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered).start();
-        task.await
+        let mut call = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
+        call.form = Form::NONBLOCKING;
+        let calls_user = self.op.as_ref().is_some_and(|op| op.kind() == OperationKind::USER);
+        on_users_threads(calls_user, call.start()).await
     }
 
     #[inline(always)]

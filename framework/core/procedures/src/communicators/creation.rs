@@ -7,6 +7,7 @@ use tessera_arguments::{CommId, Kind, RequestId};
 use tessera_engine::tags::TagSpace;
 use tessera_engine::{
     Attributes, Communicator, Errhandler, Group, Info, Request, Shared, WorkerRef, create,
+    on_users_threads,
 };
 use tessera_sdk::{Result, error, fail};
 
@@ -42,8 +43,12 @@ pub fn comm_idup_with_info(
     comm.topology().into_iter().for_each(|topology| duplicate.set_topology(topology.clone()));
     let id = register_with_hints(Some(duplicate.clone()), hints)?;
     let copied = comm.attributes().copy_to(comm.id(), duplicate.attributes());
-    let duplication =
-        async move { exchange.await.and(copied).inspect_err(|_| _ = duplicate.free()) };
+    let duplication = async move {
+        let outcome = exchange.await.and(copied);
+        // Freeing runs the attributes' delete functions.
+        on_users_threads(outcome.is_err(), async { outcome.inspect_err(|_| _ = duplicate.free()) })
+            .await
+    };
     Ok((id, Request::from_future(comm.requests(), comm.clone(), duplication)?))
 }
 

@@ -3,14 +3,22 @@
 use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
-use tessera_engine::{Datatype, Pool, Reporter, Request, Shared};
+use tessera_engine::{Datatype, Pool, Reporter, Request, Shared, on_the_helper, on_users_threads};
 use tessera_sdk::io::{Direction, Stripe, Transfer};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Buffer, Result, Task, error, fail};
 
 use crate::files::File;
+use crate::files::representation::Representation;
 use crate::files::tiling::too_far;
 use crate::files::view::View;
+use crate::messaging::wait;
+
+tessera_sdk::parameter! {
+    /// A nonblocking file access of this size or more is left to the helper thread.
+    // Handing one over takes about 20 µs, as long as the page cache takes for half of this.
+    static MPI_FILE_BACKGROUND_SIZE: Size = 512 << 10, level 5;
+}
 
 /// Where an access starts, and whether it is collective. Offsets count etypes.
 #[derive(Clone, Copy)]
@@ -32,13 +40,12 @@ pub struct Access {
     data: Result<Data>,
 }
 
-/// A split collective that has begun. It is performed then, as MPI allows, so only its outcome is
-/// kept.
+/// A split collective that has begun.
 #[derive(Clone, Copy)]
 pub struct SplitCollective {
     direction: Direction,
     place: Place,
-    size: usize,
+    request: RequestId,
 }
 
 struct Data {
@@ -85,18 +92,26 @@ impl Access {
 
     /// As a blocking call.
     pub fn run(self, status: &mut Status) -> Result<()> {
-        status.bytes = self.file.worker.block_on(self.perform())? as u64;
+        status.bytes = self.file.worker.block_on(self.perform(false))? as u64;
         Ok(())
     }
 
     /// As a nonblocking call.
     pub fn start(self) -> Result<RequestId> {
         if let Some(error) = self.data.as_ref().err().cloned() {
-            self.file.worker.spawn(Task::new(async { self.perform().await.map(drop).or(Ok(())) }));
+            self.file
+                .worker
+                .spawn(Task::new(async { self.perform(false).await.map(drop).or(Ok(())) }));
             return Err(error);
         }
-        Request::from_future_with_status(Pool::of(self.file.worker), self.file.clone(), async {
-            Ok(Envelope { size: self.perform().await?, ..Envelope::EMPTY })
+        let data = self.data.as_ref().ok();
+        let calls_user =
+            data.is_some_and(|data| matches!(data.view.representation, Representation::User(_)));
+        let is_long = data.is_some_and(|data| data.size() >= MPI_FILE_BACKGROUND_SIZE.get());
+        let (worker, owner) = (self.file.worker, self.file.clone());
+        let access = on_users_threads(calls_user, self.perform(is_long && !calls_user));
+        Request::from_future_with_status(Pool::of(worker), owner, async {
+            Ok(Envelope { size: access.await?, ..Envelope::EMPTY })
         })
     }
 
@@ -110,8 +125,14 @@ impl Access {
             self.data =
                 Err(error!(IO, "another split collective on {} has not ended", file.describe()));
         }
-        let size = file.worker.block_on(self.perform())?;
-        file.split_collective.set(Some(SplitCollective { direction, place, size }));
+        if self.data.is_err() {
+            return file.worker.block_on(self.perform(false)).map(drop);
+        }
+        file.split_collective.set(Some(SplitCollective {
+            direction,
+            place,
+            request: self.start()?,
+        }));
         Ok(())
     }
 
@@ -119,23 +140,29 @@ impl Access {
     pub fn end(file: &File, direction: Direction, place: Place, status: &mut Status) -> Result<()> {
         let form = |direction, place| (direction, std::mem::discriminant::<Place>(&place));
         let begun = file.split_collective.get();
-        let Some(begun) =
+        let Some(mut begun) =
             begun.filter(|begun| form(begun.direction, begun.place) == form(direction, place))
         else {
             fail!(IO, "no such split collective has begun on {}", file.describe());
         };
         file.split_collective.set(None);
-        status.bytes = begun.size as u64;
-        Ok(())
+        let mut ended = Status::BLANK;
+        wait(&mut begun.request, &mut ended).map(|()| status.bytes = ended.bytes)
     }
 
     /// Gives the bytes moved, as they count in memory.
-    async fn perform(self) -> Result<usize> {
+    async fn perform(self, is_in_background: bool) -> Result<usize> {
         let Self { file, direction, place, mut data } = self;
         if matches!(place, Place::At(_) | Place::Own | Place::Shared) {
             let mut data = data?;
-            let moved = file.backend.transfer(data.transfer(direction)?).await?;
-            return data.finish(direction, moved);
+            file.unfinished.update(|count| count + 1);
+            let transfer = async { file.backend.transfer(data.transfer(direction)?).await };
+            if is_in_background {
+                on_the_helper(file.worker).await;
+            }
+            let moved = transfer.await;
+            file.unfinished.update(|count| count - 1);
+            return data.finish(direction, moved?);
         }
         // A rank with a bad argument takes part with no data, so that the others do not hang.
         let _turn = file.team.turn().await;
@@ -143,6 +170,9 @@ impl Access {
             let position =
                 claim_in_order(&file, data.as_ref().map_or(0, |data| data.etypes)).await?;
             data = data.and_then(|data| data.at(position));
+        }
+        if is_in_background {
+            on_the_helper(file.worker).await;
         }
         let own = data.as_mut().ok().and_then(|data| data.transfer(direction).ok());
         let nothing = Transfer::new(direction, Buffer::EMPTY, &[]);
@@ -208,6 +238,10 @@ impl Data {
             }
             Place::Ordered => Ok(self),
         }
+    }
+
+    fn size(&self) -> usize {
+        (self.count * self.datatype.size()) as usize
     }
 
     fn at(self, position: i64) -> Result<Self> {

@@ -10,7 +10,9 @@ use tessera_engine::{
     WorkerTable, create,
 };
 use tessera_sdk::io::{Direction, FileHandle, Hint};
-use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, Result, Turn, Turnstile, fail};
+use tessera_sdk::{
+    CommunicatorHandle, HostHandle, OperationKind, Result, Turn, Turnstile, fail, until,
+};
 
 use crate::files::access::SplitCollective;
 use crate::files::components::{bytes_of, component_for};
@@ -31,6 +33,8 @@ pub struct File {
     pub(crate) position: Cell<i64>,
     pub(crate) is_atomic: Cell<bool>,
     pub(crate) split_collective: Cell<Option<SplitCollective>>,
+    /// The independent accesses that have started and not finished.
+    pub(crate) unfinished: Cell<usize>,
 }
 
 impl WorkerObject for File {
@@ -74,6 +78,7 @@ impl File {
             position: Cell::new(0),
             is_atomic: Cell::new(false),
             split_collective: Cell::new(None),
+            unfinished: Cell::new(0),
         };
         if mode.appends() {
             file.position.set(file.team.agree(file.backend.size()).await? as i64);
@@ -90,6 +95,7 @@ impl File {
     pub(crate) fn collectively<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         self.worker.block_on(async {
             let _turn = self.team.turn().await;
+            until(|| self.unfinished.get() == 0).await;
             call.await
         })
     }

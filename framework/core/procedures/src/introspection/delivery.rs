@@ -15,7 +15,7 @@ use tessera_arguments::{
     Address, EventCallback, EventDroppedCallback, EventFreeCallback, EventInstanceId,
     EventRegistrationId,
 };
-use tessera_engine::{Worker, WorkerObject, WorkerRef, WorkerTable};
+use tessera_engine::{Worker, WorkerObject, WorkerRef, WorkerTable, on_users_threads};
 use tessera_sdk::metric::{Declaration, Listener, Values};
 use tessera_sdk::{Result, Task, error};
 
@@ -160,10 +160,10 @@ extern "C" fn notify(event_index: usize, values: Values<'_>) {
     let instance = Instance { values: values.to_vec(), timestamp: now() };
     deferred.instances.push_back((event_index, instance));
     if let (1, Some(worker)) = (deferred.instances.len(), Worker::current()) {
-        worker.spawn_later(Task::new(async {
+        worker.spawn_later(Task::new(on_users_threads(true, async {
             worker.visit(WorkerRef::FIRST, deliver_deferred);
             Ok(())
-        }));
+        })));
     }
 }
 

@@ -54,6 +54,10 @@ impl Behaviour for Callbacks {
     fn release(&self) -> Result<()> {
         outcome("free", (self.free)())
     }
+
+    fn calls_user(&self) -> bool {
+        true
+    }
 }
 
 fn outcome(callback: &str, result: CallbackResult) -> Result<()> {

@@ -4,12 +4,11 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
 use tessera_engine::{Communicator, Datatype, Request, Shared};
-use tessera_sdk::pml::{Envelope, SendMode};
-use tessera_sdk::{BufferMut, Result, Scratch, batch};
+use tessera_sdk::pml::{Completion, Envelope, SendMode};
+use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
-use crate::messaging::status::status_of;
-use crate::messaging::{cancel, irecv, wait};
+use crate::messaging::transfer::receive;
 
 pub fn sendrecv(
     sendbuf: Address,
@@ -19,7 +18,7 @@ pub fn sendrecv(
     sendtag: i32,
     recvbuf: Address,
     recvcount: i64,
-    recvtype: &Shared<Datatype>,
+    recvtype: &Datatype,
     source: i32,
     recvtag: i32,
     comm: &Rc<Communicator>,
@@ -27,14 +26,11 @@ pub fn sendrecv(
 ) -> Result<()> {
     let outgoing = sendtype.buffer(sendbuf, sendcount)?;
     let dest = check::destination(comm, dest, sendtag)?;
-    let mut receive = irecv(recvbuf, recvcount, recvtype, source, recvtag, comm)?;
-    let sent = dest.map_or(Ok(()), |dest| {
-        comm.channel().send_blocking(&outgoing, dest, sendtag, SendMode::STANDARD)
-    });
-    if sent.is_err() {
-        cancel(receive)?;
-    }
-    sent.and(wait(&mut receive, status))
+    let incoming = recvtype.buffer(recvbuf, recvcount)?;
+    let source = check::source(comm, source, recvtag)?;
+    while_sending(comm, &outgoing, dest, sendtag, |_| {
+        receive(comm, &incoming, source, recvtag, status)
+    })
 }
 
 pub fn sendrecv_replace(
@@ -48,9 +44,42 @@ pub fn sendrecv_replace(
     comm: &Rc<Communicator>,
     status: &mut Status,
 ) -> Result<()> {
-    let route = Route::check(comm, dest, sendtag, source, recvtag)?;
-    *status = status_of(comm.worker().block_on(route.replace(datatype.buffer(buf, count)?))?);
-    Ok(())
+    let buffer = datatype.buffer(buf, count)?;
+    let (dest, source) =
+        (check::destination(comm, dest, sendtag)?, check::source(comm, source, recvtag)?);
+    let mut aside = None;
+    let outcome = while_sending(comm, &buffer, dest, sendtag, |has_left| {
+        let room =
+            if has_left { buffer } else { aside.insert(Scratch::bytes(buffer.size())?).buffer() };
+        receive(comm, &room, source, recvtag, status)
+    });
+    let received = aside.as_ref().map(|aside| aside.buffer().elements(0..status.bytes as usize));
+    outcome.and(received.map_or(Ok(()), |received| buffer.copy_from(&received)))
+}
+
+/// Runs `meanwhile`, which is told whether the message has left its buffer already.
+#[inline(always)]
+fn while_sending(
+    comm: &Communicator,
+    message: &Buffer<'_>,
+    dest: Option<usize>,
+    tag: i32,
+    meanwhile: impl FnOnce(bool) -> Result<()>,
+) -> Result<()> {
+    let send = Completion::new();
+    if let Some(dest) = dest {
+        // SAFETY: the buffer and the completion outlast the wait below.
+        #[expect(unsafe_code)]
+        unsafe {
+            comm.channel().send(message, dest, tag, SendMode::STANDARD, send.begin())
+        };
+    }
+    if send.is_done() {
+        send.take_result()?;
+    }
+    let outcome = meanwhile(send.is_done());
+    comm.worker().wait_until(|| send.is_done());
+    send.take_result().and(outcome)
 }
 
 pub fn isendrecv(

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
 use tessera_engine::{Communicator, Datatype, Request, Shared};
-use tessera_sdk::Result;
 use tessera_sdk::pml::{Envelope, SendMode};
+use tessera_sdk::{BufferMut, Result};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::status::status_of;
@@ -70,12 +70,24 @@ pub fn recv(
     status: &mut Status,
 ) -> Result<()> {
     let buffer = datatype.buffer(buf, count)?;
-    let Some(source) = check::source(comm, source, tag)? else {
+    receive(comm, &buffer, check::source(comm, source, tag)?, tag, status)
+}
+
+/// A blocking receive whose arguments have been checked.
+#[inline(always)]
+pub(super) fn receive(
+    comm: &Communicator,
+    buffer: &BufferMut<'_>,
+    source: Option<i32>,
+    tag: i32,
+    status: &mut Status,
+) -> Result<()> {
+    let Some(source) = source else {
         *status = Status::FROM_PROC_NULL;
         return Ok(());
     };
     let mut envelope = Envelope::EMPTY;
-    let result = comm.channel().receive_blocking(&buffer, source, tag, &mut envelope);
+    let result = comm.channel().receive_blocking(buffer, source, tag, &mut envelope);
     *status = status_of(envelope);
     result
 }

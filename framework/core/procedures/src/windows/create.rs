@@ -82,6 +82,7 @@ fn make(
     });
     let window = Window {
         members: members.collect(),
+        _attendance: module.needs_progress().then(|| worker.keep_attended()),
         module,
         epochs: Epochs::default(),
         id: Window::table().reserve()?,

@@ -63,8 +63,16 @@ pub fn rput(
     target_datatype: &Datatype,
     win: &Rc<Window>,
 ) -> Result<RequestId> {
-    let origin = origin_datatype.buffer(origin_addr, origin_count)?;
-    put_any(origin.read_only(), target_rank, target_disp, target_count, target_datatype, win)?;
+    put(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    )?;
     win.request(target_rank)
 }
 
@@ -78,8 +86,16 @@ pub fn rget(
     target_datatype: &Datatype,
     win: &Rc<Window>,
 ) -> Result<RequestId> {
-    let origin = origin_datatype.buffer(origin_addr, origin_count)?;
-    get_any(origin, target_rank, target_disp, target_count, target_datatype, win)?;
+    get(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    )?;
     win.request(target_rank)
 }
 

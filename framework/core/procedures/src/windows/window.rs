@@ -6,8 +6,8 @@ use std::rc::Rc;
 use tessera_arguments::constants::PROC_NULL;
 use tessera_arguments::{RequestId, WinId};
 use tessera_engine::{
-    Attributes, Communicator, Datatype, Errhandler, HandlerSlot, Info, Name, Reporter, Request,
-    Shared, Worker, WorkerObject, WorkerTable,
+    Attendance, Attributes, Communicator, Datatype, Errhandler, HandlerSlot, Info, Name, Reporter,
+    Request, Shared, Worker, WorkerObject, WorkerTable,
 };
 use tessera_sdk::coll::Call;
 use tessera_sdk::osc::{Flavor, Part, Target, WindowHandle};
@@ -21,6 +21,7 @@ use crate::windows::memory::Memory;
 pub struct Window {
     // Fields drop in this order: the component's state before the memory that it points into.
     pub(crate) module: WindowHandle,
+    pub(crate) _attendance: Option<Attendance>,
     pub(crate) members: Box<[Member]>,
     pub(crate) epochs: Epochs,
     pub(crate) id: WinId,

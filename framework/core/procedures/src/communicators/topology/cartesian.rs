@@ -9,7 +9,7 @@ use tessera_engine::Communicator;
 use tessera_engine::topology::{Cartesian, Dimension, Topology};
 use tessera_sdk::{Result, error, fail};
 
-use super::{as_ints, lacks, place_in, split_with};
+use super::{lacks, place_in, split_with};
 use crate::communicators::{check_rank, rank_or_undefined};
 
 pub fn cart_create(
@@ -78,7 +78,7 @@ pub fn cart_coords(comm: &Communicator, rank: i32, maxdims: i32) -> Result<Vec<i
     if (maxdims as usize) < grid.dimensions.len() {
         fail!(ARG, "maxdims is {maxdims}, but the grid has {} dimensions", grid.dimensions.len());
     }
-    Ok(as_ints(&grid.coordinates(check_rank("rank", rank, comm.size())?)))
+    Ok(grid.coordinates(check_rank("rank", rank, comm.size())?).map(|it| it as i32).collect())
 }
 
 pub fn cart_rank(comm: &Communicator, coords: Array<i32>) -> Result<i32> {
