@@ -2,6 +2,7 @@
 //! the stack, so it never declines and passes nothing down.
 #![forbid(unsafe_code)]
 
+mod alone;
 mod inter;
 mod intra;
 mod neighbourhood;
@@ -19,17 +20,26 @@ tessera_sdk::export_component! {
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
     let (intra, inter) =
         (ModuleHandle::of(host, intra::Intra), ModuleHandle::of(host, inter::Inter));
-    Ok(ComponentHandle::new(Basic { intra, inter }))
+    Ok(ComponentHandle::new(Basic {
+        alone: ModuleHandle::new(alone::Alone(intra.clone())),
+        intra,
+        inter,
+    }))
 }
 
 /// The modules have no state, so all communicators share them.
 struct Basic {
+    alone: ModuleHandle,
     intra: ModuleHandle,
     inter: ModuleHandle,
 }
 
 impl Component for Basic {
     fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle> {
-        Ok(if communicator.remote_size().is_some() { &self.inter } else { &self.intra }.clone())
+        Ok(match (communicator.remote_size(), communicator.size()) {
+            (Some(_), _) => self.inter.clone(),
+            (None, 1) => self.alone.clone(),
+            (None, _) => self.intra.clone(),
+        })
     }
 }

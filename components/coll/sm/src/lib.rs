@@ -14,13 +14,14 @@ mod partial;
 mod protocol;
 mod reducer;
 mod reduction;
+mod rooted;
 mod signature;
 mod vector;
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use tessera_sdk::coll::{self, Call, Collectives, Kind, ModuleHandle};
+use tessera_sdk::coll::{self, Call, Collectives, Form, Kind, ModuleHandle};
 use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Turnstile};
 
 use board::Board;
@@ -28,7 +29,7 @@ use board::Board;
 const MAX_RANKS: usize = 256;
 
 tessera_sdk::export_component! {
-    /// Barrier, bcast, allgather, alltoall and the reductions, in shared memory.
+    /// Barrier, bcast, gather, scatter, allgather, alltoall and the reductions, in shared memory.
     framework: coll, name: "sm", priority: 40, open: open, opens_per_worker: true,
 }
 
@@ -36,6 +37,10 @@ tessera_sdk::parameter! {
     /// How many collectives a communicator leaves to other components before it maps shared memory.
     // Mapping takes about 40 µs, and then saves between 0.2 and 13 µs a call.
     static CALLS_BEFORE_MAPPING: Integer = 16, level 5, range 0..=1 << 30;
+    /// A longer nonblocking broadcast is left to other components, whose messages need no help from a
+    /// root that computes. All ranks need the same value.
+    // The board takes this much before its first reader must come.
+    static OVERLAP_LIMIT: Size = 256 << 10, level 6;
 }
 
 fn open(host: &'static HostHandle) -> Result<coll::ComponentHandle> {
@@ -83,7 +88,7 @@ impl Collectives for Module {
         use Kind as K;
         let moves = [K::BARRIER, K::BCAST, K::ALLGATHER, K::ALLGATHERV, K::ALLTOALL, K::ALLTOALLV];
         let reduces = [K::REDUCE, K::ALLREDUCE, K::REDUCE_SCATTER, K::SCAN, K::EXSCAN];
-        moves.contains(&kind) || reduces.contains(&kind)
+        moves.contains(&kind) || [K::GATHER, K::SCATTER].contains(&kind) || reduces.contains(&kind)
     }
 
     async fn barrier(&self, call: &Call<'_>) -> Result<()> {
@@ -91,7 +96,28 @@ impl Collectives for Module {
     }
 
     async fn bcast(&self, call: &Call<'_>) -> Result<()> {
+        // A message can be read while its sender computes, and the board cannot be filled then.
+        let is_long = call.receive.whole().size() > OVERLAP_LIMIT.get();
+        if call.form == Form::NONBLOCKING && is_long {
+            return call.pass_down().await;
+        }
         self.perform(call, movement::bcast).await
+    }
+
+    async fn gather(&self, call: &Call<'_>) -> Result<()> {
+        if call.send.whole().size() > rooted::LONGEST_BLOCK {
+            return call.pass_down().await;
+        }
+        self.perform(call, rooted::gather).await
+    }
+
+    async fn scatter(&self, call: &Call<'_>) -> Result<()> {
+        let is_root = call.communicator.rank() == call.root.rank();
+        let block = if is_root { call.send.block(0).size() } else { call.receive.whole().size() };
+        if block > rooted::LONGEST_BLOCK {
+            return call.pass_down().await;
+        }
+        self.perform(call, rooted::scatter).await
     }
 
     async fn reduce(&self, call: &Call<'_>) -> Result<()> {

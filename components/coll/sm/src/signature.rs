@@ -43,7 +43,9 @@ impl fmt::Display for Signature {
         let root = (self.0 >> KIND_BITS) as u8;
         match kind {
             Kind::BARRIER => write!(out, "a barrier"),
-            Kind::BCAST | Kind::REDUCE => write!(out, "a {kind} of {size} bytes with root {root}"),
+            Kind::BCAST | Kind::REDUCE | Kind::GATHER | Kind::SCATTER => {
+                write!(out, "a {kind} of {size} bytes with root {root}")
+            }
             Kind::ALLGATHERV | Kind::ALLTOALLV => write!(out, "an {kind}"),
             Kind::SCAN | Kind::REDUCE_SCATTER => write!(out, "a {kind} of {size} bytes"),
             _ => write!(out, "an {kind} of {size} bytes"),

@@ -42,6 +42,9 @@ impl Component for Tuned {
         if communicator.remote_size().is_some() {
             return Err(coll::decline("it is an intercommunicator"));
         }
+        if communicator.size() == 1 {
+            return Err(coll::decline("one rank needs no algorithm"));
+        }
         Ok(ModuleHandle::of(self.host, Module::new(self.host, self.rules.clone())))
     }
 }

@@ -18,12 +18,12 @@ use crate::cache::ClientCache;
 use crate::errors::failure;
 use crate::file_system::{self, FileSystem, refresh_folder_of};
 use crate::lock::RangeLock;
-use crate::mapped;
+use crate::mapped::Mappable;
 
 pub struct Descriptor {
     file: File,
     /// The same file again, if it can be written through a mapping.
-    mappable: OnceLock<Option<File>>,
+    mappable: OnceLock<Option<Mappable>>,
     path: PathBuf,
     device: u64,
     file_system: FileSystem,
@@ -118,11 +118,11 @@ impl Descriptor {
 
     /// Spreads `bytes` over `pieces`, which ascend, in one go. Returns false if that cannot be done.
     pub fn write_mapped(&self, pieces: &[Range<u64>], bytes: &[u8]) -> Result<bool> {
-        let file = self.mappable.get_or_init(|| mapped::reopen(&self.file));
+        let file = self.mappable.get_or_init(|| Mappable::of(&self.file));
         let (Some(file), Some(last)) = (file, pieces.last()) else { return Ok(false) };
         // A mapping cannot make the file longer.
         self.write(last.start, &bytes[bytes.len() - (last.end - last.start) as usize..])?;
-        Ok(self.change(|_| mapped::write(file, pieces, bytes)))
+        Ok(self.change(|_| file.write(pieces, bytes)))
     }
 
     /// A change counts once it is over, since a flush that has begun sooner may miss it.

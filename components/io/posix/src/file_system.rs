@@ -84,6 +84,17 @@ pub fn refresh(file: &File) {
     _ = rustix::fs::statx(file, "", flags, StatxFlags::BASIC_STATS);
 }
 
+/// Whether every writer of `file` is known to share this host's page cache.
+pub fn is_local(file: &File) -> bool {
+    const EXT: u32 = 0xef53;
+    const XFS: u32 = 0x5846_5342;
+    const BTRFS: u32 = 0x9123_683e;
+    const TMPFS: u32 = 0x0102_1994;
+    const OVERLAY: u32 = 0x794c_7630;
+    rustix::fs::fstatfs(file)
+        .is_ok_and(|it| matches!(it.f_type as u32, EXT | XFS | BTRFS | TMPFS | OVERLAY))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

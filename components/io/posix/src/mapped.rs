@@ -4,49 +4,86 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+
+use crate::file_system;
 
 /// The most that the kernel takes in one list.
 pub const MOST_PIECES: usize = libc::UIO_MAXIOV as usize;
 
-/// Opens `file` again for reading too, as a mapping needs, if its file system is a known local one.
-pub fn reopen(file: &File) -> Option<File> {
-    const EXT: u32 = 0xef53;
-    const XFS: u32 = 0x5846_5342;
-    const BTRFS: u32 = 0x9123_683e;
-    const TMPFS: u32 = 0x0102_1994;
-    const OVERLAY: u32 = 0x794c_7630;
-    let kind = rustix::fs::fstatfs(file).ok()?.f_type as u32;
-    let is_local = matches!(kind, EXT | XFS | BTRFS | TMPFS | OVERLAY);
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-    (is_local && file.metadata().ok()?.is_file())
-        .then(|| File::options().read(true).write(true).open(path).ok())?
+/// This much is mapped at a time, and kept for the next write, which then meets fewer page faults.
+const WINDOW: u64 = 32 << 20;
+
+/// A file that can be written through a mapping.
+pub struct Mappable {
+    file: File,
+    last: Mutex<Option<Arc<Mapping>>>,
 }
 
-/// Spreads `bytes` over `pieces`, which lie within the file. Returns whether all have been written.
-///
-/// The kernel makes the copy, so that a full disk or a shortened file fails it and raises no signal.
-pub fn write(file: &File, pieces: &[Range<u64>], bytes: &[u8]) -> bool {
-    let start = pieces.iter().map(|piece| piece.start).min().unwrap_or(0);
-    let start = start - start % rustix::param::page_size() as u64;
-    let len = (pieces.iter().map(|piece| piece.end).max().unwrap_or(start) - start) as usize;
-    let (anywhere, shared) = (std::ptr::null_mut(), MapFlags::SHARED);
-    // SAFETY: a new mapping replaces nothing.
-    let Ok(mapping) = (unsafe { mmap(anywhere, len, ProtFlags::WRITE, shared, file, start) })
-    else {
-        return false;
-    };
-    let places = Vec::from_iter(pieces.iter().map(|piece| libc::iovec {
-        iov_base: mapping.wrapping_byte_add((piece.start - start) as usize),
-        iov_len: (piece.end - piece.start) as usize,
-    }));
-    let source = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
-    // SAFETY: the source is only read, and every place lies in the mapping, which nothing else uses.
-    unsafe {
-        let (own, count) = (libc::getpid(), places.len() as _);
-        let copied = libc::process_vm_readv(own, places.as_ptr(), count, &source, 1, 0);
-        _ = munmap(mapping, len);
+/// Only the kernel ever touches it.
+struct Mapping {
+    address: usize,
+    bytes: Range<u64>,
+}
+
+impl Mappable {
+    /// Opens `file` again for reading too, as a mapping needs, if its file system is a known local one.
+    pub fn of(file: &File) -> Option<Self> {
+        let is_mappable = file_system::is_local(file) && file.metadata().ok()?.is_file();
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let file = is_mappable.then(|| File::options().read(true).write(true).open(path))?.ok()?;
+        Some(Self { file, last: Mutex::new(None) })
+    }
+
+    /// Spreads `bytes` over `pieces`, which lie within the file. Returns whether all have been written.
+    ///
+    /// The kernel makes the copy, so that a full disk or a shortened file fails it and raises no signal.
+    pub fn write(&self, pieces: &[Range<u64>], bytes: &[u8]) -> bool {
+        let start = pieces.iter().map(|piece| piece.start).min().unwrap_or(0);
+        let end = pieces.iter().map(|piece| piece.end).max().unwrap_or(start);
+        let Some(mapping) = self.mapping(start..end) else { return false };
+        let places = Vec::from_iter(pieces.iter().map(|piece| libc::iovec {
+            iov_base: (mapping.address + (piece.start - mapping.bytes.start) as usize) as *mut _,
+            iov_len: (piece.end - piece.start) as usize,
+        }));
+        let source =
+            libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        // SAFETY: the source is only read, and every place lies in the mapping.
+        let copied = unsafe {
+            libc::process_vm_readv(
+                libc::getpid(),
+                places.as_ptr(),
+                places.len() as _,
+                &source,
+                1,
+                0,
+            )
+        };
         copied == bytes.len() as isize
+    }
+
+    fn mapping(&self, wanted: Range<u64>) -> Option<Arc<Mapping>> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.as_ref().is_none_or(|it| wanted.start < it.bytes.start || it.bytes.end < wanted.end)
+        {
+            let bytes = wanted.start - wanted.start % WINDOW..wanted.end.next_multiple_of(WINDOW);
+            let (anywhere, len) = (std::ptr::null_mut(), (bytes.end - bytes.start) as usize);
+            // SAFETY: a new mapping replaces nothing.
+            let mapped = unsafe {
+                mmap(anywhere, len, ProtFlags::WRITE, MapFlags::SHARED, &self.file, bytes.start)
+            };
+            *last = Some(Arc::new(Mapping { address: mapped.ok()?.expose_provenance(), bytes }));
+        }
+        last.clone()
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let len = (self.bytes.end - self.bytes.start) as usize;
+        // SAFETY: it is this value's own mapping, and no copy is using it.
+        _ = unsafe { munmap(std::ptr::with_exposed_provenance_mut(self.address), len) };
     }
 }

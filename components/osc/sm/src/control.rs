@@ -2,14 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use rustix::thread::{MembarrierCommand, membarrier};
 use tessera_sdk::osc::LockKind;
-use tessera_sdk::{CommunicatorHandle, Doorbell, HostHandle, ProcessId, Result, SegmentHandle};
+use tessera_sdk::{
+    CommunicatorHandle, Doorbell, HostHandle, OperationKind, ProcessId, Result, SegmentHandle,
+};
 
 use crate::lock::{Lock, Waiters};
+use crate::spares::{Members, Spares};
 use crate::switch::{Signal, Switch};
 
 tessera_sdk::parameter! {
@@ -18,7 +22,7 @@ tessera_sdk::parameter! {
 }
 
 /// Whether this process can take part in a switch from atomics to the lock.
-pub fn allow_atomics() -> bool {
+fn allow_atomics() -> bool {
     static IS_REGISTERED: OnceLock<bool> = OnceLock::new();
     let register = || membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
     ATOMICS.get() && *IS_REGISTERED.get_or_init(register)
@@ -26,12 +30,16 @@ pub fn allow_atomics() -> bool {
 
 pub struct Control {
     host: &'static HostHandle,
-    /// They live as long as `_segment`, and are only lent out for as long as `self`.
+    /// They live as long as `segment`, and are only lent out for as long as `self`.
     slots: &'static [Slot],
     own: &'static Slot,
     pub rank: usize,
     doorbells: Vec<(ProcessId, OnceCell<Option<Doorbell>>)>,
-    _segment: SegmentHandle,
+    /// Whether every rank does.
+    pub allows_atomics: bool,
+    segment: SegmentHandle,
+    members: Members,
+    spares: Rc<Spares>,
 }
 
 /// One rank's share of the segment. Fields with different writers are on different cache lines.
@@ -66,15 +74,38 @@ struct Activity {
 }
 
 impl Control {
-    pub async fn new(host: &'static HostHandle, communicator: &CommunicatorHandle) -> Result<Self> {
+    pub async fn new(
+        host: &'static HostHandle,
+        communicator: &CommunicatorHandle,
+        spares: &Rc<Spares>,
+    ) -> Result<Self> {
         let (rank, size) = (communicator.rank(), communicator.size());
-        let segment = communicator.common_segment(host, size * size_of::<Slot>()).await?;
+        let members = Members::of(communicator);
+        let spare =
+            spares.take(members).filter(|(_, spare)| spare.size() >= size * size_of::<Slot>());
+        if let Some((_, spare)) = &spare {
+            // SAFETY: this rank's slot lies within it, and no rank reads that before the next reduction.
+            unsafe { spare.address().cast::<Slot>().add(rank).write_bytes(0, 1) };
+        }
+        let name = spare.as_ref().map_or(0, |spare| spare.0);
+        let mut least = [allow_atomics().into(), name, !name];
+        communicator.allreduce(host, &mut least, OperationKind::MIN).await?;
+        let segment = match spare.filter(|_| least[1] == !least[2]) {
+            Some((_, spare)) => spare,
+            None => communicator.common_segment(host, size * size_of::<Slot>()).await?,
+        };
         // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only
         // atomics.
         let slots = unsafe { std::slice::from_raw_parts(segment.address().cast::<Slot>(), size) };
         let doorbells =
             (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
-        Ok(Self { host, slots, own: &slots[rank], rank, doorbells, _segment: segment })
+        let (own, allows_atomics, spares) = (&slots[rank], least[0] == 1, spares.clone());
+        Ok(Self { host, slots, own, rank, doorbells, allows_atomics, segment, members, spares })
+    }
+
+    /// Offers the segment to later windows, once no rank uses this one.
+    pub fn close(&self) {
+        self.spares.keep(self.members, self.segment.clone());
     }
 
     pub fn part(&self, rank: usize) -> &PartState {

@@ -15,6 +15,7 @@ mod mailbox;
 mod models;
 mod peer;
 mod probe;
+mod spares;
 mod switch;
 mod sync;
 mod window;
@@ -23,11 +24,12 @@ use std::rc::Rc;
 
 use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
 use tessera_sdk::tracing::info;
-use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, Result, fail};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, fail};
 
 use control::Control;
 use peer::Peer;
 use probe::Probe;
+use spares::Spares;
 use window::SharedWindow;
 
 tessera_sdk::export_component! {
@@ -39,12 +41,13 @@ fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
     if host.demands_every_byte() {
         fail!(UNSUPPORTED_OPERATION, "a datatype component must see every byte");
     }
-    Ok(ComponentHandle::new(SharedMemory { host, probe: Probe::default() }))
+    Ok(ComponentHandle::new(SharedMemory { host, probe: Probe::default(), spares: Rc::default() }))
 }
 
 struct SharedMemory {
     host: &'static HostHandle,
     probe: Probe,
+    spares: Rc<Spares>,
 }
 
 impl Component for SharedMemory {
@@ -79,12 +82,10 @@ impl SharedMemory {
             (owners, service) = (reached, self.probe.start_service());
         }
 
-        let mut atomics = [u8::from(control::allow_atomics())];
-        communicator.allreduce(self.host, &mut atomics, OperationKind::MIN).await?;
+        let control = Control::new(self.host, communicator, &self.spares).await?;
         let peers = (parts.iter().zip(owners))
-            .map(|(part, owner)| Peer::new(part, owner, is_dynamic, atomics == [1]))
+            .map(|(part, owner)| Peer::new(part, owner, is_dynamic, control.allows_atomics))
             .collect();
-        let control = Control::new(self.host, communicator).await?;
         let window = SharedWindow::new(self.host, control, peers, is_dynamic, service);
         Ok(Some(WindowHandle::new(window)))
     }

@@ -1,6 +1,7 @@
 //! The operations of a window. All but small cross-memory copies are complete when they return.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
@@ -22,6 +23,7 @@ pub struct SharedWindow {
     deferred: RefCell<Deferred>,
     /// Only a dynamic window has one.
     directory: Option<Directory>,
+    last_updater: RefCell<Option<(Update, Rc<Updater>)>>,
     host: &'static HostHandle,
     _service: Option<Service>,
 }
@@ -167,7 +169,12 @@ impl Window for SharedWindow {
     }
 
     fn close(&self) -> Result<()> {
+        self.control.close();
         Ok(())
+    }
+
+    fn needs_progress(&self) -> bool {
+        false
     }
 }
 
@@ -180,7 +187,8 @@ impl SharedWindow {
         service: Option<Service>,
     ) -> Self {
         let directory = is_dynamic.then(Directory::default);
-        Self { peers, control, deferred: RefCell::default(), directory, host, _service: service }
+        let (deferred, last_updater) = Default::default();
+        Self { peers, control, deferred, directory, last_updater, host, _service: service }
     }
 
     fn transfer_bytes(
@@ -237,7 +245,7 @@ impl SharedWindow {
         ) {
             return Ok(());
         }
-        let updater = Updater::new(self.host, update)?;
+        let updater = self.updater(update)?;
         if self.atomically(rank, || atomics::update_by(element, &updater, result, operand)) {
             return Ok(());
         }
@@ -255,11 +263,22 @@ impl SharedWindow {
         results: &BufferMut<'_>,
         operands: &Buffer<'_>,
     ) -> Result<()> {
-        let (updater, operands) = (Updater::new(self.host, update)?, operands.access()?);
+        let (updater, operands) = (self.updater(update)?, operands.access()?);
         let results: Option<AccessMut<'_>> =
             (results.size() > 0).then(|| results.access()).transpose()?;
         self.with_lock(rank, elements, |elements| {
             updater.apply(elements, 0..size, &operands, results.as_ref())
+        })
+    }
+
+    #[inline]
+    fn updater(&self, update: Update) -> Result<Rc<Updater>> {
+        let mut last = self.last_updater.borrow_mut();
+        let is_like =
+            |it: &Update| (it.operation, it.primitive) == (update.operation, update.primitive);
+        Ok(match &*last {
+            Some((earlier, updater)) if is_like(earlier) => updater.clone(),
+            _ => last.insert((update, Rc::new(Updater::new(self.host, update)?))).1.clone(),
         })
     }
 

@@ -16,6 +16,7 @@ const PIECE: usize = 64 << 10;
 
 /// One operation on one machine type.
 pub struct Updater {
+    kind: OperationKind,
     operation: OperationHandle,
     element: &'static Datatype,
 }
@@ -23,6 +24,7 @@ pub struct Updater {
 impl Updater {
     pub fn new(host: &HostHandle, update: Update) -> Result<Self> {
         Ok(Self {
+            kind: update.operation,
             operation: host.predefined_operation(update.operation)?,
             element: host.primitive_type(update.primitive)?,
         })
@@ -37,7 +39,14 @@ impl Updater {
         operands: &Access<'_>,
         results: Option<&AccessMut<'_>>,
     ) -> Result<()> {
-        let kind = self.operation.kind();
+        let kind = self.kind;
+        if let (Some(values), Access::Contiguous(operands), None) =
+            (target.span(), operands, results)
+            && ![OperationKind::REPLACE, OperationKind::NO_OP].contains(&kind)
+            && self.element.layout.is_dense
+        {
+            return self.combine(*operands, values.slice(range));
+        }
         let piece = PIECE - PIECE % self.element.layout.size;
         let (mut values_copy, mut operands_copy) = (Vec::new(), Vec::new());
         for done in (0..range.len()).step_by(piece) {

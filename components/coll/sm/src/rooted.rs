@@ -1,0 +1,54 @@
+//! Gathers and scatters of short blocks, in one round. Only the side that reads waits.
+
+use tessera_sdk::Result;
+use tessera_sdk::coll::Call;
+
+use crate::board::Board;
+use crate::packed::Packed;
+use crate::signature::Signature;
+
+/// Longer blocks go as messages, which a tree combines or one copy moves. The smallest board has a
+/// cell of this size for each rank.
+pub const LONGEST_BLOCK: usize = 1 << 10;
+
+/// Each rank but the root writes `n` bytes, and the root reads them all.
+pub async fn gather(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (send, rank) = (call.send.whole(), board.rank());
+    let (size, signature) = (send.size(), Signature::of(call, send.size()));
+    let round = board.begin(size).await;
+    if rank != call.root.rank() {
+        let packed =
+            Packed::new(send).map(|it| it.put(0..size, round.region(rank, size), &board.courier));
+        round.post(signature);
+        return packed;
+    }
+    round.post(signature);
+    let own = if call.is_in_place { Ok(()) } else { call.receive.block(rank).copy_from(&send) };
+    round.wait_for_all(signature, |peer| round.region(peer, size)).await?;
+    let (target, spacing) = (Packed::new(call.receive.whole())?, call.receive.block(0).size());
+    for peer in board.peers() {
+        target.get(peer * spacing..peer * spacing + size.min(spacing), round.region(peer, size));
+    }
+    own
+}
+
+/// The root writes `p n` bytes, and each other rank reads `n`.
+pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
+    let (receive, rank, root) = (call.receive.whole(), board.rank(), call.root.rank());
+    if rank == root {
+        let (all, own) = (call.send.whole(), call.send.block(rank));
+        let round = board.begin(all.size()).await;
+        let place = round.only_region(root, all.size());
+        let packed = Packed::new(all).map(|it| it.put(0..all.size(), place, &board.courier));
+        round.post(Signature::of(call, own.size()));
+        return packed.and(if call.is_in_place { Ok(()) } else { receive.copy_from(&own) });
+    }
+    let (size, signature) = (receive.size(), Signature::of(call, receive.size()));
+    let round = board.begin(0).await;
+    round.post(signature);
+    let block = round.only_region(root, size * board.size()).slice(rank * size..(rank + 1) * size);
+    match round.wait_for(root, block).await {
+        sent if sent == signature => Packed::new(receive).map(|it| it.get(0..size, block)),
+        sent => Err(signature.mismatch(sent, root)),
+    }
+}
