@@ -1,10 +1,42 @@
-"""The MPI installations that the benchmarks compare, and the settings that each runs with."""
+"""The scenarios of the benchmarks, the MPI installations that they compare, and the settings of each."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
+CROWD = 4 * len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: str
+    group: str
+    ranks: int = 2
+    setting: str = "on_node"  # The field of Contender that applies.
+
+
+def groups_of(source: str, names: str) -> dict[str, Scenario]:
+    return {name: Scenario(source, name) for name in names.split()}
+
+
+# The scenarios that share a geometric mean.
+SUITES = {
+    "classic": groups_of("bench.c", "p2p multiple types coll rma")
+    | {"crowded": Scenario("bench.c", "crowded", CROWD, "crowded")},
+    "progress": groups_of("patterns.c", "overlap reuse"),
+    "patterns": groups_of("patterns.c", "idioms irregular epochs objects files")
+    | {"throng": Scenario("patterns.c", "throng", CROWD, "crowded")},
+    "census": groups_of("census.c", "inquiries modes short_collectives long_collectives windows accesses lifetimes"),
+    "system": {
+        "hybrid": Scenario("bench.c", "hybrid", 1),
+        "io": Scenario("bench.c", "io"),
+        "tcp": Scenario("bench.c", "network", setting="tcp"),
+        "start2": Scenario("bench.c", "start"),
+        "start32": Scenario("bench.c", "start", 32, "crowded"),
+    },
+}
+SCENARIOS = {name: scenario for suite in SUITES.values() for name, scenario in suite.items()}
 
 
 @dataclass(frozen=True)
@@ -12,12 +44,12 @@ class Contender:
     name: str
     prefix: Path
     always: str
-    on_node: str  # Settings for every scenario but tcp and crowded.
+    on_node: str  # Settings for ranks that have a core each, on one host.
     crowded: str | None = None  # None: this tuning sits the scenario out.
     tcp: str | None = None
 
-    def environment(self, scenario: str) -> dict[str, str] | None:
-        extra = {"tcp": self.tcp, "crowded": self.crowded, "start32": self.crowded}.get(scenario, self.on_node)
+    def environment(self, setting: str = "on_node") -> dict[str, str] | None:
+        extra = getattr(self, setting)
         if extra is None:
             return None
         settings = dict(word.split("=", 1) for word in f"{self.always} {extra}".split())

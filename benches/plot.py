@@ -1,4 +1,4 @@
-"""Draws curves of time against message size, side by side on logarithmic axes, as SVG."""
+"""Draws times against message size, and the speed-ups of rows, as SVG on logarithmic axes."""
 
 import math
 from dataclasses import dataclass
@@ -28,11 +28,7 @@ def draw(panels: list[Panel]) -> str:
     colours = dict(zip(names, COLOURS))
     step = LEFT + WIDTH + RIGHT
     width, height = step * len(panels), TOP + HEIGHT + BOTTOM
-    lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif">',
-        "<style>text { font-size: 12px }</style>",
-        f'<rect width="{width}" height="{height}" fill="white"/>',
-    ]
+    lines = opening(width, height)
     for index, name in enumerate(names):
         lines.append(f'<text x="{LEFT + 150 * index}" y="20" fill="{colours[name]}">━ {escape(name)}</text>')
     for index, panel in enumerate(panels):
@@ -65,3 +61,32 @@ def draw_panel(panel: Panel, colours: dict[str, str]) -> list[str]:
         thickness = 2.5 if colours[name] == COLOURS[0] else 1.2
         lines.append(f'<polyline points="{path}" fill="none" stroke="{colours[name]}" stroke-width="{thickness}"/>')
     return lines
+
+
+def draw_speedups(groups: dict[str, dict[str, float]]) -> str:
+    """A line for each group, with a dot for each row. A row beyond the axis lies at its end."""
+    left, width, step, lowest, highest = 130, 640, 22, -3, 5
+    height = step * (len(groups) + 1)
+
+    def x(speedup: float) -> str:
+        return f"{left + width * (min(max(math.log2(speedup), lowest), highest) - lowest) / (highest - lowest):.1f}"
+
+    lines = opening(left + width + RIGHT, height + 2 * step)
+    for speedup in (2.0**power for power in range(lowest, highest + 1)):
+        lines.append(f'<path d="M{x(speedup)} 8v{height - 14}" stroke="{"#555" if speedup == 1 else "#ddd"}"/>')
+        lines.append(f'<text x="{x(speedup)}" y="{height + 10}" text-anchor="middle">{speedup:g}</text>')
+    lines.append(f'<text x="{x(1)}" y="{height + 30}" text-anchor="middle">The best peer\'s time over ours</text>')
+    for index, (name, rows) in enumerate(groups.items(), 1):
+        lines.append(f'<text x="{left - 10}" y="{step * index}" dy="4" text-anchor="end">{escape(name)}</text>')
+        for row, speedup in rows.items():
+            dot = f'cx="{x(speedup)}" cy="{step * index}" r="4" fill="{COLOURS[speedup >= 1]}" fill-opacity="0.6"'
+            lines.append(f"<circle {dot}><title>{escape(row)}: {speedup:.2f}</title></circle>")
+    return "\n".join([*lines, "</svg>\n"])
+
+
+def opening(width: int, height: int) -> list[str]:
+    return [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif">',
+        "<style>text { font-size: 12px }</style>",
+        f'<rect width="{width}" height="{height}" fill="white"/>',
+    ]

@@ -18,11 +18,11 @@ pub struct Options {
     /// How often each library runs each comparison
     #[arg(long, value_name = "N", default_value_t = 5)]
     rounds: u32,
-    /// Where the plot of the sweep goes [default: target/sweep.svg]
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
+    /// The folder for the plots [default: target]
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
     /// Only these parts
-    #[arg(value_name = "PART", value_parser = ["compare", "sweep", "growth", "imb"])]
+    #[arg(value_name = "PART", value_parser = ["compare", "interfaces", "lammps", "sweep", "growth", "imb"])]
     parts: Vec<String>,
 }
 
@@ -33,6 +33,6 @@ pub fn bench(workspace: &Workspace, options: Options) -> Result<()> {
     };
     let mut report = Command::new(workspace.source("benches/report"));
     report.arg("--prefix").arg(prefix).arg("--rounds").arg(options.rounds.to_string());
-    report.arg("--plot").arg(options.plot.unwrap_or_else(|| workspace.scratch("sweep.svg")));
+    report.arg("--plots").arg(options.plots.unwrap_or_else(|| workspace.scratch("")));
     report.args(options.parts).run()
 }
