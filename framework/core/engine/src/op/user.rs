@@ -1,7 +1,8 @@
 //! Applies a user's reduction function.
 
 use tessera_arguments::{Address, DatatypeId, Id, UserFunction};
-use tessera_sdk::{Buffer, BufferMut, Operation, OperationKind, Result, Scratch};
+use tessera_sdk::datatype::Layout;
+use tessera_sdk::{Buffer, BufferMut, Operation, OperationKind, Result, Scratch, fail};
 
 use crate::datatype::byte_type;
 use crate::{Datatype, Object};
@@ -25,6 +26,11 @@ impl Operation for UserDefined {
             return Ok(());
         }
         let datatype = right.datatype().unwrap_or_else(|| byte_type());
+        let of_left = left.datatype().unwrap_or_else(|| byte_type());
+        let reach = |it: &Layout| (it.extent, it.true_lower_bound, it.true_extent);
+        if left.count() < right.count() || reach(&of_left.layout) != reach(&datatype.layout) {
+            fail!(INTERN, "the operands of a reduction differ in their count or their datatype");
+        }
         let (count, extent) = (right.count() as i64, datatype.layout.extent as i64);
         let call = |id| {
             (self.function)(Address(left.address()), Address(right.address()), count, id, extent)
