@@ -22,28 +22,11 @@ const PROGRAMS: &[(&str, &[&str])] = &[
     ("smpirun", &[]),
 ];
 
-/// The names by which build systems ask pkg-config for an MPI.
-const PKG_CONFIG_ALIASES: &[&str] = &["mpi", "mpi-c", "mpi-cxx"];
-
-pub const PKG_CONFIG: &str = concat!(
-    "prefix=${pcfiledir}/../..\n",
-    "includedir=${prefix}/include\n",
-    "libdir=${prefix}/lib\n\n",
-    "Name: Tessera MPI\n",
-    "Description: The Message Passing Interface, in the MPI 5.0 standard ABI\n",
-    "Version: ",
-    env!("CARGO_PKG_VERSION"),
-    "\nCflags: -I${includedir}\n",
-    "Libs: -L${libdir} -Wl,-rpath,${libdir} -Wl,--enable-new-dtags -lmpi_abi\n",
-);
-
 pub fn install(workspace: &Workspace, root: &Path) -> Result<Prefix> {
     let prefix = Prefix::create(root)?;
     workspace.build()?;
     programs(workspace, &prefix, PROGRAMS)?;
-    c_interface(workspace, &prefix)?;
-    interfaces::other_binary_interfaces(workspace, &prefix)?;
-    interfaces::fortran(workspace, &prefix)?;
+    interfaces::all(workspace, &prefix)?;
     components(workspace, &prefix)?;
     simulation(workspace, &prefix)?;
     sdk::install(workspace, &prefix)?;
@@ -66,7 +49,7 @@ pub fn install_for_one_host(workspace: &Workspace, root: &Path) -> Result<Prefix
     let prefix = Prefix::create(root)?;
     workspace.build_only(["mpirun", "mpicc", "mpi_abi", "tessera-api"].iter().chain(&PLUGINS))?;
     programs(workspace, &prefix, &PROGRAMS[..2])?;
-    c_interface(workspace, &prefix)?;
+    interfaces::standard_c(workspace, &prefix)?;
     plugins(workspace, &prefix, &PLUGINS)?;
     Ok(prefix)
 }
@@ -77,18 +60,6 @@ fn programs(workspace: &Workspace, prefix: &Prefix, wanted: &[(&str, &[&str])]) 
         for alias in *aliases {
             prefix.link(&format!("bin/{alias}"), program)?;
         }
-    }
-    Ok(())
-}
-
-fn c_interface(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
-    prefix.copy(&workspace.built("libmpi_abi.so"), "lib/libmpi_abi.so.1", Mode::Executable)?;
-    prefix.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
-    let header = Command::new(workspace.built("tessera-api")).arg("header").read()?;
-    prefix.write("include/mpi.h", &header, Mode::Data)?;
-    prefix.write("lib/pkgconfig/tessera-mpi.pc", PKG_CONFIG.as_bytes(), Mode::Data)?;
-    for alias in PKG_CONFIG_ALIASES {
-        prefix.link(&format!("lib/pkgconfig/{alias}.pc"), "tessera-mpi.pc")?;
     }
     Ok(())
 }

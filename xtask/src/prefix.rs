@@ -46,7 +46,7 @@ impl Prefix {
         })
     }
 
-    /// Makes `name` another name for `target`, a file in the same folder.
+    /// Makes `name` another name for `target`, a path from the same folder.
     pub fn link(&self, name: &str, target: &str) -> Result<()> {
         self.replace(name, |fresh| symlink(target, fresh))
     }

@@ -1,22 +1,50 @@
-//! Generates `mpi.h` for the standard ABI.
+//! Generates `mpi.h` and `mpi-ext.h`.
 
 use anyhow::Result;
 
 use crate::kind::{HANDLES, Handle, Width};
 use crate::procedure::Direction;
-use crate::{Constant, Constants, Kind, Parameter, Procedure, Twin};
+use crate::{Constant, Constants, Interface, Kind, Parameter, Procedure, Twin};
 
 /// The constants that make up a named `enum` type.
 const ENUMERATIONS: [&str; 2] = ["cb_safety", "source_order"];
 
 /// The text of `mpi.h`.
-pub fn header() -> Result<String> {
-    let procedures = crate::procedures()?;
-    Ok(include_str!("../templates/mpi.h")
-        .replace("@HANDLE_TYPES@", &handle_types())
-        .replace("@CONSTANTS@", &constants(&Constants::standard()?))
-        .replace("@PROTOTYPES@", &prototypes(&procedures, ""))
-        .replace("@PROFILING_PROTOTYPES@", &prototypes(&procedures, "P")))
+pub fn header(interface: Interface) -> Result<String> {
+    let template = match interface {
+        Interface::Standard => include_str!("../templates/mpi-standard.h"),
+        Interface::Mpich => include_str!("../templates/mpi-mpich.h"),
+        Interface::OpenMpi => include_str!("../templates/mpi-openmpi.h"),
+    };
+    let text = template
+        .replace("@SHARED@", include_str!("../templates/shared.h"))
+        .replace("@FUNCTIONS@", include_str!("../templates/functions.h"))
+        .replace("@HANDLE_TYPES@", &handle_types(interface))
+        .replace("@CONSTANTS@", &constants(&interface.constants()?));
+    Ok(with_prototypes(&text, &crate::procedures()?))
+}
+
+/// The text of `mpi-ext.h`. It leaves out what is unsupported, since builds use what they find.
+pub fn extensions_header(interface: Interface) -> Result<String> {
+    let mut extensions = crate::extensions(interface)?;
+    extensions.retain(|extension| !extension.unsupported);
+    let mut own = String::new();
+    if interface != Interface::Mpich {
+        own += "#define MPIX_C_SHORT_FLOAT_COMPLEX MPI_C_SHORT_FLOAT_COMPLEX\n";
+    }
+    if interface == Interface::OpenMpi {
+        for part in ["", "_CUDA", "_PCOLLREQ", "_ROCM", "_SHORTFLOAT"] {
+            own += &format!("#define OMPI_HAVE_MPI_EXT{part} 1\n");
+        }
+    }
+    let text = include_str!("../templates/mpi-ext.h").replace("@OWN@", &own);
+    Ok(with_prototypes(&text, &extensions))
+}
+
+fn with_prototypes(template: &str, procedures: &[Procedure]) -> String {
+    template
+        .replace("@PROTOTYPES@", &prototypes(procedures, ""))
+        .replace("@PROFILING_PROTOTYPES@", &prototypes(procedures, "P"))
 }
 
 /// A procedure's declaration in C, with `prefix` before its name.
@@ -28,15 +56,30 @@ pub fn prototype(procedure: &Procedure, twin: Twin, prefix: &str) -> String {
     format!("{returns} {prefix}{}({parameters});", procedure.c_name(twin))
 }
 
-fn handle_types() -> String {
-    let lines = HANDLES.map(|handle| {
-        let name = handle.c_type;
-        match handle.is_tool() {
-            true => format!("typedef struct {name}_t *{name};"),
-            false => format!("typedef struct {} *{name};", name.replace("MPI_", "MPI_ABI_")),
-        }
+fn handle_types(interface: Interface) -> String {
+    let lines = HANDLES.map(|handle| match structure(handle, interface) {
+        Some(structure) => format!("typedef struct {structure} *{};", handle.c_type),
+        None => format!("typedef int {};", handle.c_type),
     });
     lines.join("\n")
+}
+
+/// What a handle points to, unless it is an integer. C++ has this in the names of functions.
+fn structure(handle: Handle, interface: Interface) -> Option<String> {
+    let Handle { name, c_type, .. } = handle;
+    Some(match (interface, name) {
+        (Interface::Standard, _) if handle.is_tool() => format!("{c_type}_t"),
+        (Interface::Standard, _) => c_type.replace("MPI_", "MPI_ABI_"),
+        (Interface::Mpich, "file") => "ADIOI_FileD".into(),
+        (Interface::Mpich, _) if handle.is_tool() => c_type.replace("MPI_", "MPIR_") + "_s",
+        (Interface::Mpich, _) => return None,
+        (Interface::OpenMpi, "comm") => "ompi_communicator_t".into(),
+        (Interface::OpenMpi, "session") => "ompi_instance_t".into(),
+        (Interface::OpenMpi, "enumeration") => "mca_base_var_enum_t".into(),
+        (Interface::OpenMpi, "cvar_handle") => "ompi_mpit_cvar_handle_t".into(),
+        (Interface::OpenMpi, _) if handle.is_tool() => format!("mca_base_{name}_t"),
+        (Interface::OpenMpi, _) => format!("ompi_{name}_t"),
+    })
 }
 
 fn constants(constants: &Constants) -> String {
@@ -54,8 +97,13 @@ fn constants(constants: &Constants) -> String {
 }
 
 /// Every constant is a macro, since programs test for some with `#ifdef`.
-fn definition(Constant { section, name, value, .. }: &Constant) -> String {
+fn definition(Constant { section, name, value, symbol }: &Constant) -> String {
     match Handle::named(section) {
+        Some(handle) if let Some(symbol) = symbol => format!(
+            "extern struct ompi_predefined_{section}_t {symbol};\n\
+             #define MPI_{name} (({})(void *)&{symbol})\n",
+            handle.c_type
+        ),
         Some(handle) => format!("#define MPI_{name} (({}){value:#x})\n", handle.c_type),
         None if section == "view_offset" => format!("#define MPI_{name} ((MPI_Offset){value})\n"),
         None if *value < 0 => format!("#define MPI_{name} ({value})\n"),

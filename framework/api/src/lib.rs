@@ -1,8 +1,8 @@
 //! The one description of MPI's procedures and constants, and the generators that read it.
 //!
-//! The description is the text in `table/`. From it come `mpi.h`, the signature of each procedure's
-//! body, the entry points of every binary interface, and what hooks are told. This crate runs at
-//! build time only, and knows nothing of how a procedure does its work.
+//! The description is the text in `table/`. From it come the headers, Fortran modules and entry
+//! points of every binary interface, the signature of each procedure's body, and what hooks are told.
+//! This crate runs at build time only, and knows nothing of how a procedure does its work.
 #![forbid(unsafe_code)]
 
 mod body;
@@ -11,10 +11,12 @@ mod descriptions;
 mod entry;
 mod fortran;
 mod header;
+mod interface;
 mod kind;
 mod library;
 mod parse;
 mod procedure;
+mod rust;
 mod translation;
 
 pub use body::signature;
@@ -22,8 +24,10 @@ pub use constants::{Constant, Constants};
 pub use descriptions::descriptions;
 pub use entry::Language;
 pub use fortran::{fortran_include, fortran_modules};
-pub use header::{header, prototype};
+pub use header::{extensions_header, header, prototype};
+pub use interface::Interface;
 pub use kind::Kind;
-pub use library::Library;
-pub use parse::procedures;
+pub use library::build_library;
+pub use parse::{extensions, procedures};
 pub use procedure::{Parameter, Procedure, Twin};
+pub use rust::rust_declarations;

@@ -7,90 +7,92 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::entry::{Entry, Language};
-use crate::{Constants, Kind, Procedure, Twin, descriptions, translation};
+use crate::{Constants, Interface, Kind, Procedure, Twin, descriptions, fortran, translation};
 
-/// A shared library that offers MPI in one binary interface.
-pub struct Library {
-    pub soname: &'static str,
-    pub constants: Constants,
-    /// The languages that it has entry points for.
-    pub languages: &'static [Language],
+/// Writes `entry_points.rs` to the build directory, and `translation.rs` for constants that are not
+/// the standard's.
+///
+/// The crate includes those files, and names its `CAbi` `Interface`.
+pub fn build_library(interface: Interface) -> Result<()> {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", interface.soname());
+    // Data must stay interposable: a program has its own copy of Fortran's common blocks.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+
+    let mut procedures = crate::procedures()?;
+    let rows = descriptions::observed(&procedures).enumerate();
+    let rows = rows.map(|(row, (procedure, twin))| (procedure.c_name(twin), row)).collect();
+    procedures.extend(crate::extensions(interface)?);
+    let library = Library { interface, constants: interface.constants()?, procedures, rows };
+    if interface != Interface::Standard {
+        let code = translation::generate(&library.constants, &Constants::of_core()?);
+        write("translation.rs", &code)?;
+    }
+    let fortran = [Language::Fortran, interface.fortran_08()];
+    let peers_symbols = fortran::peers_symbols(interface, &library.constants);
+    let root = [
+        "tessera_bindings::export_tracing!();\n".into(),
+        library.module("c", "crate::Interface", &[Language::C], "")?,
+        library.module("fortran", "Fortran<crate::Interface>", &fortran, &peers_symbols)?,
+    ];
+    write("entry_points.rs", &root.concat()).map(drop)
+}
+
+struct Library {
+    interface: Interface,
+    constants: Constants,
+    /// With the extensions.
+    procedures: Vec<Procedure>,
+    /// Each C function's row in the table of descriptions.
+    rows: HashMap<String, usize>,
 }
 
 impl Library {
-    /// Writes `entry_points.rs` to the build directory.
-    ///
-    /// The crate includes that file, and names its `CAbi` `Interface`. Each procedure gets a file
-    /// of its own, so that the compiler's complaint about a body's signature names the procedure.
-    pub fn build(&self) -> Result<()> {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", self.soname);
-        // Data must stay interposable: a program has its own copy of Fortran's common blocks.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
-
-        let procedures = crate::procedures()?;
-        let rows: HashMap<_, _> = descriptions::observed(&procedures)
-            .enumerate()
-            .map(|(row, (procedure, twin))| (procedure.c_name(twin), row))
-            .collect();
-        let mut root = "tessera_bindings::export_tracing!();\n".to_owned();
-        for (module, is_c, abi) in
-            [("c", true, "crate::Interface"), ("fortran", false, "Fortran<crate::Interface>")]
-        {
-            let languages: Vec<_> = self
-                .languages
-                .iter()
-                .copied()
-                .filter(|each| (*each == Language::C) == is_c)
-                .collect();
-            root += &format!(
-                "#[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, clippy::all, clippy::restriction)]\n\
-                 mod {module} {{\nuse tessera_bindings::prelude::*;\ntype A = {abi};\n\
-                 static DIALECT: Dialect = Dialect::of::<A>();\n\
-                 static DIALECT_08: Dialect = Dialect::of::<A>().with_descriptors();\n"
-            );
-            for procedure in &procedures {
-                let code = self.entry_points(procedure, &languages, &rows);
-                if !code.is_empty() {
-                    let path = write(&format!("{module}/MPI_{}.rs", procedure.name), &code)?;
-                    root += &format!("include!({path:?});\n");
+    /// Each procedure gets a file of its own, so that the compiler's complaint about a body's
+    /// signature names the procedure.
+    fn module(&self, name: &str, abi: &str, languages: &[Language], more: &str) -> Result<String> {
+        let mut text = format!(
+            "#[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, clippy::all, clippy::restriction)]\n\
+             mod {name} {{\nuse tessera_bindings::prelude::*;\ntype A = {abi};\n\
+             static DIALECT: Dialect = Dialect::of::<A>();\n\
+             static DIALECT_08: Dialect = Dialect::of::<A>().with_descriptors();\n"
+        );
+        for procedure in &self.procedures {
+            let mut code = String::new();
+            for &language in languages {
+                for &twin in procedure.twins_in(language) {
+                    code += &self.entry_point(self.entry(procedure, twin, language))?;
                 }
             }
-            root += "}\n";
-        }
-        write("entry_points.rs", &root).map(drop)
-    }
-
-    /// Writes `translation.rs` to the build directory, for constants that are not the standard's.
-    pub fn build_translation(&self) -> Result<()> {
-        let code = translation::generate(&self.constants, &Constants::of_core()?);
-        write("translation.rs", &code).map(drop)
-    }
-
-    fn entry_points(
-        &self,
-        procedure: &Procedure,
-        languages: &[Language],
-        rows: &HashMap<String, usize>,
-    ) -> String {
-        let mut code = String::new();
-        for &language in languages {
-            for &twin in procedure.twins_in(language) {
-                let (constants, description) =
-                    (&self.constants, rows.get(&procedure.c_name(twin)).copied());
-                let entry = Entry { procedure, twin, language, constants, description };
-                let is_like_older_fortran = language == Language::Fortran08
-                    && twin == Twin::Int
-                    && !procedure
-                        .parameters
-                        .iter()
-                        .any(|parameter| parameter.is_choice() || parameter.kind == Kind::Detached);
-                code += &match is_like_older_fortran {
-                    true => entry.generate_alias(&Entry { language: Language::Fortran, ..entry }),
-                    false => entry.generate(),
-                };
+            if !code.is_empty() {
+                let path = write(&format!("{name}/{}.rs", procedure.c_name(Twin::Int)), &code)?;
+                text += &format!("include!({path:?});\n");
             }
         }
-        code
+        Ok(text + more + "}\n")
+    }
+
+    fn entry<'a>(&'a self, procedure: &'a Procedure, twin: Twin, language: Language) -> Entry<'a> {
+        let description = self.rows.get(&procedure.c_name(twin)).copied();
+        let (interface, constants) = (self.interface, &self.constants);
+        Entry { procedure, twin, language, interface, constants, description }
+    }
+
+    fn entry_point(&self, entry: Entry) -> Result<String> {
+        let Entry { procedure, twin, language, .. } = entry;
+        if procedure.synonym {
+            let target = procedure.shares_body_of(&self.procedures)?;
+            return Ok(entry.generate_alias(&self.entry(target, twin, language)));
+        }
+        let is_like_older_fortran = matches!(language, Language::Fortran08 { .. })
+            && twin == Twin::Int
+            && !procedure.parameters.iter().any(|parameter| {
+                parameter.kind == Kind::Detached
+                    || parameter.is_choice() && language.has_descriptors()
+            });
+        Ok(match is_like_older_fortran {
+            true => entry.generate_alias(&Entry { language: Language::Fortran, ..entry }),
+            false => entry.generate(),
+        })
     }
 }
 

@@ -4,24 +4,32 @@
 use std::env;
 
 use anyhow::{Result, bail};
+use tessera_api::Interface;
 
-const USAGE: &str =
-    "usage: tessera-api header | fortran-include | fortran-modules | signature [MPI_Name]...";
+const USAGE: &str = "usage: tessera-api FILE standard|mpich|openmpi
+       tessera-api rust
+       tessera-api signature [MPI_Name]...
+FILE is mpi.h, mpi-ext.h, mpif.h or modules.f90.";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.split_first() {
-        Some((command, [])) if command == "header" => print!("{}", tessera_api::header()?),
-        Some((command, [])) if command == "fortran-include" => {
-            print!("{}", tessera_api::fortran_include()?);
-        }
-        Some((command, [])) if command == "fortran-modules" => {
-            print!("{}", tessera_api::fortran_modules()?);
-        }
+        Some((command, [])) if command == "rust" => print!("{}", tessera_api::rust_declarations()?),
         Some((command, names)) if command == "signature" => print_signatures(names)?,
+        Some((file, [interface])) => print!("{}", generate(file, Interface::named(interface)?)?),
         _ => bail!(USAGE),
     }
     Ok(())
+}
+
+fn generate(file: &str, interface: Interface) -> Result<String> {
+    match file {
+        "mpi.h" => tessera_api::header(interface),
+        "mpi-ext.h" => tessera_api::extensions_header(interface),
+        "mpif.h" => tessera_api::fortran_include(interface),
+        "modules.f90" => tessera_api::fortran_modules(interface),
+        _ => bail!(USAGE),
+    }
 }
 
 /// Prints the signatures of the named procedures' bodies, or of all bodies.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::procedure::{Direction, Length};
-use crate::{Kind, Parameter, Procedure};
+use crate::{Interface, Kind, Parameter, Procedure};
 
 const TABLES: [&str; 12] = [
     include_str!("../table/messaging.txt"),
@@ -23,19 +23,48 @@ const TABLES: [&str; 12] = [
 /// Every procedure, in the table's order.
 pub fn procedures() -> Result<Vec<Procedure>> {
     let mut procedures = Vec::new();
-    for table in TABLES {
-        let table = table.replace("\n    ", " ");
-        for entry in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            procedures.extend(parse_entry(entry).with_context(|| format!("in `{entry}`"))?);
-        }
+    for entry in TABLES.into_iter().flat_map(entries) {
+        procedures.extend(parse_entry("MPI_", &entry).with_context(|| format!("in `{entry}`"))?);
     }
     Ok(procedures)
 }
 
-fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
+/// The extensions that an interface has.
+pub fn extensions(interface: Interface) -> Result<Vec<Procedure>> {
+    let (standard, mut extensions) = (procedures()?, Vec::new());
+    let (mut is_wanted, mut flags) = (false, String::new());
+    for entry in entries(include_str!("../table/extensions.txt")) {
+        if let Some((names, rest)) = entry.strip_prefix('[').and_then(|it| it.split_once(']')) {
+            let interfaces = names.split(' ').map(Interface::named).collect::<Result<Vec<_>>>()?;
+            (is_wanted, flags) = (interfaces.contains(&interface), rest.into());
+        } else if is_wanted {
+            let extension = parse_extension(&format!("{entry}{flags}"), &standard);
+            extensions.push(extension.with_context(|| format!("in `{entry}`"))?);
+        }
+    }
+    Ok(extensions)
+}
+
+fn entries(table: &str) -> Vec<String> {
+    let table = table.replace("\n    ", " ");
+    let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.map(String::from).collect()
+}
+
+fn parse_extension(entry: &str, standard: &[Procedure]) -> Result<Procedure> {
+    let (prefix, entry) = entry.split_at(entry.find('_').context("the name has no prefix")? + 1);
+    let mut extension = parse_entry(prefix, entry)?.swap_remove(0);
+    if extension.synonym {
+        extension.parameters = extension.shares_body_of(standard)?.parameters.clone();
+    }
+    Ok(extension)
+}
+
+fn parse_entry(prefix: &str, entry: &str) -> Result<Vec<Procedure>> {
     let (name, rest) = entry.split_once('(').context("no parameter list")?;
     let (parameters, flags) = rest.split_once(')').context("the parameter list does not end")?;
     let mut procedure = Procedure {
+        prefix: prefix.into(),
         name: name.into(),
         parameters: parse_parameters(parameters)?,
         ..Procedure::default()
@@ -57,6 +86,8 @@ fn parse_entry(entry: &str) -> Result<Vec<Procedure>> {
             "conversion" => procedure.conversion = true,
             "c_only" => procedure.c_only = true,
             "no_f08" => procedure.no_f08 = true,
+            "synonym" => procedure.synonym = true,
+            "unsupported" => (procedure.unsupported, procedure.anytime) = (true, true),
             "collective" => procedure.collective = true,
             _ => bail!("unknown flag `{word}`"),
         }
@@ -149,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_collective_brings_its_nonblocking_and_persistent_forms() -> Result<()> {
-        let forms = parse_entry("Barrier(comm) collective hot")?;
+        let forms = parse_entry("MPI_", "Barrier(comm) collective hot")?;
         let shapes: Vec<_> = forms
             .iter()
             .map(|form| (form.name.as_str(), form.parameters.len(), form.hot))
@@ -170,7 +201,7 @@ mod tests {
             ("Send(ranks: int[n])", "the length `n` is no parameter"),
         ] {
             assert_eq!(
-                parse_entry(entry).map_err(|error| error.to_string()).err().as_deref(),
+                parse_entry("MPI_", entry).map_err(|error| error.to_string()).err().as_deref(),
                 Some(complaint)
             );
         }
@@ -179,9 +210,8 @@ mod tests {
     #[test]
     fn every_alias_has_the_signature_of_the_body_it_shares() -> Result<()> {
         let procedures = procedures()?;
-        for alias in &procedures {
-            let Some(name) = &alias.alias_of else { continue };
-            let owner = procedures.iter().find(|owner| owner.name == *name).context("no owner")?;
+        for alias in procedures.iter().filter(|procedure| procedure.alias_of.is_some()) {
+            let owner = alias.shares_body_of(&procedures)?;
             assert_eq!(crate::body::types(alias), crate::body::types(owner), "{}", alias.name);
         }
         Ok(())

@@ -1,10 +1,14 @@
 //! A procedure as the table describes it.
 
+use anyhow::{Context, Result};
+
 use crate::{Kind, Language};
 
 #[derive(Clone, Debug, Default)]
 pub struct Procedure {
-    /// The name without `MPI_`.
+    /// `MPI_`, or what an extension has in its place.
+    pub prefix: String,
+    /// The rest of the name.
     pub name: String,
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
@@ -21,6 +25,8 @@ pub struct Procedure {
     pub conversion: bool,
     pub c_only: bool,
     pub no_f08: bool,
+    pub synonym: bool,
+    pub unsupported: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +78,8 @@ pub enum Twin {
 impl Procedure {
     /// The forms that it comes in.
     pub fn twins(&self) -> &'static [Twin] {
-        if self.parameters.iter().any(|parameter| parameter.kind.differs_between_twins()) {
+        let differs = |parameter: &Parameter| parameter.kind.differs_between_twins();
+        if !self.synonym && self.parameters.iter().any(differs) {
             &[Twin::Int, Twin::Large]
         } else {
             &[Twin::Int]
@@ -84,20 +91,22 @@ impl Procedure {
         match language {
             Language::C => self.twins(),
             _ if self.c_only => &[],
-            Language::Fortran => &[Twin::Int],
-            Language::Fortran08 if self.no_f08 => &[],
-            Language::Fortran08 => self.twins(),
+            Language::Fortran08 { .. } if self.no_f08 => &[],
+            _ if language.has_descriptors() => self.twins(),
+            _ => &[Twin::Int],
         }
     }
 
-    /// The name of its external procedure in Fortran, without `MPI_`.
+    /// The name of its external procedure in Fortran.
     pub fn fortran_name(&self, twin: Twin, language: Language) -> String {
         let suffix = match language {
-            Language::Fortran08 if self.parameters.iter().any(Parameter::is_choice) => "_f08ts",
-            Language::Fortran08 => "_f08",
+            _ if language.has_descriptors() && self.parameters.iter().any(Parameter::is_choice) => {
+                "_f08ts"
+            }
+            Language::Fortran08 { .. } => "_f08",
             _ => "",
         };
-        format!("{}{}{suffix}", self.name, twin.suffix())
+        self.c_name(twin) + suffix
     }
 
     /// Whether `use mpi` has a second form of it, which gives memory as a `TYPE(C_PTR)`.
@@ -121,7 +130,7 @@ impl Procedure {
 
     /// The name in C, such as `MPI_Send_c`.
     pub fn c_name(&self, twin: Twin) -> String {
-        format!("MPI_{}{}", self.name, twin.suffix())
+        format!("{}{}{}", self.prefix, self.name, twin.suffix())
     }
 
     pub fn parameters_of(&self, twin: Twin) -> impl Iterator<Item = &Parameter> {
@@ -135,6 +144,12 @@ impl Procedure {
     /// The name of the Rust function that does its work.
     pub fn body(&self) -> String {
         self.alias_of.as_ref().unwrap_or(&self.name).to_lowercase()
+    }
+
+    /// The one of `procedures` that its `= Name` names.
+    pub fn shares_body_of<'a>(&self, procedures: &'a [Self]) -> Result<&'a Self> {
+        let owner = procedures.iter().find(|owner| Some(&owner.name) == self.alias_of.as_ref());
+        owner.with_context(|| format!("{} shares the body of no procedure", self.name))
     }
 
     pub fn has_own_body(&self) -> bool {

@@ -9,8 +9,7 @@ module tessera_mpi_base
 @SHARED@
 
   type, bind(c) :: MPI_Status
-    integer :: MPI_SOURCE, MPI_TAG, MPI_ERROR
-    integer, private :: internal(5)
+@STATUS_FIELDS@
   end type
 
 @HANDLE_TYPES@
@@ -27,18 +26,6 @@ module mpi
 @INTEGER_HANDLES@
 @BEFORE_F08@
 
-  interface
-    subroutine MPI_F_sync_reg(buf)
-      !GCC$ attributes no_arg_check :: buf
-      type(*) :: buf(*)
-    end subroutine
-  end interface
-  interface
-    subroutine PMPI_F_sync_reg(buf)
-      !GCC$ attributes no_arg_check :: buf
-      type(*) :: buf(*)
-    end subroutine
-  end interface
 @INTERFACES@
 end module
 
@@ -47,12 +34,9 @@ module mpi_f08
   implicit none
 
 @TYPED_HANDLES@
-  type(MPI_Status) :: MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE(1)
-  common /tessera_status_ignore/ MPI_STATUS_IGNORE
-  common /tessera_statuses_ignore/ MPI_STATUSES_IGNORE
-
-  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true.
-  logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
+@TYPED_STATUSES@
+  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .@HAS_DESCRIPTORS@.
+  logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .@HAS_DESCRIPTORS@.
 
   abstract interface
     subroutine MPI_User_function(invec, inoutvec, len, datatype)
@@ -187,15 +171,5 @@ module mpi_f08
   procedure(MPI_Datarep_conversion_function) :: MPI_CONVERSION_FN_NULL
   procedure(MPI_Datarep_conversion_function_c) :: MPI_CONVERSION_FN_NULL_C
 
-  interface MPI_F_sync_reg
-    subroutine MPI_F_sync_reg_f08ts(buf)
-      type(*), asynchronous :: buf(..)
-    end subroutine
-  end interface
-  interface PMPI_F_sync_reg
-    subroutine PMPI_F_sync_reg_f08ts(buf)
-      type(*), asynchronous :: buf(..)
-    end subroutine
-  end interface
 @INTERFACES_F08@
 end module

@@ -1,11 +1,3 @@
-use tessera_api::{Constants, Language, Library};
-
 fn main() -> anyhow::Result<()> {
-    let library = Library {
-        soname: "libmpi.so.12",
-        constants: Constants::parse(include_str!("constants.txt"))?,
-        languages: &[Language::C, Language::Fortran],
-    };
-    library.build_translation()?;
-    library.build()
+    tessera_api::build_library(tessera_api::Interface::Mpich)
 }

@@ -212,7 +212,11 @@ int main(void)
     files();
     int major, minor;
     MPI_Get_version(&major, &minor);
-    CHECK(major == (MPI_VERSION < 4 ? 4 : 5) && minor == 0);
+#ifdef OPEN_MPI
+    CHECK(major == 4 && minor == 0);
+#else
+    CHECK(major == 5 && minor == 0);
+#endif
     half_precision();
 #if MPI_VERSION >= 5
     /* mpi4py tells the interfaces apart by this. */

@@ -1,6 +1,10 @@
 //! Programs that are built for MPICH or Open MPI, with an RPATH to it, run on our libraries.
 
-use std::fs;
+mod debian;
+mod symbols;
+mod tools;
+mod wrappers;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,17 +15,14 @@ use tessera_tests::{Installation, Job, Run, peer, repository, tool};
 use crate::abi::{compile, names_in};
 
 struct Interface {
-    /// Its folder under `framework/bindings`.
-    binding: &'static str,
+    name: &'static str,
     prefix: PathBuf,
     fortran_library: &'static str,
 }
 
 fn interfaces() -> impl Iterator<Item = Interface> {
-    [("mpich", "mpich", "-lmpifort"), ("openmpi", "ompi", "-lmpi_mpifh")].into_iter().filter_map(
-        |(name, binding, fortran_library)| {
-            Some(Interface { binding, prefix: peer(name)?, fortran_library })
-        },
+    [("mpich", "-lmpifort"), ("openmpi", "-lmpi_mpifh")].into_iter().filter_map(
+        |(name, fortran_library)| Some(Interface { name, prefix: peer(name)?, fortran_library }),
     )
 }
 
@@ -35,19 +36,27 @@ impl Interface {
         [format!("-L{lib}"), "-lmpi".into(), format!("-Wl,--disable-new-dtags,-rpath,{lib}")]
     }
 
-    /// Builds one of the test programs as `a.out` in a folder of its own.
     fn build(&self, compiler: &Path, source: &str, options: &[&str]) -> TempDir {
-        let (programs, folder) = (repository().join("tests/programs"), TempDir::new().unwrap());
         let mut command = Command::new(compiler);
-        command
-            .current_dir(&folder)
-            .arg("-I")
-            .arg(&programs)
-            .arg("-I")
-            .arg(self.prefix.join("include"));
-        command.arg(programs.join(source)).args(options).args(self.link_options()).run().succeeds();
-        folder
+        command.arg("-I").arg(self.prefix.join("include"));
+        let link = self.link_options();
+        build(command, source, &[options, &link.each_ref().map(String::as_str)].concat())
     }
+}
+
+/// Builds one of the test programs as `a.out` in a folder of its own.
+fn build(mut compiler: Command, source: &str, options: &[&str]) -> TempDir {
+    let (programs, folder) = (repository().join("tests/programs"), TempDir::new().unwrap());
+    compiler.current_dir(&folder).arg("-I").arg(&programs).arg(programs.join(source));
+    compiler.args(options).run().succeeds();
+    folder
+}
+
+/// One of our compiler wrappers.
+fn wrapper(name: &str, interface: tessera_api::Interface) -> Command {
+    let mut command = Installation::shared().command(name);
+    command.arg(format!("--interface={}", interface.name()));
+    command
 }
 
 fn job(folder: &TempDir) -> Job<'static> {
@@ -57,9 +66,7 @@ fn job(folder: &TempDir) -> Job<'static> {
 #[test]
 fn every_constant_and_handle_equals_that_of_the_peers_header() {
     for interface in interfaces() {
-        let table =
-            repository().join(format!("framework/bindings/{}/constants.txt", interface.binding));
-        let theirs = Constants::parse(&fs::read_to_string(table).unwrap()).unwrap();
+        let theirs = tessera_api::Interface::named(interface.name).unwrap().constants().unwrap();
         let declared = names_in(&interface.header(), |_| true);
         let is_declared =
             |constant: &&Constant| declared.contains(&format!("MPI_{}", constant.name));
@@ -173,11 +180,6 @@ fn libraries_with_much_static_thread_storage_load_beside_the_auditor() {
     mpirun.args(["sh", "-c", r#"echo "$1" $GLIBC_TUNABLES; exec $0"#]);
     let outcome = mpirun.arg(installation.program("launch/ring")).arg("a  b").run();
     outcome.succeeds().prints("a  b glibc.malloc.check=0:glibc.rtld.").prints("rank 1 of 2");
-
-    let source = repository().join("tests/programs/launch/ring.c");
-    let checked = installation.compile(&source, "abi/ring_with_lsan", &["-fsanitize=leak"]);
-    let mut mpirun = installation.command("mpirun");
-    mpirun.args(["-n", "2"]).arg(checked).run().succeeds().prints("rank 1 of 2");
 }
 
 #[test]

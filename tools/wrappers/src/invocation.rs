@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+use crate::interface::{self, Interface};
 use crate::language::Language;
 
 const STOP_BEFORE_LINKING: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -28,6 +29,9 @@ enum Query {
 pub struct Invocation<'a> {
     language: &'a Language,
     prefix: &'a Path,
+    interface: &'static Interface,
+    /// Define the version that a peer's header claims.
+    version_options: Vec<String>,
     compiler: Vec<OsString>,
     arguments: Vec<OsString>,
     query: Option<Query>,
@@ -43,11 +47,14 @@ impl<'a> Invocation<'a> {
         let mut compiler = (language.variables.iter().filter_map(|name| variable(name)))
             .find(|value| !value.trim().is_empty())
             .unwrap_or_else(|| language.default_compiler.into());
+        let mut choice = variable(interface::VARIABLE).filter(|value| !value.is_empty());
         let (mut arguments, mut query) = (Vec::new(), None);
         for argument in given {
             let text = argument.to_str().unwrap_or_default();
             if let Some(other) = language.options.iter().find_map(|name| text.strip_prefix(name)) {
                 compiler = other.into();
+            } else if let Some(chosen) = text.strip_prefix(interface::OPTION) {
+                choice = Some(chosen.into());
             } else if let Some(asked) = Query::parse(text) {
                 query = Some(asked);
             } else {
@@ -58,7 +65,21 @@ impl<'a> Invocation<'a> {
             .filter(|words| !words.is_empty())
             .with_context(|| format!("the compiler '{compiler}' is not a command"))?;
         let compiler = words.into_iter().map(OsString::from).collect();
-        Ok(Self { language, prefix, compiler, arguments, query })
+        let (interface, version_options) =
+            Interface::parse(choice.as_deref().unwrap_or(Interface::STANDARD.name))?;
+        Ok(Self { language, prefix, interface, version_options, compiler, arguments, query })
+    }
+
+    /// Without it the compiler would find another MPI's.
+    pub fn require_header(&self) -> Result<()> {
+        let Interface { name, headers, .. } = self.interface;
+        let header = self.prefix.join(headers).join("mpi.h");
+        ensure!(
+            header.exists(),
+            "the interface '{name}' is not installed: there is no {}",
+            header.display()
+        );
+        Ok(())
     }
 
     pub fn action(&self) -> Result<Action> {
@@ -75,11 +96,11 @@ impl<'a> Invocation<'a> {
             Some(Query::CompileCommand) => self.command(false),
             Some(Query::Topic(topic)) => match topic.as_str() {
                 "command" => self.compiler.clone(),
-                "compile" => vec![self.folder_option("-I", "include")],
+                "compile" => self.compile_options(),
                 "link" => self.link_options(),
-                "incdirs" => vec![self.folder_option("", "include")],
-                "libdirs" => vec![self.folder_option("", "lib")],
-                "libs" => self.language.libraries.iter().map(OsString::from).collect(),
+                "incdirs" => vec![self.folder_option("", self.interface.headers)],
+                "libdirs" => self.library_folders(""),
+                "libs" => self.libraries().map(OsString::from).collect(),
                 "version" => {
                     let (version, language) = (env!("CARGO_PKG_VERSION"), self.language.name);
                     return Ok(Action::Print(format!(
@@ -95,17 +116,21 @@ impl<'a> Invocation<'a> {
     }
 
     fn command(&self, links: bool) -> Vec<OsString> {
-        let mut command = [&self.compiler[..], &self.arguments].concat();
         // Ahead of the user's folders, where another MPI's header may lie.
-        command.insert(self.compiler.len(), self.folder_option("-I", "include"));
+        let mut command = [&self.compiler[..], &self.compile_options(), &self.arguments].concat();
         if links {
             command.extend(self.link_options());
         }
         command
     }
 
+    fn compile_options(&self) -> Vec<OsString> {
+        let headers = self.folder_option("-I", self.interface.headers);
+        [headers].into_iter().chain(self.version_options.iter().map(OsString::from)).collect()
+    }
+
     fn link_options(&self) -> Vec<OsString> {
-        let mut options = vec![self.folder_option("-L", "lib")];
+        let mut options = self.library_folders("-L");
         if self.prefix.as_os_str().as_encoded_bytes().contains(&b',') {
             // `-Wl,` would split the folder's name.
             options.extend(["-Xlinker".into(), self.folder_option("-rpath=", "lib")]);
@@ -114,8 +139,21 @@ impl<'a> Invocation<'a> {
         }
         // A runpath, unlike an rpath, gives way to LD_LIBRARY_PATH, so users can swap libraries.
         options.push("-Wl,--enable-new-dtags".into());
-        options.extend(self.language.libraries.iter().map(|name| format!("-l{name}").into()));
+        options.extend(self.libraries().map(|name| format!("-l{name}").into()));
         options
+    }
+
+    fn libraries(&self) -> impl Iterator<Item = &str> {
+        let modules = self.language.has_modules.then_some(self.interface.fortran_library);
+        modules.into_iter().chain([self.interface.library])
+    }
+
+    fn library_folders(&self, option: &str) -> Vec<OsString> {
+        self.interface
+            .library_folders
+            .iter()
+            .map(|folder| self.folder_option(option, folder))
+            .collect()
     }
 
     fn folder_option(&self, option: &str, folder: &str) -> OsString {
@@ -204,6 +242,25 @@ mod tests {
         assert_eq!(act("/", "mpicc --showme:command", &variables).unwrap(), "ccache clang");
         assert_eq!(act("/", "mpicc -cc=tcc --showme:command", &variables).unwrap(), "tcc");
         assert_eq!(act("/", "mpicxx --showme:command", &variables).unwrap(), "c++");
+    }
+
+    #[test]
+    fn an_option_or_else_a_variable_chooses_the_interface() {
+        let ask = |line| act("/t", line, &[("TESSERA_INTERFACE", "mpich")]);
+        assert_eq!(ask("mpifort --showme:libs").unwrap(), "tessera_fortran_mpich tessera_mpich");
+        assert_eq!(ask("mpicc --interface=standard --showme:libs").unwrap(), "mpi_abi");
+        assert_eq!(
+            ask("mpicc --interface=openmpi-5.0.8 -c a.c").unwrap(),
+            "run cc -I/t/include/tessera/openmpi -DTESSERA_PEER_MAJOR=5 -DTESSERA_PEER_MINOR=0 \
+             -DTESSERA_PEER_RELEASE=8 -c a.c"
+        );
+        for (line, complaint) in [
+            ("mpicc --interface=ompi", "no interface 'ompi'"),
+            ("mpicc --interface=mpich-4", "three numbers"),
+            ("mpicc --interface=standard-5.0.0", "takes no version"),
+        ] {
+            assert!(ask(line).unwrap_err().to_string().contains(complaint), "{line}");
+        }
     }
 
     #[test]

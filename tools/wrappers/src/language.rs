@@ -10,7 +10,7 @@ pub struct Language {
     pub variables: &'static [&'static str],
     /// MPICH's options that name another compiler.
     pub options: &'static [&'static str],
-    pub libraries: &'static [&'static str],
+    pub has_modules: bool,
 }
 
 const LANGUAGES: &[Language] = &[
@@ -20,7 +20,7 @@ const LANGUAGES: &[Language] = &[
         default_compiler: "cc",
         variables: &["TESSERA_CC", "OMPI_CC", "MPICH_CC"],
         options: &["-cc="],
-        libraries: &["mpi_abi"],
+        has_modules: false,
     },
     Language {
         name: "C++",
@@ -28,7 +28,7 @@ const LANGUAGES: &[Language] = &[
         default_compiler: "c++",
         variables: &["TESSERA_CXX", "OMPI_CXX", "MPICH_CXX"],
         options: &["-cxx=", "-CC="],
-        libraries: &["mpi_abi"],
+        has_modules: false,
     },
     Language {
         name: "Fortran",
@@ -36,7 +36,7 @@ const LANGUAGES: &[Language] = &[
         default_compiler: "gfortran",
         variables: &["TESSERA_FC", "OMPI_FC", "MPICH_FC"],
         options: &["-fc=", "-f90=", "-f77="],
-        libraries: &["tessera_fortran", "mpi_abi"],
+        has_modules: true,
     },
 ];
 

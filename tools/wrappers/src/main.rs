@@ -4,6 +4,7 @@
 //! queries that build systems put to Open MPI's and MPICH's wrappers.
 #![forbid(unsafe_code)]
 
+mod interface;
 mod invocation;
 mod language;
 
@@ -36,7 +37,9 @@ fn wrap(name: &str, arguments: impl Iterator<Item = OsString>) -> Result<()> {
     let language = Language::of_wrapper(name)?;
     let program = env::current_exe().context("cannot find the installation")?;
     let prefix = program.parent().and_then(Path::parent).context("cannot find the installation")?;
-    match Invocation::parse(language, prefix, arguments, |name| env::var(name).ok())?.action()? {
+    let invocation = Invocation::parse(language, prefix, arguments, |name| env::var(name).ok())?;
+    invocation.require_header()?;
+    match invocation.action()? {
         Action::Print(answer) => Ok(writeln!(io::stdout(), "{answer}")?),
         Action::Run(command) => {
             let error = Command::new(&command[0]).args(&command[1..]).exec();

@@ -67,9 +67,12 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
             return format!("Address({name}.cast())");
         }
         (Kind::Attribute(width), _) => {
-            return format!("attributes::read::<A>({name}, Width::{width:?})");
+            let read = format!("attributes::read::<A>({name}, Width::{width:?})");
+            return entry.in_language_of(name, read);
         }
-        (Kind::Callback(callback), _) => return bind(closure(entry, name, callback)),
+        (Kind::Callback(callback), _) => {
+            return bind(entry.in_language_of(name, closure(entry, name, callback)));
+        }
         (Kind::String, _) => return format!("&text::string({})?", entry.chars(name)),
         (Kind::Label, _) => return format!("&text::label({})?", entry.chars(name)),
         (Kind::Path, _) => {

@@ -3,23 +3,34 @@
 //! The text expects `tessera_bindings::prelude` and a type `A`, the binary interface, in scope.
 
 mod inputs;
+mod names;
 mod outputs;
+mod relay;
 mod sections;
 mod types;
 
+pub use self::names::{alias, spellings};
 use self::types::codec;
 pub use self::types::{camel_case, is_passed_by_value};
 use crate::body::{self, Role};
 use crate::procedure::Direction;
-use crate::{Constants, Kind, Parameter, Procedure, Twin};
+use crate::{Constants, Interface, Kind, Parameter, Procedure, Twin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     C,
     /// `mpif.h` and `use mpi`.
     Fortran,
-    /// `use mpi_f08`.
-    Fortran08,
+    /// `use mpi_f08`. Without array descriptors it takes buffers by address, and has no twins.
+    Fortran08 {
+        has_descriptors: bool,
+    },
+}
+
+impl Language {
+    pub fn has_descriptors(self) -> bool {
+        self == Self::Fortran08 { has_descriptors: true }
+    }
 }
 
 /// One form of one procedure in one language.
@@ -28,6 +39,7 @@ pub struct Entry<'a> {
     pub procedure: &'a Procedure,
     pub twin: Twin,
     pub language: Language,
+    pub interface: Interface,
     /// The interface's constants, for the sizes of its strings.
     pub constants: &'a Constants,
     /// Its row in the table of descriptions, unless hooks do not see it.
@@ -51,30 +63,20 @@ impl Entry<'_> {
     /// The function that has the profiling name, and the one with the plain name that jumps to it.
     pub fn generate(&self) -> String {
         let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
-        let (plain, profiling) = self.symbols();
+        let [plain, profiling] = self.symbols();
         let function = self.function(&profiling, &self.statements());
-        let mut code = format!("{inlining}{function}{}", self.forwarder(&plain, &profiling));
-        if self.language == Language::Fortran && self.procedure.has_pointer_form() {
-            for symbol in [&plain, &profiling] {
-                code += &self.forwarder(&format!("{symbol}cptr_"), &profiling);
-            }
-        }
-        code
+        let plain = match self.is_fortran() && self.description.is_some() {
+            true => self.function(&plain, &self.relay(&profiling)),
+            false => self.forwarder(&plain, &profiling),
+        };
+        format!("{inlining}{function}{plain}{}", self.other_names())
     }
 
     /// Exports this entry point's symbols as other names for `target`'s.
     pub fn generate_alias(&self, target: &Self) -> String {
-        let ((plain, profiling), (_, target)) = (self.symbols(), target.symbols());
-        self.forwarder(&plain, &target) + &self.forwarder(&profiling, &target)
-    }
-
-    fn symbols(&self) -> (String, String) {
-        let fortran_name = self.procedure.fortran_name(self.twin, self.language);
-        let (prefix, plain) = match self.language {
-            Language::C => ('P', self.procedure.c_name(self.twin)),
-            _ => ('p', format!("mpi_{}_", fortran_name.to_lowercase())),
-        };
-        (plain.clone(), format!("{prefix}{plain}"))
+        let pairs = self.symbols().into_iter().zip(target.symbols());
+        let forwarders = pairs.map(|(symbol, target)| self.forwarder(&symbol, &target));
+        forwarders.chain([self.other_names()]).collect()
     }
 
     fn function(&self, symbol: &str, statements: &str) -> String {
@@ -89,8 +91,13 @@ impl Entry<'_> {
     }
 
     fn forwarder(&self, symbol: &str, target: &str) -> String {
+        self.function(symbol, &self.call_of(target))
+    }
+
+    /// The expression that calls `target` with this entry point's arguments.
+    fn call_of(&self, target: &str) -> String {
         let names: Vec<_> = self.raw_parameters().into_iter().map(|(name, _)| name).collect();
-        self.function(symbol, &format!("{target}({})", names.join(", ")))
+        format!("{target}({})", names.join(", "))
     }
 
     fn is_fortran(&self) -> bool {
@@ -164,7 +171,7 @@ impl Entry<'_> {
     /// The statements that call the inner function, between the hooks if any are on.
     fn dispatch(&self, words: &str) -> String {
         let Procedure { returns, initialises, .. } = self.procedure;
-        let dialect = if self.language == Language::Fortran08 { "DIALECT_08" } else { "DIALECT" };
+        let dialect = if self.language.has_descriptors() { "DIALECT_08" } else { "DIALECT" };
         let routine = if returns.is_some() { "function" } else { "procedure" };
         let observed = self.description.map(|row| {
             let site =
@@ -190,8 +197,14 @@ impl Entry<'_> {
     /// The value of a procedure that cannot fail.
     fn function_value(&self, returns: Kind) -> String {
         if !self.procedure.conversion {
-            let names: Vec<_> = self.parameters().map(|each| each.name.as_str()).collect();
-            return format!("tessera_procedures::{}({})", self.procedure.body(), names.join(", "));
+            let decode =
+                |it: &Parameter| format!("<{}>::decode({})", codec(it.kind, self), it.name);
+            let arguments = self.parameters().map(decode).collect::<Vec<_>>().join(", ");
+            let value = format!("tessera_procedures::{}({arguments})", self.procedure.body());
+            return match returns {
+                Kind::Seconds => value,
+                _ => format!("<{}>::encode({value})", codec(returns, self)),
+            };
         }
         let Parameter { name, kind, .. } = &self.procedure.parameters[0];
         let integer = |handle| codec(handle, self).replace("<A", "<Fortran<A>");
@@ -265,8 +278,11 @@ impl Entry<'_> {
         if let (true, [from, to]) = (procedure.conversion, procedure.parameters.as_slice()) {
             return format!("statuses::convert::<crate::Interface>({}, {})", from.name, to.name);
         }
+        if procedure.unsupported {
+            return "Err(tessera_bindings::unsupported())".into();
+        }
         inputs::check_lengths(self, steps);
-        if self.language == Language::Fortran08 {
+        if self.language.has_descriptors() {
             sections::flatten(self, steps);
         }
         for parameter in body::with_role(procedure, Role::Argument) {

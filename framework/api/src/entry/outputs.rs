@@ -61,9 +61,11 @@ fn write(entry: &Entry, parameter: &Parameter) -> String {
         }
         (Kind::Attribute(width), _) => {
             let keyval = find(entry, Kind::Constant("keyval")).map_or("0", String::as_str);
-            format!(
-                "attributes::write::<A>({name}, {name}_value, <Keyval<A>>::decode({keyval}), Width::{width:?});"
-            )
+            let write = format!(
+                "attributes::write::<A>({name}, {name}_value, keyval_value, Width::{width:?});"
+            );
+            let write = entry.in_language_of(name, write);
+            format!("let keyval_value = <Keyval<A>>::decode({keyval});\n{write}")
         }
         (_, Length::Of(length)) => write_array(entry, parameter, length),
         // The user would have had to free it.

@@ -1,36 +1,42 @@
 //! Generates `mpif.h`, and the source of the modules `mpi` and `mpi_f08`.
 
 mod interface;
+mod peers;
+mod sentinels;
 
 use anyhow::Result;
 
 use self::interface::interfaces;
+pub use self::peers::peers_symbols;
+use self::sentinels::{Statuses, sentinels};
 use crate::kind::{HANDLES, Handle};
-use crate::{Constant, Constants, Language};
+use crate::{Constant, Constants, Interface, Language};
 
 /// The text of `mpif.h`, which is valid in both fixed and free form.
-pub fn fortran_include() -> Result<String> {
-    let constants = Constants::standard()?;
-    Ok(fill(include_str!("../../templates/mpif.h"))
-        .replace("@CONSTANTS@", &integers(&constants, |_| true)))
+pub fn fortran_include(interface: Interface) -> Result<String> {
+    let constants = interface.constants()?;
+    Ok(fill(include_str!("../../templates/mpif.h"), interface, &constants)
+        .replace("@CONSTANTS@", &integers(interface, &constants, |_| true)))
 }
 
 /// The source of the modules.
-pub fn fortran_modules() -> Result<String> {
-    let (constants, procedures) = (Constants::standard()?, crate::procedures()?);
-    Ok(fill(include_str!("../../templates/modules.f90"))
+pub fn fortran_modules(interface: Interface) -> Result<String> {
+    let (constants, procedures) = (interface.constants()?, crate::procedures()?);
+    let integers =
+        |are_handles| integers(interface, &constants, |it| handle_of(it).is_some() == are_handles);
+    Ok(fill(include_str!("../../templates/modules.f90"), interface, &constants)
         .replace("@HANDLE_TYPES@", &for_each_handle(HANDLE_TYPE))
         .replace("@COMPARISONS@", &for_each_handle(COMPARISON))
         .replace("@SIZEOF_FORMS@", &for_each_number(SIZEOF_FORM))
         .replace("@SIZEOF@", &for_each_number(SIZEOF))
-        .replace("@CONSTANTS@", &integers(&constants, |constant| handle_of(constant).is_none()))
-        .replace(
-            "@INTEGER_HANDLES@",
-            &integers(&constants, |constant| handle_of(constant).is_some()),
-        )
+        .replace("@CONSTANTS@", &integers(false))
+        .replace("@INTEGER_HANDLES@", &integers(true))
         .replace("@TYPED_HANDLES@", &typed_handles(&constants))
+        .replace("@STATUS_FIELDS@\n", &status_fields(&constants))
+        .replace("@TYPED_STATUSES@", &sentinels(interface, Statuses::Typed))
+        .replace("@HAS_DESCRIPTORS@", &interface.fortran_08().has_descriptors().to_string())
         .replace("@INTERFACES@", &interfaces(&procedures, Language::Fortran))
-        .replace("@INTERFACES_F08@", &interfaces(&procedures, Language::Fortran08)))
+        .replace("@INTERFACES_F08@", &interfaces(&procedures, interface.fortran_08())))
 }
 
 const HANDLE_TYPE: &str = "  type, bind(c) :: @TYPE@
@@ -89,10 +95,33 @@ const NUMBERS: [&str; 12] = [
 ];
 
 /// Fills in the declarations that `mpif.h` and the modules share.
-fn fill(template: &str) -> String {
+fn fill(template: &str, interface: Interface, constants: &Constants) -> String {
+    let [size, source, tag, error] = status_layout(constants);
+    let layout = format!(
+        "      PARAMETER (MPI_STATUS_SIZE={size})\n      \
+         PARAMETER (MPI_SOURCE={}, MPI_TAG={}, MPI_ERROR={})\n",
+        source + 1,
+        tag + 1,
+        error + 1
+    );
     template
         .replace("@SHARED@\n", include_str!("../../templates/shared.f"))
         .replace("@BEFORE_F08@\n", include_str!("../../templates/before_f08.f"))
+        .replace("@STATUS_LAYOUT@", &layout)
+        .replace("@SENTINELS@\n", &sentinels(interface, Statuses::None))
+        .replace("@INTEGER_STATUSES@", &sentinels(interface, Statuses::Integers))
+}
+
+/// The integers in a status, and the places of the three public ones, counted from zero.
+fn status_layout(constants: &Constants) -> [i64; 4] {
+    ["F_STATUS_SIZE", "F_SOURCE", "F_TAG", "F_ERROR"].map(|it| constants.value(it).unwrap_or(0))
+}
+
+fn status_fields(constants: &Constants) -> String {
+    let [size, source, ..] = status_layout(constants);
+    let public = "    integer :: MPI_SOURCE, MPI_TAG, MPI_ERROR\n";
+    let private = format!("    integer, private :: internal({})\n", size - 3);
+    if source == 0 { public.to_owned() + &private } else { private + public }
 }
 
 fn for_each_handle(template: &str) -> String {
@@ -118,11 +147,20 @@ fn in_fortran(constants: &Constants) -> impl Iterator<Item = &Constant> {
     constants.iter().filter(|each| !each.name.starts_with("T_") && each.section != "status_layout")
 }
 
-fn integers(constants: &Constants, wanted: impl Fn(&Constant) -> bool) -> String {
+fn integers(
+    interface: Interface,
+    constants: &Constants,
+    wanted: impl Fn(&Constant) -> bool,
+) -> String {
     let declare = |Constant { section, name, value, .. }: &Constant| {
         let kind = if section == "view_offset" { "(KIND=8)" } else { "" };
-        // Fortran's strings have no null at the end.
-        let value = if name.starts_with("MAX_") { value - 1 } else { *value };
+        let value = match *value as i32 {
+            // Fortran's strings have no null at the end.
+            value if name.starts_with("MAX_") => value - 1,
+            value if name == "KEYVAL_INVALID" => value,
+            value if section == "keyval" && interface == Interface::Mpich => value + 1,
+            value => value,
+        };
         format!("      INTEGER{kind} MPI_{name}\n      PARAMETER (MPI_{name}={value})\n")
     };
     in_fortran(constants).filter(|constant| wanted(constant)).map(declare).collect()
@@ -130,7 +168,8 @@ fn integers(constants: &Constants, wanted: impl Fn(&Constant) -> bool) -> String
 
 fn typed_handles(constants: &Constants) -> String {
     let declare = |constant: &Constant| {
-        let (type_name, Constant { name, value, .. }) = (handle_of(constant)?.c_type, constant);
+        let (type_name, name) = (handle_of(constant)?.c_type, &constant.name);
+        let value = constant.value as i32;
         Some(format!("  type({type_name}), parameter :: MPI_{name} = {type_name}({value})\n"))
     };
     in_fortran(constants).filter_map(declare).collect()

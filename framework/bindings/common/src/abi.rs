@@ -28,6 +28,12 @@ pub trait Abi: 'static {
     fn encode_constant(family: Family, value: i32) -> i32;
 
     fn sentinel(sentinel: Sentinel) -> Pointer;
+
+    /// Whether `pointer` is that sentinel, in any of its forms.
+    #[inline(always)]
+    fn is(pointer: Pointer, sentinel: Sentinel) -> bool {
+        pointer == Self::sentinel(sentinel)
+    }
 }
 
 /// A binary interface in C, with what its Fortran interface does differently.
@@ -46,6 +52,12 @@ pub trait CAbi: Abi {
     }
 
     fn fortran_sentinel(sentinel: Sentinel) -> Pointer;
+
+    /// MPICH's `mpi_f08` has variables of its own.
+    #[inline(always)]
+    fn other_fortran_sentinel(_: Sentinel) -> Option<Pointer> {
+        None
+    }
 }
 
 /// The pointers that have a meaning of their own.
@@ -176,5 +188,10 @@ impl<A: CAbi> Abi for Fortran<A> {
     #[inline(always)]
     fn sentinel(sentinel: Sentinel) -> Pointer {
         A::fortran_sentinel(sentinel)
+    }
+
+    #[inline(always)]
+    fn is(pointer: Pointer, sentinel: Sentinel) -> bool {
+        pointer == Self::sentinel(sentinel) || Some(pointer) == A::other_fortran_sentinel(sentinel)
     }
 }

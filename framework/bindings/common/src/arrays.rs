@@ -93,7 +93,7 @@ impl<C: Codec> Lazy<C> {
 
     /// The error codes of a spawn, which the user may ignore.
     pub unsafe fn error_codes<A: Abi>(pointer: Pointer, name: &'static str) -> Self {
-        let is_ignored = pointer == A::sentinel(Sentinel::ErrcodesIgnore);
+        let is_ignored = A::is(pointer, Sentinel::ErrcodesIgnore);
         Self {
             pointer: if is_ignored { ptr::null_mut() } else { pointer },
             name,
@@ -120,10 +120,10 @@ impl<C: Codec> WriteArray<C::Value> for Lazy<C> {
 
 /// The weights of a graph's edges, unless they are `MPI_UNWEIGHTED`.
 pub unsafe fn weights<A: Abi>(pointer: Pointer, name: &'static str) -> Option<Lazy<Int>> {
-    let is_empty = pointer == A::sentinel(Sentinel::WeightsEmpty);
+    let is_empty = A::is(pointer, Sentinel::WeightsEmpty);
     let array = if is_empty { ptr::null_mut() } else { pointer };
     // SAFETY: the crate's contract.
-    (pointer != A::sentinel(Sentinel::Unweighted)).then(|| unsafe { Lazy::new(array, name) })
+    (!A::is(pointer, Sentinel::Unweighted)).then(|| unsafe { Lazy::new(array, name) })
 }
 
 pub unsafe fn write_weights<A: Abi>(

@@ -176,9 +176,9 @@ fn decode_address<A: Abi>(raw: Pointer, sentinel: Sentinel, meaning: Address) ->
         && A::sentinel(Sentinel::Bottom).addr() == Address::BOTTOM.0.addr();
     if is_canonical {
         Address(raw.cast())
-    } else if raw == A::sentinel(sentinel) {
+    } else if A::is(raw, sentinel) {
         meaning
-    } else if raw == A::sentinel(Sentinel::Bottom) {
+    } else if A::is(raw, Sentinel::Bottom) {
         Address::BOTTOM
     } else {
         Address(raw.cast())

@@ -1,5 +1,29 @@
 //! What a binary interface exports beside MPI's procedures.
 
+use tessera_sdk::{Error, error};
+
+/// The error of an extension that is there only so that programs load.
+#[cold]
+pub fn unsupported() -> Error {
+    error!(UNSUPPORTED_OPERATION, "Tessera MPI does not have this extension")
+}
+
+/// Exports another name for a function. Machines other than these two go without it.
+#[macro_export]
+macro_rules! export_alias {
+    ($name:ident = $target:path) => {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            #[cfg(target_arch = "x86_64")]
+            core::arch::naked_asm!("jmp {}", sym $target);
+            #[cfg(target_arch = "aarch64")]
+            core::arch::naked_asm!("b {}", sym $target);
+        }
+    };
+}
+
 /// Exports variables of the given sizes in bytes, of which only the addresses matter.
 ///
 /// A program gets its own copy of each, and the linker warns unless the sizes agree.

@@ -21,6 +21,7 @@ pub mod exclusive;
 mod exports;
 mod fortran;
 pub mod observed;
+pub mod relay;
 pub mod scalars;
 pub mod statuses;
 pub mod text;
@@ -28,6 +29,8 @@ pub mod text;
 pub use abi::{
     Abi, CAbi, Family, Fortran, PlainStatus, RawStatus, Sentinel, is_allocated, is_tool,
 };
+pub use exports::unsupported;
+pub use fortran::{TypeTable, predefined};
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("the bindings take MPI_Aint to be 64 bits wide");
@@ -50,6 +53,6 @@ pub mod prelude {
     pub use crate::fortran::Section;
     pub use crate::observed::{self, Dialect, Site, Words};
     pub use crate::text::Chars;
-    pub use crate::{Fortran, Pointer};
-    pub use crate::{arrays, attributes, call, callbacks, contents, scalars, statuses, text};
+    pub use crate::{Fortran, Pointer, Sentinel};
+    pub use crate::{arrays, attributes, call, callbacks, contents, relay, scalars, statuses, text};
 }

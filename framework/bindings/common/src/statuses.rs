@@ -93,6 +93,5 @@ pub unsafe fn convert<A: CAbi>(from: Pointer, to: Pointer) -> Result<()> {
 /// Programs mix up the two sentinels, and get away with it where they are equal.
 #[inline(always)]
 pub(crate) fn is_ignored<A: Abi>(pointer: Pointer) -> bool {
-    pointer == A::sentinel(Sentinel::StatusIgnore)
-        || pointer == A::sentinel(Sentinel::StatusesIgnore)
+    A::is(pointer, Sentinel::StatusIgnore) || A::is(pointer, Sentinel::StatusesIgnore)
 }

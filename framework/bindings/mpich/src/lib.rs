@@ -87,6 +87,11 @@ impl CAbi for Interface {
     fn fortran_sentinel(sentinel: Sentinel) -> Pointer {
         sentinels::in_fortran(sentinel)
     }
+
+    #[inline(always)]
+    fn other_fortran_sentinel(sentinel: Sentinel) -> Option<Pointer> {
+        sentinels::in_fortran_08(sentinel)
+    }
 }
 
 /// In Fortran, each of these is one more than in C.

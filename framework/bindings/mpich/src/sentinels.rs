@@ -21,11 +21,43 @@ export_data! {
     mpifcmba_: INTEGER;
 }
 
+// The variables of its module `mpi_f08`.
+export_data! {
+    MPIR_F08_MPI_BOTTOM: INTEGER;
+    MPIR_F08_MPI_IN_PLACE: INTEGER;
+    MPIR_F08_MPI_STATUS_IGNORE_OBJ: STATUS;
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: STATUS;
+    __mpi_f08_link_constants_MOD_mpi_errcodes_ignore: INTEGER;
+    __mpi_f08_link_constants_MOD_mpi_argv_null: 1;
+    __mpi_f08_link_constants_MOD_mpi_argvs_null: 1;
+    __mpi_f08_link_constants_MOD_mpi_unweighted: INTEGER;
+    __mpi_f08_link_constants_MOD_mpi_weights_empty: INTEGER;
+    __mpi_f08_link_constants_MOD_mpi_buffer_automatic: INTEGER;
+}
+
+// Tools that wrap Fortran's calls know the sentinels by these. They are set from the start.
+export_pointers! {
+    MPIR_F_MPI_BOTTOM = in_fortran(Sentinel::Bottom);
+    MPIR_F_MPI_IN_PLACE = in_fortran(Sentinel::InPlace);
+    MPIR_F_MPI_BUFFER_AUTOMATIC = in_fortran(Sentinel::BufferAutomatic);
+    MPIR_F_MPI_UNWEIGHTED = in_fortran(Sentinel::Unweighted);
+    MPIR_F_MPI_WEIGHTS_EMPTY = in_fortran(Sentinel::WeightsEmpty);
+    MPI_F_ERRCODES_IGNORE = in_fortran(Sentinel::ErrcodesIgnore);
+    MPI_F_ARGV_NULL = in_fortran(Sentinel::ArgvNull);
+    MPI_F_ARGVS_NULL = in_fortran(Sentinel::ArgvsNull);
+}
+export_data! {
+    MPIR_F_NeedInit: INTEGER;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mpirinitf_() {}
+
 export_pointers! {
     MPI_F_STATUS_IGNORE = in_fortran(Sentinel::StatusIgnore);
     MPI_F_STATUSES_IGNORE = in_fortran(Sentinel::StatusesIgnore);
-    MPI_F08_STATUS_IGNORE = in_fortran(Sentinel::StatusIgnore);
-    MPI_F08_STATUSES_IGNORE = in_fortran(Sentinel::StatusesIgnore);
+    MPI_F08_STATUS_IGNORE = &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+    MPI_F08_STATUSES_IGNORE = &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
     MPI_UNWEIGHTED = in_c(Sentinel::Unweighted);
     MPI_WEIGHTS_EMPTY = in_c(Sentinel::WeightsEmpty);
     MPI_T_PVAR_ALL_HANDLES = T_PVAR_ALL_HANDLES.0 as usize;
@@ -63,4 +95,25 @@ pub const fn in_fortran(sentinel: Sentinel) -> Pointer {
         Sentinel::DuplicateFunction => (ptr::null_mut(), 0),
     };
     block.wrapping_byte_add(offset)
+}
+
+#[inline(always)]
+pub const fn in_fortran_08(sentinel: Sentinel) -> Option<Pointer> {
+    Some(match sentinel {
+        Sentinel::Bottom => (&raw mut MPIR_F08_MPI_BOTTOM).cast(),
+        Sentinel::InPlace => (&raw mut MPIR_F08_MPI_IN_PLACE).cast(),
+        Sentinel::StatusIgnore => (&raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ).cast(),
+        Sentinel::StatusesIgnore => (&raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ).cast(),
+        Sentinel::ErrcodesIgnore => {
+            (&raw mut __mpi_f08_link_constants_MOD_mpi_errcodes_ignore).cast()
+        }
+        Sentinel::ArgvNull => (&raw mut __mpi_f08_link_constants_MOD_mpi_argv_null).cast(),
+        Sentinel::ArgvsNull => (&raw mut __mpi_f08_link_constants_MOD_mpi_argvs_null).cast(),
+        Sentinel::Unweighted => (&raw mut __mpi_f08_link_constants_MOD_mpi_unweighted).cast(),
+        Sentinel::WeightsEmpty => (&raw mut __mpi_f08_link_constants_MOD_mpi_weights_empty).cast(),
+        Sentinel::BufferAutomatic => {
+            (&raw mut __mpi_f08_link_constants_MOD_mpi_buffer_automatic).cast()
+        }
+        Sentinel::DuplicateFunction => return None,
+    })
 }

@@ -3,6 +3,7 @@
 //! A predefined handle is the address of an exported object. Every other handle is the core's own
 //! number, which programs take for a pointer but never follow.
 
+mod cxx;
 mod objects;
 mod sentinels;
 

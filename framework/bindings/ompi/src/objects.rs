@@ -2,10 +2,16 @@
 //!
 //! The objects lie apart, because the loader moves those that a program names into the program. A
 //! hash table finds them, so that a wild pointer is an error and is never followed.
+#![allow(unsafe_code)]
 
 use std::sync::LazyLock;
 
-use tessera_bindings::prelude::INVALID_HANDLE;
+use tessera_bindings::prelude::{INVALID_HANDLE, constants};
+
+// `MPI_C_COMPLEX` in older headers. Later ones make that `MPI_C_FLOAT_COMPLEX`'s object.
+tessera_bindings::export_data! {
+    ompi_mpi_c_complex: 1;
+}
 
 /// Several times the number of objects, so that a search nearly always ends at its first slot.
 const SLOTS: usize = 1024;
@@ -33,7 +39,8 @@ pub fn address_of(handle: u32) -> usize {
 impl Tables {
     fn new() -> Self {
         let mut tables = Self { by_address: [(0, INVALID_HANDLE); _], by_handle: [0; _] };
-        for (address, handle) in crate::translation::objects() {
+        let older = (&raw mut ompi_mpi_c_complex as usize, constants::C_COMPLEX.0);
+        for (address, handle) in [older].into_iter().chain(crate::translation::objects()) {
             tables.by_address[tables.slot(address)] = (address, handle);
             tables.by_handle[handle as usize] = address;
         }

@@ -11,6 +11,7 @@ use tessera_bindings::{
 export_data! {
     mpi_fortran_bottom_: 4;
     mpi_fortran_in_place_: 4;
+    mpi_fortran_buffer_automatic_: 4;
     mpi_fortran_status_ignore_: 24;
     mpi_fortran_statuses_ignore_: 24;
     mpi_fortran_unweighted_: 4;
@@ -20,12 +21,14 @@ export_data! {
     mpi_fortran_argvs_null_: 1;
 }
 
-// Datatypes that MPI does not have. A program that names one loads, and fails only if it uses it.
+// Objects that MPI does not have. A program that names one loads, and fails only if it uses it.
 export_data! {
     ompi_mpi_ldblcplex: 1;
     ompi_mpi_2cplex: 1;
     ompi_mpi_2dblcplex: 1;
     ompi_mpi_cxx_sfltcplex: 1;
+    ompi_mpi_errors_throw_exceptions: 1;
+    ompi_mpi_unavailable: 1;
 }
 
 export_pointers! {
@@ -47,16 +50,14 @@ export_attribute_callbacks! {
     OMPI_C_MPI_TYPE_NULL_DELETE_FN OMPI_C_MPI_WIN_NULL_DELETE_FN
 }
 
-/// Open MPI 5 has no `MPI_BUFFER_AUTOMATIC`. No buffer has this address either.
-const NO_SUCH_SENTINEL: usize = 4;
-
 #[inline(always)]
 pub const fn in_c(sentinel: Sentinel) -> Pointer {
     ptr::without_provenance_mut(match sentinel {
         Sentinel::InPlace => 1,
         Sentinel::Unweighted => 2,
         Sentinel::WeightsEmpty => 3,
-        Sentinel::BufferAutomatic => NO_SUCH_SENTINEL,
+        // Only our own header has this one.
+        Sentinel::BufferAutomatic => 4,
         _ => 0,
     })
 }
@@ -73,6 +74,7 @@ pub const fn in_fortran(sentinel: Sentinel) -> Pointer {
         Sentinel::ErrcodesIgnore => (&raw mut mpi_fortran_errcodes_ignore_).cast(),
         Sentinel::ArgvNull => (&raw mut mpi_fortran_argv_null_).cast(),
         Sentinel::ArgvsNull => (&raw mut mpi_fortran_argvs_null_).cast(),
-        Sentinel::BufferAutomatic | Sentinel::DuplicateFunction => in_c(sentinel),
+        Sentinel::BufferAutomatic => (&raw mut mpi_fortran_buffer_automatic_).cast(),
+        Sentinel::DuplicateFunction => in_c(sentinel),
     }
 }

@@ -40,7 +40,7 @@ pub struct Section {
 }
 
 impl Section {
-    pub unsafe fn new(descriptor: Pointer, name: &'static str) -> Self {
+    pub unsafe fn new(descriptor: Pointer, name: &'static str) -> Result<Self> {
         let descriptor = descriptor.cast::<Descriptor>();
         // SAFETY: the module's interface makes the compiler pass a descriptor.
         let (descriptor, dimensions) = unsafe {
@@ -49,8 +49,12 @@ impl Section {
                 slice::from_raw_parts(descriptor.add(1).cast(), (*descriptor).rank.into()),
             )
         };
+        // Intel's compilers use the same symbols for MPICH's interface, and keep flags in this word.
+        if descriptor.version != 0 && descriptor.element_type == 0 {
+            fail!(BUFFER, "argument {name} is not an array of gfortran's, as mpi_f08 requires");
+        }
         let (run_len, runs) = runs(descriptor, dimensions);
-        Self { start: descriptor.start, name, runs, run_len }
+        Ok(Self { start: descriptor.start, name, runs, run_len })
     }
 
     /// The address of the first element of the array that `descriptor` describes.

@@ -310,7 +310,7 @@ impl<'a> Reader<'a> {
             (Sentinel::Bottom, Address::BOTTOM),
             (Sentinel::BufferAutomatic, Address::AUTOMATIC),
         ];
-        let sentinel = sentinels.into_iter().find(|&(it, _)| (self.dialect.sentinel)(it) == start);
+        let sentinel = sentinels.into_iter().find(|&(it, _)| (self.dialect.is_sentinel)(start, it));
         Some(sentinel.map_or(Address(start.cast()), |(_, meaning)| meaning))
     }
 

@@ -19,7 +19,7 @@ pub struct Dialect {
     file_size: usize,
     pub(super) decode_handle: fn(Kind, usize) -> u32,
     pub(super) decode_constant: fn(Family, i32) -> i32,
-    pub(super) sentinel: fn(Sentinel) -> Pointer,
+    pub(super) is_sentinel: fn(Pointer, Sentinel) -> bool,
     pub(super) read_status: unsafe fn(Pointer, usize) -> Option<Status>,
     is_ignored: fn(Pointer) -> bool,
 }
@@ -36,7 +36,7 @@ impl Dialect {
             file_size: size_of::<A::File>(),
             decode_handle: A::decode_handle,
             decode_constant: A::decode_constant,
-            sentinel: A::sentinel,
+            is_sentinel: A::is,
             read_status: read_status::<A>,
             is_ignored: statuses::is_ignored::<A>,
         }

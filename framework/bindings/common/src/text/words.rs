@@ -16,7 +16,7 @@ pub unsafe fn words(array: Chars, count: usize) -> Result<Vec<OsString>> {
 
 /// The arguments of one command, which end at a null pointer in C and a blank string in Fortran.
 pub unsafe fn arguments<A: Abi>(argv: Chars) -> Result<Vec<OsString>> {
-    if argv.pointer == A::sentinel(Sentinel::ArgvNull) {
+    if A::is(argv.pointer, Sentinel::ArgvNull) {
         return Ok(Vec::new());
     }
     // SAFETY: the crate's contract.
@@ -25,7 +25,7 @@ pub unsafe fn arguments<A: Abi>(argv: Chars) -> Result<Vec<OsString>> {
 
 /// The arguments of `count` commands. Fortran has them as the rows of a matrix.
 pub unsafe fn argument_lists<A: Abi>(lists: Chars, count: usize) -> Result<Vec<Vec<OsString>>> {
-    if lists.pointer == A::sentinel(Sentinel::ArgvsNull) {
+    if A::is(lists.pointer, Sentinel::ArgvsNull) {
         return Ok(vec![Vec::new(); count]);
     }
     // SAFETY: there is a list for each command.

@@ -3,6 +3,7 @@
 mod abi;
 mod attributes;
 mod errors;
+mod extensions;
 mod info;
 mod inquiries;
 mod session;
@@ -11,6 +12,7 @@ mod world;
 pub use abi::*;
 pub use attributes::*;
 pub use errors::*;
+pub use extensions::*;
 pub use info::*;
 pub use inquiries::*;
 pub use session::*;
