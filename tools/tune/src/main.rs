@@ -1,12 +1,13 @@
 //! Measures algorithms and thresholds on the user's hosts, and writes the settings that are faster.
+#![forbid(unsafe_code)]
 
 mod algorithms;
 mod bench;
 mod cell;
 mod evidence;
 mod jobs;
-mod mpi;
 mod options;
+mod perform;
 mod plan;
 mod results;
 mod rules;
@@ -42,12 +43,13 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let program = env::current_exe()?;
-    let prefix = program.ancestors().nth(2).context("this program is not in an installation")?;
-    match &options.measure {
-        Some(cells) => worker::measure(prefix, cells),
-        None => tune(prefix, options),
+    if let Some(cells) = &options.measure {
+        // The installation's `mpirun` has started this, and so has chosen the library.
+        tessera_mpi::run(|world| worker::measure(world, cells));
+        return Ok(());
     }
+    let program = env::current_exe()?;
+    tune(program.ancestors().nth(2).context("this program is not in an installation")?, options)
 }
 
 fn tune(prefix: &Path, options: &Options) -> Result<()> {

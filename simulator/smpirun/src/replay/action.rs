@@ -3,11 +3,10 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
+use tessera_mpi::raw::{
+    MPI_ANY_SOURCE as ANY_SOURCE, MPI_ANY_TAG as ANY_TAG, MPI_PROC_NULL as PROC_NULL,
+};
 
-// The standard ABI's values.
-const ANY_SOURCE: i32 = -1;
-const ANY_TAG: i32 = -2;
-const PROC_NULL: i32 = -3;
 /// SimGrid's `MPI_PROC_NULL`. Its other negative ranks stand for any source.
 const TRACED_PROC_NULL: i32 = -666;
 
@@ -96,6 +95,11 @@ pub enum Collective {
 }
 
 impl Route {
+    /// Whether it leads to or from `MPI_PROC_NULL`, so that nothing is sent.
+    pub fn is_null(self) -> bool {
+        [self.source, self.destination].contains(&PROC_NULL)
+    }
+
     /// Whether a receive on this route could match a message on `other`.
     pub fn accepts(self, other: Self) -> bool {
         [ANY_SOURCE, other.source].contains(&self.source)

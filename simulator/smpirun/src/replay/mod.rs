@@ -1,17 +1,20 @@
 //! Replays a time-independent trace: an ordinary MPI program that does what the lines say.
 
 mod action;
-mod mpi;
+mod collective;
+mod player;
+mod shortcuts;
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use tessera_mpi::Communicator;
 
 use crate::text_file::Lines;
-use action::{Action, Parser, Route};
-use mpi::{Mpi, Request};
+use action::{Action, Parser};
+use player::Player;
+use shortcuts::Shortcuts;
 
 /// The files of a trace: one for each rank, or one for all.
 pub struct Trace(Vec<PathBuf>);
@@ -58,10 +61,20 @@ impl Trace {
 
 /// Plays this process's rank.
 pub fn run(path: &Path, computes: bool) -> Result<()> {
-    let Trace(files) = Trace::open(path)?;
-    let mpi = Mpi::start()?;
-    let (rank, mut parser) = (mpi.rank, Parser::new(mpi.rank, mpi.size));
-    let mut player = Player { mpi, computes, requests: VecDeque::new() };
+    let (trace, shortcuts) = (Trace::open(path)?, Shortcuts::open()?);
+    tessera_mpi::run(|world| match play(&trace, Player::new(world, shortcuts, computes), world) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            crate::say(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    });
+    Ok(())
+}
+
+fn play(Trace(files): &Trace, mut player: Player, world: &Communicator) -> Result<()> {
+    let rank = world.rank() as u32;
+    let mut parser = Parser::new(rank, world.size() as u32);
     Lines::open(&files[rank as usize % files.len()])?.for_each(|line| {
         let (whose, rest) = split(line)?;
         ensure!(
@@ -70,83 +83,11 @@ pub fn run(path: &Path, computes: bool) -> Result<()> {
         );
         if whose == rank { player.play(parser.parse(rest)?) } else { Ok(()) }
     })?;
-    player.play(Action::WaitAll)?;
-    player.mpi.finish();
-    Ok(())
+    player.play(Action::WaitAll)
 }
 
 fn split(line: &str) -> Result<(u32, &str)> {
     let parts = line.split_once(char::is_whitespace);
     let parts = parts.and_then(|(rank, rest)| Some((rank.parse().ok()?, rest)));
     parts.context("a line of a trace is a rank, an action and its arguments")
-}
-
-struct Player {
-    mpi: Mpi,
-    computes: bool,
-    /// Oldest first.
-    requests: VecDeque<(Route, Request)>,
-}
-
-impl Player {
-    fn play(&mut self, action: Action) -> Result<()> {
-        let mpi = &mut self.mpi;
-        match action {
-            Action::Nothing => {}
-            Action::Compute { flops } => self.compute(flops),
-            Action::Sleep { seconds } => std::thread::sleep(Duration::try_from_secs_f64(seconds)?),
-            Action::Send { route, bytes, mode } => {
-                let request = mpi.send(route, bytes, mode)?;
-                self.requests.extend(request.map(|request| (route, request)));
-            }
-            Action::Receive { route, bytes, is_blocking } => {
-                let request = mpi.receive(route, bytes)?;
-                if is_blocking {
-                    mpi.wait(request)
-                } else {
-                    self.requests.push_back((route, request))
-                }
-            }
-            Action::Exchange { send, sent, receive, room } => {
-                let incoming = mpi.receive(receive, Some(room))?;
-                let outgoing = mpi.send(send, sent, action::Mode::Nonblocking)?;
-                outgoing.into_iter().chain([incoming]).for_each(|request| mpi.wait(request));
-            }
-            // A test may have finished it earlier here than in the traced run.
-            Action::Wait(route) => {
-                if let Some((_, request)) =
-                    self.find(route).and_then(|index| self.requests.remove(index))
-                {
-                    self.mpi.wait(request);
-                }
-            }
-            Action::Test(route) => {
-                if let Some(index) =
-                    self.find(route).filter(|&index| self.mpi.test(self.requests[index].1))
-                {
-                    self.requests.remove(index);
-                }
-            }
-            Action::WaitAll => self.requests.drain(..).for_each(|(_, request)| mpi.wait(request)),
-            Action::Collective { collective, flops } => {
-                mpi.collective(&collective)?;
-                self.compute(flops);
-            }
-        }
-        Ok(())
-    }
-
-    fn compute(&self, flops: f64) {
-        if self.computes {
-            self.mpi.compute(flops);
-        }
-    }
-
-    /// The oldest request on that route, or else the oldest receive that could have taken it.
-    fn find(&self, route: Route) -> Option<usize> {
-        let routes = || self.requests.iter().map(|(route, _)| *route);
-        routes()
-            .position(|other| other == route)
-            .or_else(|| routes().position(|it| it.accepts(route)))
-    }
 }
