@@ -47,7 +47,7 @@ pub(crate) fn of(kind: &Kind<Pattern>) -> Pattern {
 
 /// Gives up after a bounded number of copies, since a loop may have billions.
 fn join<'a>(copies: impl Iterator<Item = (isize, &'a Node<Pattern>)>) -> Pattern {
-    let mut fields: Vec<Field> = Vec::new();
+    let mut fields: Vec<Field> = Vec::with_capacity(copies.size_hint().0.min(MAX_FIELDS + 1));
     for (seen, (place, node)) in copies.enumerate() {
         for field in node.note.as_ref()? {
             let offset = place + field.offset;

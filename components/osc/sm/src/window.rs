@@ -176,6 +176,31 @@ impl Window for SharedWindow {
     fn needs_progress(&self) -> bool {
         false
     }
+
+    fn accumulate_bytes(
+        &self,
+        rank: usize,
+        offset: usize,
+        update: Update,
+        results: SpanMut<'_>,
+        operands: Span<'_>,
+    ) -> Result<bool> {
+        let values = self.peers[rank].bytes(offset, operands.len());
+        if operands.len() == update.primitive.size() {
+            return self.update_one(rank, values, update, results, operands).map(|()| true);
+        }
+        if !self.is_direct(rank) {
+            return Ok(false);
+        }
+        let updater = self.updater(update)?;
+        self.exclusively(rank, || {
+            if !results.is_empty() {
+                results.copy_from(values);
+            }
+            updater.combine(operands, values)
+        })?;
+        Ok(true)
+    }
 }
 
 impl SharedWindow {
@@ -288,7 +313,7 @@ impl SharedWindow {
         self.peers[rank].takes_atomics && self.control.without_lock(rank, atomic)
     }
 
-    /// Runs `update` while no other update touches the part of `rank`.
+    /// Runs `update` on some elements, [exclusively](Self::exclusively).
     fn with_lock(
         &self,
         rank: usize,
@@ -296,16 +321,21 @@ impl SharedWindow {
         update: impl FnOnce(&dyn Packed) -> Result<()>,
     ) -> Result<()> {
         self.check(rank, elements)?;
-        let peer = &self.peers[rank];
-        let elements: &dyn Packed = match &peer.owner {
+        let elements: &dyn Packed = match &self.peers[rank].owner {
             Some(owner) => &Remote::new(owner, elements)?,
             None => &elements.access()?,
         };
+        self.exclusively(rank, || update(elements))
+    }
+
+    /// Runs `update` while no other update touches the part of `rank`.
+    #[inline]
+    fn exclusively(&self, rank: usize, update: impl FnOnce() -> Result<()>) -> Result<()> {
         self.control.with_lock(rank, || {
-            if peer.takes_atomics {
+            if self.peers[rank].takes_atomics {
                 self.control.end_atomics(rank)?;
             }
-            completed(update(elements))
+            completed(update())
         })
     }
 

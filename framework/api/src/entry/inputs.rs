@@ -221,7 +221,7 @@ fn at_root(entry: &Entry, parameter: &Parameter) -> String {
         (Kind::Word, Some(count), _) => format!("text::words({chars}, {count})"),
         (Kind::Words, Some(count), _) => format!("text::argument_lists::<A>({chars}, {count})"),
         (_, Some(count), _) => {
-            format!("arrays::Lazy::<{codec}>::new({name}, {name:?}).read({count})")
+            format!("arrays::Lazy::<{codec}>::new({name}, {name:?}).read({count}).map(|list| list.into_vec())")
         }
         (_, _, Some(object)) => {
             format!(
@@ -230,6 +230,6 @@ fn at_root(entry: &Entry, parameter: &Parameter) -> String {
         }
         (Kind::Word, ..) => format!("text::word({chars})"),
         (Kind::Words, ..) => format!("text::arguments::<A>({chars})"),
-        _ => format!("text::string({chars})"),
+        _ => format!("text::string({chars}).map(String::from)"),
     }
 }

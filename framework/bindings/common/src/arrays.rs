@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::{ptr, slice};
 
 use smallvec::SmallVec;
-use tessera_arguments::{ReadArray, WriteArray};
+use tessera_arguments::{List, ReadArray, WriteArray};
 use tessera_sdk::{Error, ErrorClass, Result, error};
 
 use crate::codec::{Codec, Int};
@@ -103,7 +103,7 @@ impl<C: Codec> Lazy<C> {
 }
 
 impl<C: Codec> ReadArray<C::Value> for Lazy<C> {
-    fn read(&self, len: usize) -> Result<Vec<C::Value>> {
+    fn read(&self, len: usize) -> Result<List<C::Value>> {
         // SAFETY: the body asks for the length that the standard gives this array.
         let raw = unsafe { borrow::<C::Raw>(self.pointer, len, self.name)? };
         Ok(raw.iter().map(|&raw| C::decode(raw)).collect())

@@ -1,8 +1,9 @@
 //! Attribute values, which C and Fortran may set for one another.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI32, AtomicI64};
+use std::sync::{Mutex, PoisonError};
 
 use tessera_arguments::constants::{HOST, IO, LASTUSEDCODE, WIN_CREATE_FLAVOR, WIN_MODEL};
 use tessera_arguments::{Address, Attribute};
@@ -65,16 +66,16 @@ fn as_integer(attribute: Attribute) -> i64 {
 
 /// C gets a pointer to an integer, and may keep it, so each distinct integer is kept for good.
 fn as_pointer(attribute: Attribute) -> Pointer {
-    static INTEGERS: LazyLock<Mutex<HashMap<(bool, i64), usize>>> = LazyLock::new(Mutex::default);
+    static INTS: Mutex<BTreeMap<i32, &AtomicI32>> = Mutex::new(BTreeMap::new());
+    static AINTS: Mutex<BTreeMap<i64, &AtomicI64>> = Mutex::new(BTreeMap::new());
+    match attribute {
+        Attribute::Pointer(address) => address.0.cast(),
+        Attribute::Int(value) => kept(&INTS, value).as_ptr().cast(),
+        Attribute::Aint(value) => kept(&AINTS, value).as_ptr().cast(),
+    }
+}
 
-    let key = match attribute {
-        Attribute::Pointer(address) => return address.0.cast(),
-        Attribute::Int(value) => (false, value.into()),
-        Attribute::Aint(value) => (true, value),
-    };
-    let mut integers = INTEGERS.lock().unwrap_or_else(PoisonError::into_inner);
-    *integers.entry(key).or_insert_with(|| match key {
-        (false, value) => Box::into_raw(Box::new(value as i32)) as usize,
-        (true, value) => Box::into_raw(Box::new(value)) as usize,
-    }) as Pointer
+fn kept<T: Copy + Ord, C: From<T>>(all: &Mutex<BTreeMap<T, &'static C>>, value: T) -> &'static C {
+    let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+    all.entry(value).or_insert_with(|| Box::leak(Box::new(value.into())))
 }

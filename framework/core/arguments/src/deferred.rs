@@ -1,7 +1,11 @@
 //! Arguments that the binding cannot convert beforehand, because only the procedure knows how long
 //! they are or whether this rank has to give them at all.
 
+use smallvec::SmallVec;
 use tessera_sdk::Result;
+
+/// An array that takes no allocation while it is short.
+pub type List<T> = SmallVec<[T; 8]>;
 
 /// An input array of the user's.
 pub type Array<'a, T> = &'a dyn ReadArray<T>;
@@ -14,7 +18,7 @@ pub type AtRoot<'a, T> = &'a dyn Fn() -> Result<T>;
 
 pub trait ReadArray<T> {
     /// The first `len` elements. A null array is an error, unless `len` is zero.
-    fn read(&self, len: usize) -> Result<Vec<T>>;
+    fn read(&self, len: usize) -> Result<List<T>>;
 }
 
 pub trait WriteArray<T> {

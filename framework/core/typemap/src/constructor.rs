@@ -1,5 +1,6 @@
 //! MPI's datatype constructors, as values.
 
+use smallvec::SmallVec;
 use tessera_sdk::{Result, fail};
 
 use crate::arrays::{self, Dimension, DistributedDimension, Order};
@@ -101,17 +102,22 @@ fn indexed(
 ) -> Result<Typemap> {
     let block = |(&displacement, length)| match checked_length(length)? {
         // The displacement of an empty block may be anything.
-        0 => Ok((0, 0)),
+        0 => Result::Ok((0, 0)),
         _ => Ok((unit.in_bytes(displacement, old)?, length)),
     };
-    old.arrays_at(displacements.iter().zip(lengths).map(block).collect::<Result<_>>()?)
+    let mut blocks = Vec::with_capacity(displacements.len());
+    for given in displacements.iter().zip(lengths) {
+        blocks.push(block(given)?);
+    }
+    old.arrays_at(blocks)
 }
 
 fn structure(older: &[&Typemap], lengths: &[i64], displacements: &[i64]) -> Result<Typemap> {
-    let fields = older.iter().zip(lengths).zip(displacements);
-    let fields =
-        fields.map(|((old, &length), &offset)| old.array(checked_length(length)?)?.shifted(offset));
-    Typemap::concatenate(&fields.collect::<Result<Vec<_>>>()?)
+    let mut fields = SmallVec::<[Typemap; 4]>::with_capacity(older.len());
+    for ((old, &length), &offset) in older.iter().zip(lengths).zip(displacements) {
+        fields.push(old.array(checked_length(length)?)?.shifted(offset)?);
+    }
+    Typemap::concatenate(&fields)
 }
 
 impl Unit {

@@ -1,9 +1,9 @@
 //! Builds each shape in its simplest form, so that equal layouts get the same loops however the
 //! user described them. Counts are positive and lists are not empty.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tessera_sdk::Result;
 use tessera_sdk::datatype::Primitive;
 
@@ -44,7 +44,10 @@ pub(crate) fn blocks(child: &Arc<Shape>, spacing: i64, given: &[(i64, i64)]) -> 
     let blocks = if keep_given { given } else { &merged };
 
     let (origin, first_count) = blocks[0];
-    let offsets = blocks.iter().map(|block| subtract(block.0, origin)).collect::<Result<_>>()?;
+    let mut offsets = Vec::with_capacity(blocks.len());
+    for &(offset, _) in blocks {
+        offsets.push(subtract(offset, origin)?);
+    }
     let shape = if uniform(blocks) {
         index(&stride(child, first_count, spacing)?, offsets)?
     } else {
@@ -56,7 +59,7 @@ pub(crate) fn blocks(child: &Arc<Shape>, spacing: i64, given: &[(i64, i64)]) -> 
 
 fn merge_blocks(blocks: &[(i64, i64)], spacing: i64) -> Result<Vec<(i64, i64)>> {
     let end = |(offset, count): (i64, i64)| count.checked_mul(spacing)?.checked_add(offset);
-    let mut merged: Vec<(i64, i64)> = Vec::new();
+    let mut merged: Vec<(i64, i64)> = Vec::with_capacity(blocks.len());
     for &(offset, count) in blocks {
         match merged.last_mut() {
             Some(last) if end(*last) == Some(offset) => last.1 = add(last.1, count)?,
@@ -136,12 +139,12 @@ fn runs_of_one_primitive(parts: &[Placed]) -> Option<(Primitive, Vec<(i64, i64)>
 
 /// The same bytes as `shape` with their types forgotten, which lets more of them merge.
 pub(crate) fn untyped(shape: &Arc<Shape>) -> Result<Arc<Shape>> {
-    forget_types(shape, &mut HashMap::new())
+    forget_types(shape, &mut FxHashMap::default())
 }
 
 fn forget_types(
     shape: &Arc<Shape>,
-    done: &mut HashMap<*const Shape, Arc<Shape>>,
+    done: &mut FxHashMap<*const Shape, Arc<Shape>>,
 ) -> Result<Arc<Shape>> {
     if let Some(known) = done.get(&Arc::as_ptr(shape)) {
         return Ok(known.clone());
@@ -165,6 +168,8 @@ fn forget_types(
             sequence(plain)?.shape
         }
     };
-    done.insert(Arc::as_ptr(shape), plain.clone());
+    if Arc::strong_count(shape) > 1 {
+        done.insert(Arc::as_ptr(shape), plain.clone());
+    }
     Ok(plain)
 }

@@ -1,8 +1,8 @@
 //! Writes a type map as a loop program, and reads one that came from another process.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tessera_sdk::datatype::{Primitive, Program, Step};
 use tessera_sdk::{Result, error, fail};
 
@@ -13,6 +13,8 @@ use crate::typemap::{MAX_NESTING, Typemap};
 /// A constructor adds one level of steps, plus loops that each at least double the size, of which
 /// there is room for fewer than 64.
 const MAX_DEPTH: u32 = MAX_NESTING + 64;
+
+const USUAL_WORDS: usize = 32;
 
 impl Typemap {
     /// The loop program, with the type of each value.
@@ -48,17 +50,20 @@ impl Typemap {
 }
 
 fn write(data: Option<&Placed>, extent: i64) -> Vec<i64> {
-    let words = vec![data.map_or(0, |data| data.offset), extent];
-    let mut writer = Writer { words, numbers: HashMap::new() };
+    let mut writer = Writer { words: Vec::with_capacity(USUAL_WORDS), ..Writer::default() };
+    writer.words.extend([data.map_or(0, |data| data.offset), extent]);
     if let Some(data) = data {
         writer.step(&data.shape);
     }
     writer.words
 }
 
+#[derive(Default)]
 struct Writer {
     words: Vec<i64>,
-    numbers: HashMap<*const Shape, i64>,
+    steps: i64,
+    /// The steps of shapes that may be met again.
+    numbers: FxHashMap<*const Shape, i64>,
 }
 
 impl Writer {
@@ -85,9 +90,11 @@ impl Writer {
             }
         };
         step.write(&mut self.words);
-        let number = self.numbers.len() as i64;
-        self.numbers.insert(Arc::as_ptr(shape), number);
-        number
+        if Arc::strong_count(shape) > 1 {
+            self.numbers.insert(Arc::as_ptr(shape), self.steps);
+        }
+        self.steps += 1;
+        self.steps - 1
     }
 }
 

@@ -155,14 +155,19 @@ impl Typemap {
     }
 
     pub(crate) fn shifted(&self, offset: i64) -> Result<Self> {
+        if offset == 0 {
+            return Ok(self.clone());
+        }
         let data = self.data.clone().map(|data| data.shifted(offset)).transpose()?;
         Self::new(data, self.markers.spread(Interval::point(offset))?, self.alignment)
     }
 
     /// `count` copies, `stride` bytes apart.
     pub(crate) fn repeat(&self, count: i64, stride: i64) -> Result<Self> {
-        if count == 0 {
-            return Ok(Self::EMPTY);
+        match count {
+            0 => return Ok(Self::EMPTY),
+            1 => return Ok(self.clone()),
+            _ => {}
         }
         let markers = self.markers.spread(Interval::progression(0, count, stride)?)?;
         let data = self.data.as_ref().map(|Placed { offset, shape }| -> Result<_> {

@@ -74,13 +74,17 @@ crate::open_enum! {
 
 impl Primitive {
     /// The bytes of data in one value, which leave out a pair's padding. It is zero for `MIXED`.
+    #[inline]
     pub const fn size(self) -> usize {
-        if let Some((value, index)) = self.pair() {
-            return value.size() + index.size();
+        match (self.pair(), self.complex_part()) {
+            (Some((value, index)), _) => value.scalar_size() + index.scalar_size(),
+            (_, Some(part)) => 2 * part.scalar_size(),
+            _ => self.scalar_size(),
         }
-        if let Some(part) = self.complex_part() {
-            return 2 * part.size();
-        }
+    }
+
+    #[inline]
+    const fn scalar_size(self) -> usize {
         match self.machine_type() {
             Self::BYTE | Self::BOOL | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 | Self::F16 => 2,

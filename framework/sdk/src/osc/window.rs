@@ -105,6 +105,20 @@ pub trait Window {
     fn needs_progress(&self) -> bool {
         true
     }
+
+    /// An [`accumulate`](Window::accumulate) with no gaps on any side. The `results` are empty, or as
+    /// long as the `operands`. It says whether it has started; if not, the host calls that method.
+    #[since(1)]
+    fn accumulate_bytes(
+        &self,
+        _rank: usize,
+        _offset: usize,
+        _update: Update,
+        _results: SpanMut<'_>,
+        _operands: Span<'_>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 open_enum! {

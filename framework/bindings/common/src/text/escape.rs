@@ -3,9 +3,19 @@
 //! A byte that is not part of valid UTF-8 becomes a character of the last private-use block. So do
 //! the bytes of a character that is in that block itself.
 
+use std::borrow::Cow;
+
 const FIRST_ESCAPE: u32 = 0x10_ff00;
 
-pub fn to_text(bytes: &[u8]) -> String {
+/// In UTF-8, every character of that block starts with this byte.
+const ESCAPE_LEAD: u8 = 0xf4;
+
+pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes)
+        && !bytes.contains(&ESCAPE_LEAD)
+    {
+        return text.into();
+    }
     let escape = |byte: u8| char::from_u32(FIRST_ESCAPE + u32::from(byte));
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
@@ -17,10 +27,13 @@ pub fn to_text(bytes: &[u8]) -> String {
         }
         text.extend(chunk.invalid().iter().copied().filter_map(escape));
     }
-    text
+    text.into()
 }
 
-pub fn to_bytes(text: &str) -> Vec<u8> {
+pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
+    if !text.as_bytes().contains(&ESCAPE_LEAD) {
+        return text.as_bytes().into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match escaped_byte(character) {
@@ -28,7 +41,7 @@ pub fn to_bytes(text: &str) -> Vec<u8> {
             None => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
         }
     }
-    bytes
+    bytes.into()
 }
 
 fn escaped_byte(character: char) -> Option<u8> {

@@ -4,6 +4,7 @@
 mod escape;
 mod words;
 
+use std::borrow::Cow;
 use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::slice;
@@ -25,13 +26,13 @@ pub struct Chars {
 }
 
 /// A key, value or name of a resource. Fortran's blanks at both ends are dropped.
-pub unsafe fn string(chars: Chars) -> Result<String> {
+pub unsafe fn string<'a>(chars: Chars) -> Result<Cow<'a, str>> {
     // SAFETY: the crate's contract.
     Ok(escape::to_text(unsafe { chars.trimmed()? }))
 }
 
 /// A text for people to read, in which leading blanks count.
-pub unsafe fn label(chars: Chars) -> Result<String> {
+pub unsafe fn label<'a>(chars: Chars) -> Result<Cow<'a, str>> {
     // SAFETY: the crate's contract.
     Ok(escape::to_text(unsafe { chars.bytes()? }))
 }

@@ -9,7 +9,7 @@ mod selection;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use tessera_arguments::{DatatypeId, Id, Twin};
+use tessera_arguments::{DatatypeId, Id, List, Twin};
 use tessera_sdk::{Result, fail};
 use tessera_typemap::{Constructor, Typemap};
 
@@ -75,7 +75,7 @@ impl Datatype {
         twin: Twin,
     ) -> Result<Shared<Self>> {
         let typemap =
-            constructor.apply(&older.iter().map(|old| old.typemap()).collect::<Vec<_>>())?;
+            constructor.apply(&older.iter().map(|old| old.typemap()).collect::<List<_>>())?;
         let lengths = if let Constructor::Struct { lengths, .. } = &constructor {
             &lengths[..]
         } else {

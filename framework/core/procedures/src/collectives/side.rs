@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use tessera_arguments::{Address, Array, DatatypeId, Id};
+use tessera_arguments::{Address, Array, DatatypeId, Id, List};
 use tessera_engine::{Datatype, Object, Shared};
 use tessera_sdk::coll::{Blocks, BlocksMut};
 use tessera_sdk::{Buffer, BufferMut, Result, fail};
@@ -72,7 +72,7 @@ pub(crate) struct Side {
 enum Held {
     Nothing,
     One(Shared<Datatype>),
-    Many(Rc<[Shared<Datatype>]>),
+    Many(Rc<List<Shared<Datatype>>>),
 }
 
 impl Side {
@@ -141,7 +141,7 @@ impl Side {
         displacements: &[i64],
         ids: &[DatatypeId],
     ) -> Result<Self> {
-        let mut datatypes = Vec::new();
+        let mut datatypes = List::new();
         let list = listed(counts, |index, count| {
             // Programs leave the datatype of an empty block unset.
             if count == 0 {
@@ -175,10 +175,16 @@ fn listed(
     counts: &[i64],
     mut block: impl FnMut(usize, i64) -> Result<BufferMut<'static>>,
 ) -> Result<Option<Rc<[BufferMut<'static>]>>> {
+    // An iterator of known length is collected with one allocation, and one of results with two.
+    let mut failure = None;
     let blocks = counts.iter().enumerate().map(|(index, &count)| {
-        block(index, count).map_err(|error| error.context(format_args!("block {index}")))
+        block(index, count).unwrap_or_else(|error| {
+            failure.get_or_insert_with(|| error.context(format_args!("block {index}")));
+            Buffer::EMPTY
+        })
     });
-    blocks.collect::<Result<_>>().map(Some)
+    let blocks = blocks.collect();
+    failure.map_or(Ok(Some(blocks)), Err)
 }
 
 /// `MPI_IN_PLACE` stays as it is, so that it is refused.

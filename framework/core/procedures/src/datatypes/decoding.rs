@@ -1,7 +1,7 @@
 //! Gives back the call that made a datatype.
 
 use tessera_arguments::constants::*;
-use tessera_arguments::{DatatypeId, Twin};
+use tessera_arguments::{DatatypeId, List, Twin};
 use tessera_engine::datatype::Origin;
 use tessera_engine::{Datatype, Shared};
 use tessera_sdk::{Result, fail};
@@ -39,7 +39,7 @@ pub fn type_get_contents(
         }
     }
     let datatypes = call.older.iter().map(|old| old.lend()).collect::<Result<_>>()?;
-    Ok((call.integers, call.addresses, call.large_counts, datatypes))
+    Ok((call.integers.into_vec(), call.addresses.into_vec(), call.large_counts.into_vec(), datatypes))
 }
 
 /// A constructor's arguments, in the standard's order.
@@ -48,9 +48,9 @@ struct Call<'a> {
     combiner: i32,
     /// A large-count constructor keeps all its counts and displacements in `large_counts`.
     is_large: bool,
-    integers: Vec<i32>,
-    addresses: Vec<i64>,
-    large_counts: Vec<i64>,
+    integers: List<i32>,
+    addresses: List<i64>,
+    large_counts: List<i64>,
     older: &'a [Shared<Datatype>],
 }
 
@@ -59,7 +59,7 @@ impl<'a> Call<'a> {
         Ok(match datatype.origin() {
             Origin::Named => Self { combiner: COMBINER_NAMED, ..Self::default() },
             Origin::Parameterised { combiner, parameters } => {
-                Self { combiner: *combiner, integers: parameters.clone(), ..Self::default() }
+                Self { combiner: *combiner, integers: parameters[..].into(), ..Self::default() }
             }
             Origin::Derived { twin: Twin::Large, .. } if asker == Twin::Int => {
                 fail!(
@@ -158,7 +158,7 @@ impl<'a> Call<'a> {
 
     fn distances(&mut self, values: &[i64], unit: Unit) {
         if unit == Unit::Bytes && !self.is_large {
-            self.addresses.extend(values);
+            self.addresses.extend_from_slice(values);
         } else {
             self.counts(values.iter().copied());
         }

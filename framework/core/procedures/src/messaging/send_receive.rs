@@ -8,7 +8,11 @@ use tessera_sdk::pml::{Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
-use crate::messaging::transfer::receive;
+use crate::messaging::transfer::{irecv, receive};
+use crate::messaging::wait;
+
+/// From this size on, a second copy costs more than a request.
+const WORTH_ONE_COPY: usize = 16 << 10;
 
 pub fn sendrecv(
     sendbuf: Address,
@@ -18,7 +22,7 @@ pub fn sendrecv(
     sendtag: i32,
     recvbuf: Address,
     recvcount: i64,
-    recvtype: &Datatype,
+    recvtype: &Shared<Datatype>,
     source: i32,
     recvtag: i32,
     comm: &Rc<Communicator>,
@@ -27,7 +31,12 @@ pub fn sendrecv(
     let outgoing = sendtype.buffer(sendbuf, sendcount)?;
     let dest = check::destination(comm, dest, sendtag)?;
     let incoming = recvtype.buffer(recvbuf, recvcount)?;
-    let source = check::source(comm, source, recvtag)?;
+    let (given_source, source) = (source, check::source(comm, source, recvtag)?);
+    if dest == Some(comm.rank()) && outgoing.size() >= WORTH_ONE_COPY {
+        // A message that finds its receive posted is copied once.
+        let mut request = irecv(recvbuf, recvcount, recvtype, given_source, recvtag, comm)?;
+        return while_sending(comm, &outgoing, dest, sendtag, |_| wait(&mut request, status));
+    }
     while_sending(comm, &outgoing, dest, sendtag, |_| {
         receive(comm, &incoming, source, recvtag, status)
     })

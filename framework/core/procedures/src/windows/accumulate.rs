@@ -5,11 +5,12 @@ use std::rc::Rc;
 use tessera_arguments::{Address, DatatypeId, RequestId};
 use tessera_engine::{Datatype, Object, Op};
 use tessera_sdk::osc::{Accumulate, Target, Update};
-use tessera_sdk::{Buffer, BufferMut, OperationKind, Primitive, Result, Span, fail};
+use tessera_sdk::{Buffer, BufferMut, OperationKind, Primitive, Result, Span, SpanMut, fail};
 
 use crate::windows::Window;
 use crate::windows::transfer::{check_fit, plain_bytes};
 
+#[inline(always)]
 pub fn accumulate(
     origin_addr: Address,
     origin_count: i64,
@@ -25,6 +26,11 @@ pub fn accumulate(
         fail!(OP, "MPI_NO_OP is only for calls that fetch");
     }
     let operands = origin_datatype.buffer(origin_addr, origin_count)?;
+    if is_like(&operands, target_count, target_datatype)
+        && update_bytes(&operands, Span::EMPTY, target_rank, target_disp, target_datatype, op, win)?
+    {
+        return Ok(());
+    }
     update(
         operands.read_only(),
         None,
@@ -57,10 +63,16 @@ pub fn get_accumulate(
         Some(datatype) => datatype.buffer(origin_addr, origin_count)?,
         None => Buffer::EMPTY,
     };
-    let results = Some(result_datatype.buffer(result_addr, result_count)?);
+    let results = result_datatype.buffer(result_addr, result_count)?;
+    if [&operands, &results].iter().all(|side| is_like(side, target_count, target_datatype))
+        && let Some(results) = plain_bytes(&results)
+        && update_bytes(&operands, results, target_rank, target_disp, target_datatype, op, win)?
+    {
+        return Ok(());
+    }
     update(
         operands.read_only(),
-        results,
+        Some(results),
         target_rank,
         target_disp,
         target_count,
@@ -181,6 +193,31 @@ pub fn compare_and_swap(
     };
     let Some(offset) = offset else { return Ok(()) };
     win.module.compare_and_swap(target_rank as usize, offset, result, *expected, *new)
+}
+
+#[inline(always)]
+fn is_like(buffer: &BufferMut<'_>, count: i64, datatype: &Datatype) -> bool {
+    let types = buffer.datatype().zip(datatype.committed().ok());
+    buffer.count() as i64 == count && types.is_some_and(|(own, other)| std::ptr::eq(own, other))
+}
+
+/// Starts an update whose sides are all alike, if they have no gaps. Says whether it has.
+#[inline(always)]
+fn update_bytes(
+    operands: &BufferMut<'_>,
+    results: SpanMut<'_>,
+    rank: i32,
+    displacement: i64,
+    datatype: &Datatype,
+    op: &Op,
+    win: &Window,
+) -> Result<bool> {
+    let Some(operands) = plain_bytes(operands) else { return Ok(false) };
+    let Some(offset) = win.plain_offset(rank, displacement, operands.len()) else {
+        return Ok(false);
+    };
+    let update = checked_update(op, datatype)?;
+    win.module.accumulate_bytes(rank as usize, offset, update, results, operands.read_only())
 }
 
 #[inline(never)]

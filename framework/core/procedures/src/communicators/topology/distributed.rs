@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use tessera_arguments::{Array, CommId};
+use tessera_arguments::{Array, CommId, List};
 use tessera_engine::topology::{Distributed, Edge, Topology};
 use tessera_engine::{Communicator, Info, Shared, create};
 use tessera_sdk::{Buffer, Result, fail};
@@ -93,7 +93,8 @@ fn read_edges(
     ranks: &[i32],
     weights: Option<Array<i32>>,
 ) -> Result<Vec<Edge>> {
-    let weights = weights.map_or(Ok(vec![1; ranks.len()]), |weights| weights.read(ranks.len()))?;
+    let ones = || Ok(List::from_elem(1, ranks.len()));
+    let weights = weights.map_or_else(ones, |weights| weights.read(ranks.len()))?;
     let edge = |(&rank, weight)| {
         if weight < 0 {
             fail!(ARG, "a weight is {weight}, but must not be negative");
