@@ -150,6 +150,17 @@ fn a_fortran_program_runs_unchanged() {
 }
 
 #[test]
+fn a_program_that_uses_open_mpi_5s_mpi_f08_runs_unchanged() {
+    let Some(gfortran) = tool("gfortran") else { return };
+    // Our gfortran cannot read the other peer's modules.
+    for interface in interfaces().filter(|interface| interface.name == "openmpi") {
+        let options = ["-no-pie", "-fno-pic", "-lmpi_usempif08", interface.fortran_library];
+        let folder = interface.build(&gfortran, "fortran/typed.F90", &options);
+        job(&folder).run().succeeds().prints("ran on Tessera");
+    }
+}
+
+#[test]
 fn a_script_passes_our_library_on_and_an_option_keeps_the_programs_own() {
     let Some(interface) = interfaces().next() else { return };
     let folder = interface.build("cc".as_ref(), "abi/portable.c", &[]);

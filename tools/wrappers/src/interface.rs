@@ -13,8 +13,8 @@ const VERSION_MACROS: [&str; 3] =
 pub struct Interface {
     pub name: &'static str,
     pub headers: &'static str,
-    /// In the order of the search, since each folder has its own answer to `-lmpi`.
-    pub library_folders: &'static [&'static str],
+    /// Has the peer's names for `-l`.
+    pub linker_folder: Option<&'static str>,
     pub library: &'static str,
     pub fortran_library: &'static str,
 }
@@ -23,21 +23,21 @@ const INTERFACES: [Interface; 3] = [
     Interface {
         name: "standard",
         headers: "include",
-        library_folders: &["lib"],
+        linker_folder: None,
         library: "mpi_abi",
         fortran_library: "tessera_fortran",
     },
     Interface {
         name: "mpich",
         headers: "include/tessera/mpich",
-        library_folders: &["lib/tessera/mpich", "lib"],
+        linker_folder: Some("lib/tessera/mpich"),
         library: "tessera_mpich",
         fortran_library: "tessera_fortran_mpich",
     },
     Interface {
         name: "openmpi",
         headers: "include/tessera/openmpi",
-        library_folders: &["lib/tessera/openmpi", "lib"],
+        linker_folder: Some("lib/tessera/openmpi"),
         library: "tessera_ompi",
         fortran_library: "tessera_fortran_ompi",
     },

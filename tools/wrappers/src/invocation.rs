@@ -97,9 +97,9 @@ impl<'a> Invocation<'a> {
             Some(Query::Topic(topic)) => match topic.as_str() {
                 "command" => self.compiler.clone(),
                 "compile" => self.compile_options(),
-                "link" => self.link_options(),
+                "link" => <[_; 2]>::from(self.link_options()).concat(),
                 "incdirs" => vec![self.folder_option("", self.interface.headers)],
-                "libdirs" => self.library_folders(""),
+                "libdirs" => vec![self.folder_option("", "lib")],
                 "libs" => self.libraries().map(OsString::from).collect(),
                 "version" => {
                     let (version, language) = (env!("CARGO_PKG_VERSION"), self.language.name);
@@ -116,12 +116,9 @@ impl<'a> Invocation<'a> {
     }
 
     fn command(&self, links: bool) -> Vec<OsString> {
+        let (early, late) = if links { self.link_options() } else { Default::default() };
         // Ahead of the user's folders, where another MPI's header may lie.
-        let mut command = [&self.compiler[..], &self.compile_options(), &self.arguments].concat();
-        if links {
-            command.extend(self.link_options());
-        }
-        command
+        [&self.compiler[..], &self.compile_options(), &early, &self.arguments, &late].concat()
     }
 
     fn compile_options(&self) -> Vec<OsString> {
@@ -129,31 +126,28 @@ impl<'a> Invocation<'a> {
         [headers].into_iter().chain(self.version_options.iter().map(OsString::from)).collect()
     }
 
-    fn link_options(&self) -> Vec<OsString> {
-        let mut options = self.library_folders("-L");
-        if self.prefix.as_os_str().as_encoded_bytes().contains(&b',') {
+    /// Those that go before the user's arguments, and those that go after.
+    fn link_options(&self) -> (Vec<OsString>, Vec<OsString>) {
+        let runpath = match self.prefix.as_os_str().as_encoded_bytes().contains(&b',') {
             // `-Wl,` would split the folder's name.
-            options.extend(["-Xlinker".into(), self.folder_option("-rpath=", "lib")]);
-        } else {
-            options.push(self.folder_option("-Wl,-rpath,", "lib"));
+            true => vec!["-Xlinker".into(), self.folder_option("-rpath=", "lib")],
+            false => vec![self.folder_option("-Wl,-rpath,", "lib")],
+        };
+        let (mut early, mut late) = (Vec::new(), vec![self.folder_option("-L", "lib")]);
+        match self.interface.linker_folder {
+            // The user's folders may hold the peer's own libraries, which have the same names.
+            Some(folder) => early = [vec![self.folder_option("-L", folder)], runpath].concat(),
+            None => late.extend(runpath),
         }
         // A runpath, unlike an rpath, gives way to LD_LIBRARY_PATH, so users can swap libraries.
-        options.push("-Wl,--enable-new-dtags".into());
-        options.extend(self.libraries().map(|name| format!("-l{name}").into()));
-        options
+        late.push("-Wl,--enable-new-dtags".into());
+        late.extend(self.libraries().map(|name| format!("-l{name}").into()));
+        (early, late)
     }
 
     fn libraries(&self) -> impl Iterator<Item = &str> {
         let modules = self.language.has_modules.then_some(self.interface.fortran_library);
         modules.into_iter().chain([self.interface.library])
-    }
-
-    fn library_folders(&self, option: &str) -> Vec<OsString> {
-        self.interface
-            .library_folders
-            .iter()
-            .map(|folder| self.folder_option(option, folder))
-            .collect()
     }
 
     fn folder_option(&self, option: &str, folder: &str) -> OsString {

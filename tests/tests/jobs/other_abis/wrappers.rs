@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use tessera_api::Interface;
-use tessera_tests::{Installation, Run, tool};
+use tessera_tests::{Installation, Run, peer, tool};
 
 use super::debian::Debian;
 use super::{build, job, wrapper};
@@ -11,8 +11,15 @@ use super::{build, job, wrapper};
 #[test]
 fn a_c_program_links_lmpi_and_needs_no_launcher_to_find_the_library() {
     for interface in Interface::ALL {
-        let options = ["-Wall", "-Werror", "-lmpi"];
-        let folder = build(wrapper("mpicc", interface), "abi/portable.c", &options);
+        let mut mpicc = wrapper("mpicc", interface);
+        // A stack's folder holds its own MPI too.
+        if let Some(stack) =
+            (interface != Interface::Standard).then(|| peer(interface.name())).flatten()
+        {
+            let stack = stack.join("lib").display().to_string();
+            mpicc.args([format!("-L{stack}"), format!("-Wl,-rpath,{stack}")]);
+        }
+        let folder = build(mpicc, "abi/portable.c", &["-Wall", "-Werror", "-lmpi"]);
         job(&folder).run().succeeds().prints("ran on Tessera");
         let library = Installation::shared().prefix().join("lib").join(interface.soname());
         let mut ldd = Command::new("ldd");
