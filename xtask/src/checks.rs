@@ -14,6 +14,7 @@ use crate::workspace::{Workspace, cargo};
 const MPICH_SLICE: &[&str] = &["attr", "comm", "errhan", "group", "info", "init", "mpi_t", "topo"];
 const MPI4PY_SLICE: &[&str] =
     &["test_p2p_buf", "test_cco_buf", "test_datatype", "test_rma", "test_io"];
+const APPLICATIONS_SLICE: &[&str] = &["petsc:debian", "nwchem:debian"];
 
 pub fn demo(workspace: &Workspace) -> Result<()> {
     let prefix = install_for_one_host(workspace, &workspace.scratch("demo"))?;
@@ -47,11 +48,13 @@ pub fn conformance(workspace: &Workspace, slice: bool) -> Result<()> {
     let mpich = |areas: &[&str]| suite("mpich-tests", &[&["--min-percent", "98.5"], areas]);
     let mpi4py = |ranks: &str, tests: &[&str]| suite("mpi4py-tests", &[&[ranks], tests]);
     if slice {
-        return run_all([mpich(MPICH_SLICE), mpi4py("2", MPI4PY_SLICE)]);
+        let applications = suite("applications", &[APPLICATIONS_SLICE]);
+        return run_all([mpich(MPICH_SLICE), mpi4py("2", MPI4PY_SLICE), applications]);
     }
     let mut over_messages = mpich(&["rma"]);
     over_messages.env("TESSERA_MCA_osc", "pt2pt");
-    run_all([mpich(&[]), over_messages, mpi4py("1", &[]), mpi4py("2", &[]), mpi4py("3", &[])])
+    let mpi4py = ["1", "2", "3"].map(|ranks| mpi4py(ranks, &[]));
+    run_all([mpich(&[]), over_messages, suite("applications", &[])].into_iter().chain(mpi4py))
 }
 
 pub fn reference(workspace: &Workspace, only_check: bool) -> Result<()> {
