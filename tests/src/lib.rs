@@ -9,15 +9,19 @@
 #![forbid(unsafe_code)]
 
 mod carrier;
+mod guest;
 mod installation;
 mod job;
+mod marks;
 mod optional;
 mod plugins;
 mod process;
 
 pub use carrier::Carrier;
+pub use guest::guest;
 pub use installation::{Installation, repository};
 pub use job::Job;
+pub use marks::marked_lines;
 pub use optional::{optional, peer, tool};
 pub use plugins::test_plugins;
 pub use process::{Outcome, Run, Running};

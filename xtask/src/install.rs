@@ -16,6 +16,7 @@ use crate::workspace::Workspace;
 const PROGRAMS: &[(&str, &[&str])] = &[
     ("mpirun", &["mpiexec"]),
     ("mpicc", &["mpicxx", "mpic++"]),
+    ("tessera_report", &[]),
     ("tessera_info", &["ompi_info"]),
     ("tessera_tune", &[]),
     ("tessera_trace", &[]),
@@ -108,9 +109,15 @@ fn modulefile(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
 }
 
 fn manuals(prefix: &Prefix) -> Result<()> {
-    for tool in
-        ["mpirun", "tessera_info", "tessera_tune", "tessera_trace", "tessera_component", "smpirun"]
-    {
+    for tool in [
+        "mpirun",
+        "tessera_info",
+        "tessera_tune",
+        "tessera_trace",
+        "tessera_report",
+        "tessera_component",
+        "smpirun",
+    ] {
         for (form, name) in [
             ("man", format!("share/man/man1/{tool}.1")),
             ("bash", format!("share/bash-completion/completions/{tool}")),

@@ -1,18 +1,23 @@
 //! This process's place in its job.
 
+use std::ffi::CString;
 use std::io::Write;
-use std::path::Path;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::crash::{self, Listener};
 use crate::launcher::{self, Launcher, Membership, Mpirun, Preferences, Spawner};
 use crate::protocol::{NameRequest, SpawnedProgram, Status};
+use crate::stack::Stack;
 use crate::{Error, Result, host_name, process};
 
 /// The job that this process belongs to. A process joins once and stays until it exits.
 pub struct Job {
     launcher: Box<dyn Launcher>,
     membership: Membership,
-    local_size: u32,
+    /// Those of this host, in order.
+    local_ranks: Box<[u32]>,
     spawner: Mutex<Option<Arc<Spawner>>>,
     /// A forked child inherits the connection, but must not speak for the rank.
     process_id: u32,
@@ -23,11 +28,11 @@ impl Job {
     pub fn join(preferences: &Preferences<'_>) -> Result<Self> {
         let (launcher, membership) = launcher::detect(preferences)?;
         let Membership { layout, rank, .. } = &membership;
-        let local_size = layout.ranks_on(layout.host_of(*rank)).count() as u32;
+        let local_ranks = layout.ranks_on(layout.host_of(*rank)).collect();
         Ok(Self {
             launcher,
             membership,
-            local_size,
+            local_ranks,
             spawner: Mutex::default(),
             process_id: std::process::id(),
         })
@@ -63,13 +68,18 @@ impl Job {
 
     /// How many of the job's ranks are on this host.
     pub fn local_size(&self) -> u32 {
-        self.local_size
+        self.local_ranks.len() as u32
+    }
+
+    /// Those of them that come before this process.
+    pub fn lower_ranks_on_host(&self) -> &[u32] {
+        &self.local_ranks[..self.local_ranks.partition_point(|&rank| rank < self.rank())]
     }
 
     /// Whether this job, or one that it spawns, may have ranks on another host. Only then is
     /// there reason to open a network port.
     pub fn may_span_hosts(&self) -> bool {
-        self.membership.has_spare_hosts || self.local_size < self.size()
+        self.membership.has_spare_hosts || self.local_size() < self.size()
     }
 
     /// How many processors the job's ranks on this host have between them.
@@ -184,15 +194,39 @@ impl Job {
         }
     }
 
-    /// Ends the whole job with `status`. `message` is shown after this process's rank and host.
-    pub fn abort(&self, status: i32, message: &str) -> ! {
+    /// Has a crash report its stack. `printer` gives the path of `tessera_report`.
+    pub fn watch_for_crashes(&self, printer: impl FnOnce() -> PathBuf) {
+        crash::watch(match self.launcher.as_mpirun() {
+            Some(mpirun) => Listener::Mpirun(mpirun.socket()),
+            None => Listener::User {
+                rank_and_host: self.rank_and_host(),
+                printer: CString::new(printer().into_os_string().into_vec()).unwrap_or_default(),
+            },
+        });
+    }
+
+    /// Lets the job run to its end, but keeps its exit status from being 0.
+    pub fn fail_at_exit(&self) {
+        if self.launcher.as_mpirun().is_none_or(|mpirun| mpirun.fail_at_exit().is_err()) {
+            process::fail_at_exit();
+        }
+    }
+
+    /// Ends the whole job with `status`. `message` is shown after this process's rank and host, and
+    /// then `stack`. `printer` is the path of `tessera_report`.
+    pub fn abort(&self, status: i32, message: &str, stack: &Stack, printer: &Path) -> ! {
         process::flush_output();
-        if !self.launcher.report(status, message) {
-            let line = format!("tessera: rank {} on {}: {message}\n", self.rank(), host_name());
+        if !self.launcher.report(status, message, stack) {
+            let line = format!("tessera: {}: {message}\n", self.rank_and_host());
             // There is nobody left to tell if this fails.
             let _ = std::io::stderr().write_all(line.as_bytes());
+            crash::print_stack(printer, stack);
             self.launcher.abort(status);
         }
         process::exit_at_once(process::exit_status_of_abort(status))
+    }
+
+    fn rank_and_host(&self) -> String {
+        format!("rank {} on {}", self.rank(), host_name())
     }
 }

@@ -5,6 +5,7 @@
 //! objects, of parameters or of components.
 
 mod channel;
+mod crash;
 mod error;
 mod host;
 mod job;
@@ -17,8 +18,10 @@ mod process;
 mod processors;
 pub mod protocol;
 mod segment;
+pub mod stack;
 pub mod wait;
 
+pub use crash::{print_stack, stop_watching_for_crashes};
 pub use error::{Error, Result};
 pub use host::{host_name, memory_domain, random_id, stable_hash};
 pub use job::Job;

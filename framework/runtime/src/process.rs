@@ -12,6 +12,10 @@ use rustix::io::{FdFlags, fcntl_setfd};
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     fn __fbufsize(stream: *mut libc::FILE) -> libc::size_t;
+    fn on_exit(
+        handler: extern "C" fn(libc::c_int, *mut libc::c_void),
+        state: *mut libc::c_void,
+    ) -> libc::c_int;
 }
 
 /// Takes over the connected socket that the launcher left at `number`, if one is there.
@@ -98,6 +102,19 @@ pub fn buffer_output_by_line() {
 pub fn flush_output() {
     // SAFETY: `stdout` is the C library's own stream.
     unsafe { libc::fflush(stdout) };
+}
+
+/// Turns this process's exit status of 0 into 1.
+pub fn fail_at_exit() {
+    extern "C" fn change(status: libc::c_int, process_id: *mut libc::c_void) {
+        if status == 0 && process_id.addr() == std::process::id() as usize {
+            // SAFETY: glibc lets a handler exit anew, and then runs those that are left.
+            unsafe { libc::exit(1) }
+        }
+    }
+    stay_loaded();
+    // SAFETY: the handler stays loaded, and does not follow its pointer.
+    unsafe { on_exit(change, ptr::without_provenance_mut(std::process::id() as usize)) };
 }
 
 /// Exits without running exit handlers, which might call MPI.

@@ -6,11 +6,13 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::io::Write;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::pmi::Line;
+use crate::stack::Stack;
 use crate::wait::{Traffic, Wait};
 use crate::{Error, Layout, Result};
 
@@ -36,7 +38,11 @@ pub enum Request {
     /// Fetches a card that no fence has brought. Waits until that rank has published or exited.
     Card { rank: u32 },
     /// Ends the job. No reply.
-    Abort { status: i32, message: String },
+    Abort { status: i32, message: String, stack: Stack },
+    /// Says where a signal is about to kill this rank. No reply.
+    Crashed(Stack),
+    /// Keeps the job's exit status from being 0. No reply.
+    FailAtExit,
     /// Starts a job whose ranks are told `parent_port`, which has no spaces.
     Spawn { programs: Vec<SpawnedProgram>, parent_port: String },
     /// Asks whether a spawned job has any rank left.
@@ -77,6 +83,8 @@ pub enum Status {
     Awake,
     /// It has finalised MPI, after this much traffic.
     Finished(Traffic),
+    /// It has tested or probed in vain for a while. It says so again as long as that goes on.
+    Polling(Box<Wait>),
 }
 
 /// One command of a spawned job.
@@ -184,6 +192,15 @@ pub enum Message<T> {
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     let payload = postcard::to_allocvec(message).expect("every message has a known length");
     [format!("cmd=tessera length={}\n", payload.len()).into_bytes(), payload].concat()
+}
+
+/// The same with no allocation, if they fit in `room`.
+pub(crate) fn encode_into<'a>(message: &impl Serialize, room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let length = postcard::to_slice(message, room).ok()?.len();
+    let (whole, mut rest) = (room.len(), &mut *room);
+    writeln!(rest, "cmd=tessera length={length}").ok()?;
+    let unused = rest.len() - postcard::to_slice(message, rest).ok()?.len();
+    Some(&room[..whole - unused])
 }
 
 /// Cuts a stream of bytes into messages.

@@ -170,6 +170,45 @@ pub unsafe trait Host {
     unsafe fn run_unlocked(&self, work: Condition<'_>) {
         _ = { work }.holds()
     }
+
+    /// This process's place among those of its job on this host.
+    #[since(1)]
+    fn local_rank(&self) -> usize {
+        self.process().rank as usize % self.local_size()
+    }
+
+    /// Gives a warning that other processes are likely to give too, under the same `topic`. The job
+    /// shows it once, or once for each host that has it if rank 0's does not.
+    #[since(1)]
+    fn warn_once(&self, _topic: &str, message: &str) {
+        tracing::warn!("{message}")
+    }
+
+    /// Asks for the first `len` bytes of a segment to lie on this process's NUMA node, whoever
+    /// touches them first. They may go past its present end.
+    #[since(1)]
+    fn keep_segment_near(&self, _name: &str, _len: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Says where in which file each return address lies, in a form that outlasts the process: a
+    /// line such as `0x11c8 /home/ada/solver` for each. `tessera_report stack` gives their source lines.
+    #[since(1)]
+    fn locate_code(&self, _return_addresses: &[usize]) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// The path of the folder that holds the installation's `bin` and `lib`.
+    #[since(1)]
+    fn installation(&self) -> Result<Vec<u8>> {
+        Err(crate::error!(UNSUPPORTED_OPERATION, "this library does not say where it is"))
+    }
+
+    /// Lets the job run to its end, but keeps its exit status from being 0.
+    #[since(1)]
+    fn fail_at_exit(&self) -> Result<()> {
+        Err(crate::error!(UNSUPPORTED_OPERATION, "this library cannot change a job's exit status"))
+    }
 }
 
 impl HostHandle {

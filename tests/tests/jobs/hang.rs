@@ -1,7 +1,7 @@
 //! Reports on hangs, and their absence from correct jobs.
 
 use rustix::process::Signal;
-use tessera_tests::{Installation, Job, repository, tool};
+use tessera_tests::{Job, marked_lines};
 
 fn stall(way: &str) -> Job<'static> {
     Job::new("hang/stall").arg(way)
@@ -39,14 +39,55 @@ fn deadlocks_are_explained_and_ended() {
 }
 
 #[test]
-fn a_report_gives_the_line_of_the_call() {
-    let Some(_) = tool("addr2line") else { return };
-    let (installation, source) =
-        (Installation::shared(), repository().join("tests/programs/hang/stall.c"));
-    let text = std::fs::read_to_string(&source).unwrap();
-    let line = 1 + text.lines().position(|line| line.contains("MPI_Recv(")).unwrap();
-    let program = installation.compile(&source, "stall-with-lines", &["-g", "-O0"]);
-    Job::executable(installation, program).arg("ring").run().reports(&format!("stall.c:{line}\n"));
+fn every_kind_of_wait_says_what_it_is_for_and_where() {
+    let cases: [(&str, &[&str]); 5] = [
+        ("probe", &["probing for a message from rank 1 with tag 47", "cycle: rank 0 -> rank 1"]),
+        (
+            "partitions",
+            &[
+                "with tag 47 on MPI_COMM_WORLD; MPI_Pready has not been called for partition 1",
+                "the sender's partition 1 has not arrived",
+            ],
+        ),
+        (
+            "exposure",
+            &["waiting for rank 1 to call MPI_Win_complete on halo", "cycle: rank 0 -> rank 1"],
+        ),
+        (
+            "lock",
+            &[
+                "holding an exclusive lock on rank 0 of halo",
+                "waiting for a shared lock on rank 0 of halo",
+            ],
+        ),
+        (
+            "nonblocking",
+            &["are in different collectives on MPI_COMM_WORLD: a bcast and an allreduce"],
+        ),
+    ];
+    for (running, cause, findings) in
+        cases.map(|(cause, findings)| (Job::new("hang/causes").arg(cause).start(), cause, findings))
+    {
+        let outcome = running.wait();
+        outcome.exits_with(1).reports_once("mpirun: deadlock");
+        findings.iter().for_each(|finding| _ = outcome.reports(finding));
+        marked_lines("hang/causes", cause)
+            .iter()
+            .for_each(|line| _ = outcome.reports(&format!("{line}\n")));
+    }
+}
+
+#[test]
+fn a_job_out_of_time_shows_what_ranks_poll_for_and_compute() {
+    let outcome = Job::new("hang/causes").arg("busy").options(["--timeout", "5"]).run();
+    outcome
+        .exits_with(124)
+        .reports("rank 0: polling in MPI_Iprobe")
+        .reports("probing for a message from rank 1 with tag 47");
+    outcome.reports("rank 1: running\n      in go_wrong at ");
+    marked_lines("hang/causes", "busy")
+        .iter()
+        .for_each(|line| _ = outcome.reports(&format!("{line}\n")));
 }
 
 #[test]
@@ -87,7 +128,12 @@ fn any_job_can_be_asked_what_it_is_doing() {
     let unwatched = stall("slow").mca("mpi_wait_report_seconds", 1).start();
     signalled.wait_for("halfway");
     signalled.signal(Signal::USR1);
-    signalled.wait().succeeds().reports("rank 0: waiting in MPI_Recv").reports("rank 1: running");
+    signalled
+        .wait()
+        .succeeds()
+        .reports("rank 0: waiting in MPI_Recv")
+        .reports("rank 1: running")
+        .reports("sleep at ");
     timed
         .wait()
         .exits_with(124)

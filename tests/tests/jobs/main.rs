@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "what the tests share may fail as they do")]
 mod abi;
 mod authors;
+mod checking;
 mod cluster;
 mod coll;
 mod coll_reproducible;
@@ -16,6 +17,7 @@ mod fabric;
 mod fortran;
 mod growth;
 mod hang;
+mod hierarchy;
 mod hooks;
 mod io;
 mod launch;
@@ -25,9 +27,11 @@ mod other_abis;
 mod parameters;
 mod projects;
 mod rma;
+mod rust;
 mod selection;
 mod sessions;
 mod simulation;
+mod stacks;
 mod threads;
 mod tool;
 mod transport;

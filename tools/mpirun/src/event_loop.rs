@@ -8,7 +8,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::agent::Agent;
 use crate::head::Head;
-use crate::messages::{Order, THIS_HOST};
+use crate::messages::{Order, Orders};
 use crate::options::CommandLine;
 use crate::poller::{Poller, Source};
 use crate::remote::{News, Remotes};
@@ -34,8 +34,7 @@ pub fn run(command_line: CommandLine) -> Result<u8> {
         launcher.exchange();
         let Launcher { head, agent, remotes, .. } = &launcher;
         if let Some(status) = head.exit_status(agent.is_idle() && remotes.are_idle()) {
-            head.salvage_traces();
-            return Ok(status);
+            return Ok(head.conclude(status));
         }
         let mut poller = Poller::default();
         signals.watch(&mut poller);
@@ -47,7 +46,7 @@ pub fn run(command_line: CommandLine) -> Result<u8> {
                 Source::Signals => signals.take().for_each(|signal| launcher.on_signal(signal)),
                 Source::Console => launcher.head.write_console(),
                 Source::Stdin => launcher.head.read_stdin(),
-                Source::Remote(host) => launcher.remotes.serve(host),
+                Source::Child(_) | Source::Steps => launcher.remotes.serve(source),
                 source => launcher.agent.serve(source),
             }
         }
@@ -72,6 +71,8 @@ impl Launcher {
     /// Passes on events and orders until there are no more.
     fn exchange(&mut self) {
         let Self { head, agent, remotes, .. } = self;
+        // A step may have started its agents meanwhile.
+        remotes.send(Orders::default(), |host| head.address_of(host));
         loop {
             agent.take_events().into_iter().for_each(|event| head.handle(event));
             for news in remotes.take_news() {
@@ -85,13 +86,14 @@ impl Launcher {
             if orders.is_empty() {
                 return;
             }
-            for (host, order) in orders {
-                if host == THIS_HOST {
-                    agent.obey(order)
-                } else {
-                    remotes.send(host, head.address_of(host), order)
+            let mut for_others = Orders::default();
+            for (mut hosts, order) in orders {
+                if hosts.extract_if(.., |host| head.serves_itself(*host)).count() > 0 {
+                    agent.obey(order.clone());
                 }
+                for_others.give(hosts, order);
             }
+            remotes.send(for_others, |host| head.address_of(host));
         }
     }
 

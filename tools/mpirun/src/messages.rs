@@ -1,11 +1,13 @@
 //! What the head and the agents say to each other.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tessera_runtime::Layout;
 use tessera_runtime::protocol::{Message, Request};
+use tessera_runtime::stack::Stack;
 
 use crate::options::Binding;
 
@@ -26,13 +28,88 @@ impl ProcessId {
     pub const CLIENT: Self = Self { job: 0, rank: 0 };
 }
 
+/// Some ranks of a job, on any hosts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Audience {
+    pub job: u32,
+    /// In order.
+    ranks: Vec<Range<u32>>,
+}
+
+impl Audience {
+    pub fn new(job: u32, ranks: impl IntoIterator<Item = u32>) -> Self {
+        let mut ranks = Vec::from_iter(ranks);
+        ranks.sort_unstable();
+        let runs = ranks.chunk_by(|rank, next| rank + 1 == *next);
+        Self { job, ranks: runs.map(|run| run[0]..run[0] + run.len() as u32).collect() }
+    }
+
+    pub fn includes(&self, rank: u32) -> bool {
+        let run = self.ranks.get(self.ranks.partition_point(|run| run.end <= rank));
+        run.is_some_and(|run| run.contains(&rank))
+    }
+}
+
+/// The card that a rank has published in one of its programs, which are numbered from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CardId {
+    pub job: u32,
+    pub round: usize,
+    pub rank: u32,
+}
+
+/// Orders in sequence, each for any number of hosts.
+#[derive(Default)]
+pub struct Orders(Vec<(Vec<HostId>, Order)>);
+
+impl Orders {
+    pub fn give(&mut self, hosts: impl IntoIterator<Item = HostId>, order: Order) {
+        let hosts = Vec::from_iter(hosts);
+        if !hosts.is_empty() {
+            self.0.push((hosts, order));
+        }
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        self.0.append(&mut later.0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> {
+        self.0.iter().flat_map(|(hosts, _)| hosts).copied()
+    }
+}
+
+/// Takes orders that are for one host each.
+impl Extend<(HostId, Order)> for Orders {
+    fn extend<I: IntoIterator<Item = (HostId, Order)>>(&mut self, orders: I) {
+        orders.into_iter().for_each(|(host, order)| self.give([host], order));
+    }
+}
+
+impl IntoIterator for Orders {
+    type Item = (Vec<HostId>, Order);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 /// From the head to an agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     /// Answered by [`Event::Started`].
     Start(Box<Launch>),
     /// Bytes for the PMI connections of some processes.
-    Tell { to: Vec<ProcessId>, bytes: Vec<u8> },
+    Tell { to: Audience, bytes: Vec<u8> },
+    /// Ends the fence of some processes. They get `cards`, and those of their own host.
+    EndFence { to: Audience, round: usize, cards: Vec<(u32, Vec<u8>)>, has_every_rank: bool },
+    /// Answers a request for a card. There is none if its rank has exited without.
+    Card { id: CardId, card: Option<Vec<u8>> },
     /// Standard input, or its end if empty. Answered by [`Event::InputTaken`].
     Input(Vec<u8>),
     /// Whether to leave output in the pipes, because the console is behind.
@@ -45,6 +122,8 @@ pub enum Order {
     End { job: u32, signal: i32 },
     /// Answered by [`Event::CaughtUp`], behind all that the processes have said so far.
     CatchUp { stall: u64 },
+    /// Asks where some processes are in their code. Answered by [`Event::Sampled`].
+    Sample(Vec<ProcessId>),
 }
 
 /// From an agent to the head.
@@ -79,6 +158,9 @@ pub enum Event {
     CaughtUp {
         stall: u64,
     },
+    Sampled(Vec<(ProcessId, Stack)>),
+    /// The ranks of the first job that have started here: each rank, its process id and its program's file.
+    Identified(Vec<(u32, u32, OsString)>),
 }
 
 /// One host's part of a job.

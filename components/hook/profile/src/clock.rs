@@ -3,6 +3,9 @@
 
 use tessera_sdk::HostHandle;
 
+/// Seconds that give the length of a tick to a part in a thousand.
+const FIRST_MEASURE: f64 = 100e-6;
+
 pub struct Clock {
     host: &'static HostHandle,
     /// The processor's counter and the host's time at one moment, if the counter is used.
@@ -15,10 +18,13 @@ impl Clock {
         let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
         let is_sound = !host.has_virtual_time()
             && std::fs::read_to_string(source).is_ok_and(|name| name.trim() == "tsc");
-        Self { host, origin: is_sound.then(|| reading(host)).flatten() }
+        let origin = is_sound.then(|| reading(host)).flatten();
+        // A rank that dies leaves only this first measure of a tick.
+        while origin.is_some_and(|(_, start)| host.now() - start < FIRST_MEASURE) {}
+        Self { host, origin }
     }
 
-    /// The time, in a unit that is known only at the end.
+    /// The time, in a unit that is known best at the end.
     #[inline(always)]
     pub fn ticks(&self) -> f64 {
         match (self.origin, self.origin.and_then(|_| counter())) {

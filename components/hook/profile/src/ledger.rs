@@ -1,181 +1,185 @@
-//! Where one rank's time goes. Times are the clock's ticks, and become seconds in the account.
+//! Where one rank's time goes, in ticks of the clock.
 
 use std::mem;
 
-use serde::{Deserialize, Serialize};
 use tessera_hook_calls::{PerProcedure, Role};
-use tessera_sdk::ProcessId;
+use tessera_hook_records::profile::{
+    Identity, Label, MAX_NAMES, OTHER_CATEGORIES, Sheet, Slot, State, Tally, Times, Use,
+};
+use tessera_sdk::HostHandle;
 use tessera_sdk::hook::{Call, Procedure};
 
 use crate::ongoing::Ongoing;
-use crate::volume::{Effect, Traffic, Volume};
+use crate::sites::{Objects, Sites};
+use crate::volume::{Effect, Volume};
 
-/// A program that makes up a name for each step must not fill the memory.
-pub const MAX_CATEGORIES: usize = 256;
-pub const OTHER_CATEGORIES: &str = "(further categories)";
-
-/// What time is spent on. [`Times`] has them in this order.
-#[derive(Clone, Copy)]
-enum Use {
-    Outside,
-    Messages,
-    Collectives,
-    Windows,
-    Files,
-    OtherCalls,
-}
-
-/// Seconds for each [`Use`].
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Times(pub [f64; 6]);
-
-/// All calls of one procedure.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Tally {
-    pub calls: u64,
-    pub seconds: f64,
-    pub longest: f64,
-    pub bytes: u64,
-}
-
-/// What a rank tells rank 0 at the end.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Account {
-    pub host: String,
-    /// The first has the empty name, and holds what has no category.
-    pub categories: Vec<(String, Times)>,
-    pub procedures: Vec<(String, Tally)>,
-    pub traffic: Traffic,
-}
+/// A shorter pause, in seconds, is taken for the time that data needs on its way.
+const SHORTEST_WAIT: f64 = 10e-6;
+/// The most bytes of a category's name that are kept.
+const LONGEST_NAME: usize = 4096;
 
 pub struct Ledger {
-    state: State,
-    /// When the time that is not yet booked began.
-    since: f64,
-    ongoing: Ongoing,
-    /// What has been booked since the category was last set.
-    booked: Times,
-    categories: Vec<(String, Times)>,
-    category: usize,
+    sheet: Sheet,
+    state: Slot<State>,
+    stage: Stage,
+    ongoing: Ongoing<Begun>,
+    categories: Vec<(String, Slot<Times>)>,
+    category: Slot<Times>,
     entries: PerProcedure<Entry>,
+    sites: Sites,
     volume: Volume,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum Stage {
     /// Hooks see only the end of the call that starts MPI, so it is left out.
     Starting,
     Counting,
     Paused,
 }
 
+#[derive(Clone, Copy)]
+struct Begun {
+    start: f64,
+    tally: Slot<Tally>,
+    object: u32,
+}
+
 struct Entry {
-    name: &'static str,
+    role: Role,
     effect: Effect,
+    objects: Objects,
     used_for: Use,
+    is_poll: bool,
     is_pcontrol: bool,
-    tally: Tally,
 }
 
 impl Ledger {
-    pub fn new(process: ProcessId) -> Self {
+    pub fn new(
+        host: &'static HostHandle,
+        mut sheet: Sheet,
+        identity: Identity,
+        seconds_per_tick: f64,
+    ) -> Self {
+        let state: Slot<State> = sheet.add(&Label::Rank(identity));
+        let category = sheet.add(&Label::Category(String::new()));
+        *sheet.at(state) =
+            State { seconds_per_tick, since: 0.0, is_counting: 0, category: category.0, site: 0 };
         Self {
-            state: State::Starting,
-            since: 0.0,
-            ongoing: Ongoing::default(),
-            booked: Times::default(),
-            categories: vec![Default::default()],
-            category: 0,
+            volume: Volume::new(host.process(), &mut sheet),
+            sheet,
+            state,
+            stage: Stage::Starting,
+            ongoing: Ongoing::new(),
+            categories: vec![(String::new(), category)],
+            category,
             entries: PerProcedure::default(),
-            volume: Volume::new(process),
+            sites: Sites::new(host),
         }
     }
 
+    /// It reads the clock last, since finding a place for the first time takes long.
     #[inline(always)]
-    pub fn enter(&mut self, call: &Call<'_>, now: f64) {
-        self.book_if_outside(now);
-        self.ongoing.begin(call.thread, now);
-        if self.volume.has_plans() {
-            self.revise_plans(call);
-        }
-    }
-
-    #[inline(never)]
-    fn revise_plans(&mut self, call: &Call<'_>) {
+    pub fn enter(&mut self, call: &Call<'_>, now: impl FnOnce() -> f64) {
         let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
+        let (tally, object) =
+            self.sites.enter(call, &entry.objects, entry.used_for, &mut self.sheet);
         self.volume.enter(&entry.effect, call.arguments);
+        let now = now();
+        self.book_if_outside(now);
+        self.ongoing.begin(call.thread, Begun { start: now, tally, object });
+        self.sheet.at(self.state).site = tally.0;
     }
 
     #[inline(always)]
     pub fn exit(&mut self, call: &Call<'_>, has_succeeded: bool, now: f64) {
-        let Some(start) = self.ongoing.end(call.thread) else { return };
+        let Some(Begun { start, tally, object }) = self.ongoing.end(call.thread) else { return };
         let entry = self.entries.get(call.procedure, || Entry::of(call.procedure));
-        let is_counted = self.state == State::Counting;
+        let (is_counted, ticks, mut bytes) = (self.stage == Stage::Counting, now - start, 0);
+        if has_succeeded {
+            self.sites.exit(call, &entry.objects, object);
+            bytes = self.volume.exit(&entry.effect, call.arguments, is_counted, &mut self.sheet);
+        }
         if is_counted {
-            entry.tally.add(Tally {
+            let waiting =
+                if entry.is_poll && !entry.role.has_found(call.arguments) { ticks } else { 0.0 };
+            self.sheet.at(tally).add(Tally {
                 calls: 1,
-                seconds: now - start,
-                longest: now - start,
-                bytes: 0,
+                seconds: ticks,
+                waiting,
+                longest: ticks,
+                bytes,
             });
         }
+        let (still_going, used_for, is_pcontrol) =
+            (self.ongoing.last(), entry.used_for, entry.is_pcontrol);
+        self.sheet.at(self.state).site = still_going.map_or(0, |call| call.tally.0);
         // Time is in MPI while any thread is, and goes to the call that ends last.
-        if self.ongoing.is_empty() || entry.is_pcontrol {
-            let ticks = now - mem::replace(&mut self.since, now);
-            self.booked.0[entry.used_for as usize] += if is_counted { ticks } else { 0.0 };
+        if still_going.is_none() || is_pcontrol {
+            self.book(used_for, now);
         }
-        if entry.is_pcontrol || self.state == State::Starting {
-            self.state = self.state.after(entry.is_pcontrol.then_some(call));
+        if is_pcontrol || self.stage == Stage::Starting {
+            self.set_stage(self.stage.after(is_pcontrol.then_some(call)));
         }
-        if has_succeeded {
-            let bytes = self.volume.exit(&entry.effect, call.arguments, is_counted);
-            entry.tally.bytes = entry.tally.bytes.saturating_add(bytes);
+    }
+
+    /// The call that began last has waited for so long with nothing to do.
+    pub fn note_idleness(&mut self, seconds: f64) {
+        if let (Some(call), Stage::Counting, true) =
+            (self.ongoing.last(), self.stage, seconds >= SHORTEST_WAIT)
+        {
+            let ticks = seconds / self.sheet.at(self.state).seconds_per_tick;
+            self.sheet.at(call.tally).waiting += ticks;
         }
     }
 
     pub fn set_category(&mut self, name: &str, now: f64) {
-        self.settle(now);
-        let find = |name: &str| self.categories.iter().position(|(known, _)| known == name);
-        let has_room = self.categories.len() < MAX_CATEGORIES || find(name).is_some();
-        let name = if has_room { name } else { OTHER_CATEGORIES };
-        self.category = find(name).unwrap_or(self.categories.len());
-        if self.category == self.categories.len() {
-            self.categories.push((name.into(), Times::default()));
-        }
-    }
-
-    pub fn close(&mut self, host: String, now: f64, seconds_per_tick: f64) -> Account {
-        self.settle(now);
-        let categories = self.categories.iter().map(|(name, Times(ticks))| {
-            (name.clone(), Times(ticks.map(|ticks| ticks * seconds_per_tick)))
-        });
-        let called = self.entries.values().filter(|entry| entry.tally.calls > 0);
-        let procedures = called.map(|&Entry { name, tally, .. }| {
-            let [seconds, longest] = [tally.seconds, tally.longest].map(|it| it * seconds_per_tick);
-            (name.into(), Tally { seconds, longest, ..tally })
-        });
-        let (categories, procedures) = (categories.collect(), procedures.collect());
-        Account { host, categories, procedures, traffic: self.volume.take_traffic() }
-    }
-
-    /// Gives the category all that is booked.
-    fn settle(&mut self, now: f64) {
         self.book_if_outside(now);
-        self.categories[self.category].1.add(&mem::take(&mut self.booked));
+        let name = &name[..name.floor_char_boundary(LONGEST_NAME)];
+        let find =
+            |name: &str| self.categories.iter().find(|(known, _)| known == name).map(|it| it.1);
+        let has_room = self.categories.len() < MAX_NAMES || find(name).is_some();
+        let name = if has_room { name } else { OTHER_CATEGORIES };
+        self.category = find(name).unwrap_or_else(|| {
+            let times = self.sheet.add(&Label::Category(name.into()));
+            self.categories.push((name.into(), times));
+            times
+        });
+        self.sheet.at(self.state).category = self.category.0;
+    }
+
+    pub fn stop(&mut self, now: f64, seconds_per_tick: f64) {
+        self.book_if_outside(now);
+        self.set_stage(Stage::Paused);
+        self.sheet.at(self.state).seconds_per_tick = seconds_per_tick;
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.sheet.into_bytes()
+    }
+
+    fn set_stage(&mut self, stage: Stage) {
+        self.stage = stage;
+        self.sheet.at(self.state).is_counting = (stage == Stage::Counting).into();
     }
 
     #[inline(always)]
     fn book_if_outside(&mut self, now: f64) {
-        if self.ongoing.is_empty() {
-            let ticks = now - mem::replace(&mut self.since, now);
-            if self.state == State::Counting {
-                self.booked.0[Use::Outside as usize] += ticks;
-            }
+        if self.ongoing.last().is_none() {
+            self.book(Use::Outside, now);
+        }
+    }
+
+    #[inline(always)]
+    fn book(&mut self, used_for: Use, now: f64) {
+        let ticks = now - mem::replace(&mut self.sheet.at(self.state).since, now);
+        if self.stage == Stage::Counting {
+            self.sheet.at(self.category).0[used_for as usize] += ticks;
         }
     }
 }
 
-impl State {
+impl Stage {
     /// What it is once a call has ended, which may be one of `MPI_Pcontrol`.
     #[cold]
     #[inline(never)]
@@ -183,7 +187,7 @@ impl State {
         match (self, pcontrol.and_then(|call| call.arguments.integer(0, 0))) {
             (_, Some(0)) => Self::Paused,
             (Self::Starting, _) | (_, Some(1)) => Self::Counting,
-            (state, _) => state,
+            (stage, _) => stage,
         }
     }
 }
@@ -199,33 +203,14 @@ impl Entry {
             Role::Other => Use::OtherCalls,
             _ => Use::Messages,
         };
-        let is_pcontrol = name == "MPI_Pcontrol";
-        Self { name, effect: Effect::of(role), used_for, is_pcontrol, tally: Tally::default() }
-    }
-}
-
-impl Times {
-    pub fn add(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(sum, seconds)| *sum += seconds);
-    }
-
-    pub fn total(&self) -> f64 {
-        self.0.iter().sum()
-    }
-
-    pub fn outside(&self) -> f64 {
-        self.0[Use::Outside as usize]
-    }
-}
-
-impl Tally {
-    #[inline]
-    pub fn add(&mut self, other: Self) {
-        self.calls += other.calls;
-        self.seconds += other.seconds;
-        if other.longest > self.longest {
-            self.longest = other.longest;
+        let (effect, objects) = (Effect::of(role), Objects::of(procedure));
+        Self {
+            role,
+            effect,
+            objects,
+            used_for,
+            is_poll: role.is_poll(),
+            is_pcontrol: name == "MPI_Pcontrol",
         }
-        self.bytes = self.bytes.saturating_add(other.bytes);
     }
 }

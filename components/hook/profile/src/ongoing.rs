@@ -1,40 +1,43 @@
 //! The calls that are going on. Nearly always that is one at most.
 
-/// The thread and the start of each, in the order of their beginning.
-#[derive(Default)]
-pub struct Ongoing {
-    earlier: Vec<(usize, f64)>,
-    last: Option<(usize, f64)>,
+/// The thread of each and what is known of it, in the order of their beginning.
+pub struct Ongoing<T> {
+    earlier: Vec<(usize, T)>,
+    last: Option<(usize, T)>,
 }
 
-impl Ongoing {
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.last.is_none()
+impl<T: Copy> Ongoing<T> {
+    pub fn new() -> Self {
+        Self { earlier: Vec::new(), last: None }
     }
 
     #[inline(always)]
-    pub fn begin(&mut self, thread: usize, now: f64) {
-        if let Some(earlier) = self.last.replace((thread, now)) {
+    pub fn last(&self) -> Option<T> {
+        self.last.map(|(_, call)| call)
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, thread: usize, call: T) {
+        if let Some(earlier) = self.last.replace((thread, call)) {
             std::hint::cold_path();
             self.earlier.push(earlier);
         }
     }
 
-    /// Ends a thread's innermost call, and gives its start.
+    /// Ends a thread's innermost call.
     #[inline(always)]
-    pub fn end(&mut self, thread: usize) -> Option<f64> {
-        let (last_thread, start) = self.last?;
+    pub fn end(&mut self, thread: usize) -> Option<T> {
+        let (last_thread, call) = self.last?;
         if last_thread != thread {
             return self.end_earlier(thread);
         }
         self.last = self.earlier.pop();
-        Some(start)
+        Some(call)
     }
 
     #[cold]
     #[inline(never)]
-    fn end_earlier(&mut self, thread: usize) -> Option<f64> {
+    fn end_earlier(&mut self, thread: usize) -> Option<T> {
         let place = self.earlier.iter().rposition(|&(its_thread, _)| its_thread == thread)?;
         Some(self.earlier.remove(place).1)
     }
@@ -46,12 +49,12 @@ mod tests {
 
     #[test]
     fn calls_nest_within_a_thread_and_overlap_between_threads() {
-        let mut ongoing = Ongoing::default();
+        let mut ongoing = Ongoing::new();
         for (thread, now) in [(0, 1.0), (1, 2.0), (0, 3.0), (1, 4.0)] {
             ongoing.begin(thread, now);
         }
         let starts = [0, 2, 1, 0, 1].map(|thread| ongoing.end(thread));
         assert_eq!(starts, [Some(3.0), None, Some(4.0), Some(1.0), Some(2.0)]);
-        assert!(ongoing.is_empty());
+        assert_eq!(ongoing.last(), None);
     }
 }

@@ -1,21 +1,20 @@
 //! `hook/trace`: records what each rank does and when, and writes that as one file at the end.
 
 mod clocks;
-mod collect;
 mod messages;
 mod recorder;
 mod spool;
 mod usage;
 
 use std::cell::RefCell;
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tessera_hook_calls::{output_path, program_name, require_writable};
-use tessera_hook_timeline::{self as timeline, Format, Header, part};
+use tessera_hook_parts as parts;
+use tessera_hook_timeline::{self as timeline, Format, Header};
 use tessera_sdk::hook::{Activity, Call, Hook, HookHandle};
-use tessera_sdk::{CommunicatorHandle, ErrorClass, HostHandle, Result, error};
+use tessera_sdk::{CommunicatorHandle, ErrorClass, HostHandle, Result, error, fail};
 
 use crate::recorder::Recorder;
 use crate::spool::Spool;
@@ -37,7 +36,7 @@ tessera_sdk::choices! {
 
 tessera_sdk::parameter! {
     /// The trace's format; `ti` is SimGrid's time-independent one. `auto` means `paje` for a name
-    /// that ends in `.paje` or `.trace`, `ti` for `.ti`, and `perfetto` for any other.
+    /// that ends in `.paje` or `.trace`, `ti` for `.ti`, and `perfetto` for `.json` or no ending.
     static FORMAT: Choice<ChosenFormat> = ChosenFormat::Auto, level 1;
     /// The file that rank 0 writes. Empty means `tessera-trace` with the format's ending.
     static OUTPUT: Text = "", level 1;
@@ -62,6 +61,10 @@ fn open(host: &'static HostHandle) -> Result<HookHandle> {
         (ChosenFormat::TimeIndependent, _) | (ChosenFormat::Auto, Some("ti")) => {
             (Format::TimeIndependent, "tessera-trace.ti")
         }
+        (ChosenFormat::Auto, Some(ending)) if ending != "json" => fail!(
+            ARG,
+            "a trace cannot be written as .{ending}; end its name with .json, .paje or .ti, or set hook_trace_format"
+        ),
         _ => (Format::Perfetto, "tessera-trace.json"),
     };
     let output =
@@ -87,13 +90,9 @@ impl Hook for Trace {
             is_virtual: host.has_virtual_time(),
             first_reading,
         };
-        let writer = fs::create_dir_all(&folder)
-            .and_then(|()| part::Writer::create(&part::path(&folder, job.rank()), &header))
-            .map_err(|cause| {
-                error!(IO, "cannot record a trace in {}: {cause}", folder.display())
-            })?;
+        let spool = Spool::new(parts::Spool::create(&folder, &header)?);
         let host_speed = (!host.has_virtual_time()).then(|| HOST_SPEED.get());
-        self.recorder.replace(Some(Recorder::new(host, Spool::new(writer), host_speed)));
+        self.recorder.replace(Some(Recorder::new(host, spool, host_speed)));
         Ok(())
     }
 
@@ -120,7 +119,7 @@ impl Hook for Trace {
             // These messages must not slow those of ranks that are still being traced.
             job.barrier().await?;
             let last_readings = clocks::compare(self.host, job).await?;
-            collect::parts(job, &folder, len).await.map(|()| last_readings)
+            parts::collect(job, &folder, len).await.map(|()| last_readings)
         })?;
         if job.rank() != 0 {
             return Ok(());
@@ -134,7 +133,7 @@ impl Hook for Trace {
 
 impl Trace {
     fn folder(&self) -> PathBuf {
-        timeline::folder(&self.output, self.host.process().job)
+        parts::folder(&self.output, "trace", self.host.process().job)
     }
 
     #[inline]

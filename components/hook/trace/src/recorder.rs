@@ -3,9 +3,9 @@
 //! A loop may test millions of times. So a test or probe is held back until it ends, and those that
 //! find nothing run together into one spell of polling.
 
-use tessera_hook_calls::{PerProcedure, Role};
+use tessera_hook_calls::{Collective, PerProcedure, Role};
 use tessera_hook_timeline::Record;
-use tessera_sdk::hook::{Activity, ActivityKind, Call, Procedure};
+use tessera_sdk::hook::{Activity, ActivityKind, ArgumentsHandle, Call, Procedure};
 use tessera_sdk::{ErrorClass, HostHandle};
 
 use crate::messages::{Messages, Moment};
@@ -79,6 +79,9 @@ impl Recorder {
         let is_held_back = entry.is_poll && timeline.thread().calls.is_empty();
         if !(is_held_back && timeline.goes_on_polling(now)) {
             timeline.come_inside(now);
+        }
+        if let Role::Collective(collective, _) = &entry.role {
+            timeline.describe(collective, call.arguments);
         }
         match is_held_back {
             true => timeline.thread().held_back = Some(entry.name),
@@ -183,6 +186,19 @@ impl Timeline {
             self.current = thread;
             self.spool.put(Record::Thread(thread as u32));
         }
+    }
+
+    fn describe(&mut self, collective: &Collective, arguments: &ArgumentsHandle) {
+        let comm = collective.comm;
+        let Some((members, context)) = arguments.communicator(comm).zip(arguments.context(comm))
+        else {
+            return;
+        };
+        let name =
+            arguments.name(comm, 0).unwrap_or_else(|| format!("unnamed communicator {context}"));
+        let (bytes, communicator) = (collective.bytes(arguments), self.spool.define(&name));
+        let ranks = (members.size() + members.remote_size().unwrap_or(0)) as u32;
+        self.spool.put(Record::Extent { bytes, communicator, ranks });
     }
 
     /// Records the poll that is going on as a call after all.

@@ -1,43 +1,35 @@
-//! This rank's part of the trace. A full disk ends the recording, but not the job.
+//! This rank's part of the trace, and the names in it.
 
-use std::fmt::Display;
-use std::io::Write;
-
-use tessera_hook_timeline::{Record, part};
+use rustc_hash::FxHashMap;
+use tessera_hook_parts as parts;
+use tessera_hook_timeline::{Record, Trace};
 
 pub struct Spool {
-    writer: part::Writer,
-    has_failed: bool,
-    names: u32,
+    part: parts::Spool<Trace>,
+    names: FxHashMap<String, u32>,
 }
 
 impl Spool {
-    pub fn new(writer: part::Writer) -> Self {
-        Self { writer, has_failed: false, names: 0 }
+    pub fn new(part: parts::Spool<Trace>) -> Self {
+        Self { part, names: FxHashMap::default() }
     }
 
     pub fn put(&mut self, record: Record) {
-        if !self.has_failed
-            && let Err(cause) = self.writer.append(&record)
-        {
-            self.has_failed = true;
-            warn(format_args!("this rank's trace ends here: {cause}"));
-        }
+        self.part.put(&record);
     }
 
     /// Gives a name its number.
     pub fn define(&mut self, name: &str) -> u32 {
-        self.put(Record::Name(name.into()));
-        self.names += 1;
-        self.names - 1
+        self.names.get(name).copied().unwrap_or_else(|| {
+            let number = self.names.len() as u32;
+            self.put(Record::Name(name.into()));
+            self.names.insert(name.into(), number);
+            number
+        })
     }
 
     /// Gives the part's length, or 0 if that is not known.
     pub fn close(self) -> u64 {
-        self.writer.close().unwrap_or(0)
+        self.part.close()
     }
-}
-
-pub fn warn(message: impl Display) {
-    _ = std::io::stderr().write_all(format!("tessera: warning: {message}\n").as_bytes());
 }

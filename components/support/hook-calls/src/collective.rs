@@ -33,8 +33,8 @@ pub struct Collective {
     pub is_among_neighbours: bool,
     pub comm: usize,
     pub root: Option<usize>,
-    send: Option<Data>,
-    receive: Option<Data>,
+    pub send: Option<Data>,
+    pub receive: Option<Data>,
     /// The buffer that may be `MPI_IN_PLACE`.
     optional_buffer: Option<usize>,
 }
@@ -126,7 +126,7 @@ impl Collective {
         if is_swapped { self.receive } else { self.send }
     }
 
-    fn is_in_place(&self, arguments: &ArgumentsHandle) -> bool {
+    pub fn is_in_place(&self, arguments: &ArgumentsHandle) -> bool {
         self.optional_buffer.is_some_and(|buffer| arguments.integer(buffer, 0) == Some(IN_PLACE))
     }
 }

@@ -81,8 +81,8 @@ pub struct Data {
     count: Option<usize>,
     datatype: usize,
     partitions: Option<usize>,
-    pub(crate) has_counts: bool,
-    has_datatypes: bool,
+    pub has_counts: bool,
+    pub has_datatypes: bool,
 }
 
 /// A wait or a test.
@@ -167,13 +167,7 @@ impl Role {
             "Start" | "Startall" => Self::Start { requests: requests()? },
             "Request_free" => Self::Free { request: requests()? },
             _ if name.starts_with("Wait") || name.starts_with("Test") => {
-                Self::Complete(Completion {
-                    requests: requests()?,
-                    statuses: at(&["status", "array_of_statuses"])?,
-                    indices: at(&["index", "array_of_indices"]),
-                    flag: at(&["flag"]),
-                    finding: at(&["flag", "outcount"]).filter(|_| name.starts_with("Test")),
-                })
+                Self::Complete(Completion::of(procedure)?)
             }
             _ if name.starts_with("Request_get_status")
                 || matches!(name, "Parrived" | "Win_test") =>
@@ -194,7 +188,8 @@ impl Transfer {
 }
 
 impl Data {
-    pub(crate) fn find(procedure: &Procedure, counts: &[&str], datatypes: &[&str]) -> Option<Self> {
+    /// Takes the first of each list of names that the procedure has.
+    pub fn find(procedure: &Procedure, counts: &[&str], datatypes: &[&str]) -> Option<Self> {
         let (count, datatype) = (first_of(procedure, counts), first_of(procedure, datatypes)?);
         let is_array = |position: usize| procedure.parameters()[position].is_array;
         Some(Self {
@@ -227,6 +222,20 @@ impl Data {
         bytes
     }
 
+    /// The elements in the block for one peer, unless the arguments are bad.
+    pub fn count_for(&self, arguments: &ArgumentsHandle, peer: usize) -> Option<u64> {
+        let read = |parameter: Option<usize>, element| {
+            parameter.map_or(Some(1), |it| u64::try_from(arguments.integer(it, element)?).ok())
+        };
+        read(self.count, if self.has_counts { peer } else { 0 })?
+            .checked_mul(read(self.partitions, 0)?)
+    }
+
+    /// The parameter and the element that hold the datatype of that block.
+    pub fn datatype_for(&self, peer: usize) -> (usize, usize) {
+        (self.datatype, if self.has_datatypes { peer } else { 0 })
+    }
+
     /// How many blocks it has counts for.
     pub(crate) fn block_count(&self, arguments: &ArgumentsHandle) -> Option<usize> {
         arguments.length(self.count.filter(|_| self.has_counts)?)
@@ -234,6 +243,24 @@ impl Data {
 }
 
 impl Completion {
+    /// That of any wait or test, and of `MPI_Request_get_status` and its kin.
+    pub fn of(procedure: &Procedure) -> Option<Self> {
+        let at = |names: &[&str]| first_of(procedure, names);
+        Some(Self {
+            requests: at(&["request", "array_of_requests"])?,
+            statuses: at(&["status", "array_of_statuses"])?,
+            indices: at(&["index", "array_of_indices"]),
+            flag: at(&["flag"]),
+            finding: at(&["flag", "outcount"])
+                .filter(|_| !procedure.name().starts_with("MPI_Wait")),
+        })
+    }
+
+    /// Whether it returns only when all its requests are complete.
+    pub fn waits_for_all(&self) -> bool {
+        self.finding.is_none() && self.indices.is_none()
+    }
+
     /// For each request that the call has completed, its place among `count` and its status's.
     pub fn completed<'a>(
         &self,

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 use crate::arrows::Arrows;
-use crate::part::{Part, Reader};
 use crate::{Header, Message, Reading, Record};
+use crate::{Part, Reader};
 
 pub const COMPUTING: &str = "computing";
 pub const SLEEPING: &str = "sleeping";
@@ -23,7 +23,7 @@ pub struct Event {
 }
 
 pub enum Change {
-    Begin(Rc<str>),
+    Begin(Rc<str>, Option<Extent>),
     End,
     /// The empty name stands for none.
     Category(String),
@@ -36,6 +36,13 @@ pub enum Change {
         arrow: u64,
         message: Message,
     },
+}
+
+/// How much a collective moves, and among whom.
+pub struct Extent {
+    pub bytes: u64,
+    pub communicator: Rc<str>,
+    pub ranks: u32,
 }
 
 /// Shows `visit` every event.
@@ -151,14 +158,19 @@ impl Track {
         Ok(Some(*latest))
     }
 
+    fn name(&self, number: u32) -> Result<Rc<str>> {
+        self.names.get(number as usize).cloned().with_context(|| self.records.damaged())
+    }
+
     fn read(&mut self) -> Result<Option<(f64, Change, u32)>> {
         if let Some(end) = self.stretch_end.take() {
             return Ok(Some((end, Change::End, 0)));
         }
+        let mut extent = None;
         while let Some(record) = self.records.next()? {
             let mut stretch = |start, end, name: &str| {
                 self.stretch_end = Some(end);
-                (start, Change::Begin(name.into()), 0)
+                (start, Change::Begin(name.into(), None), 0)
             };
             return Ok(Some(match record {
                 Record::Name(name) => {
@@ -169,10 +181,11 @@ impl Track {
                     self.thread = thread;
                     continue;
                 }
-                Record::Begin { time, name } => {
-                    let name = self.names.get(name as usize);
-                    (time, Change::Begin(name.with_context(|| self.records.damaged())?.clone()), 0)
+                Record::Extent { bytes, communicator, ranks } => {
+                    extent = Some(Extent { bytes, communicator: self.name(communicator)?, ranks });
+                    continue;
                 }
+                Record::Begin { time, name } => (time, Change::Begin(self.name(name)?, extent), 0),
                 Record::End { time } => (time, Change::End, 0),
                 Record::Computing { start, end, .. } => stretch(start, end, COMPUTING),
                 Record::Sleeping { start, end } => stretch(start, end, SLEEPING),

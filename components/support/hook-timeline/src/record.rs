@@ -1,9 +1,24 @@
 //! What a rank records. Times are seconds by its own clock.
 //!
-//! A change to these types needs a new version in [`part::MAGIC`](crate::part::MAGIC).
+//! A change to these types needs a new version in [`Trace`]. Earlier ones stay readable as long as
+//! records are only added, at the end.
 
 use serde::{Deserialize, Serialize};
 use tessera_hook_calls::Pattern;
+use tessera_hook_parts::Recording;
+
+pub struct Trace;
+
+impl Recording for Trace {
+    const NAME: &str = "trace";
+    const MAGICS: &[&[u8]] = &[b"Tessera trace part 2\n", b"Tessera trace part 1\n"];
+    type Header = Header;
+    type Record = Record;
+
+    fn place(header: &Header) -> (u32, u32) {
+        (header.rank, header.ranks)
+    }
+}
 
 /// What comes before a rank's records.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,6 +121,13 @@ pub enum Record {
     /// The call of this name has moved data in a way that no record describes.
     Undescribed {
         name: u32,
+    },
+    /// The call that begins next is a collective.
+    Extent {
+        bytes: u64,
+        /// The number of its name.
+        communicator: u32,
+        ranks: u32,
     },
 }
 

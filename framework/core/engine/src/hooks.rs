@@ -6,9 +6,12 @@ use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tessera_mca::{Loaded, Registry};
-use tessera_sdk::hook::{self, ArgumentsHandle, Call, HookHandle, Procedure};
+use tessera_sdk::hook::{
+    self, Activity, ActivityKind, ArgumentsHandle, Call, HookHandle, Procedure,
+};
 use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result, Spare};
 
 use crate::{Communicator, PerWorker, Worker, WorkerRef, current_thread, frameworks, library};
@@ -106,6 +109,14 @@ fn replace(first: &Worker, hooks: Vec<HookHandle>) {
     ARE_ON.store(true, Relaxed);
     crate::instance::note_state();
     frameworks::keep_to_one_worker();
+    crate::worker::observe_idle_waits(report_idleness);
+}
+
+fn report_idleness(worker: &Worker, length: Duration) {
+    let end = crate::instance::now();
+    let start = end - length.as_secs_f64();
+    let activity = Activity { kind: ActivityKind::IDLE, start, end, ..Activity::default() };
+    all(worker).iter().for_each(|hook| hook.note_activity(&activity));
 }
 
 /// The list of hooks that the user has asked for. One that only excludes asks for none.

@@ -10,10 +10,11 @@
 //! | `handles`, [`frameworks`] | From a handle to its object; opening components |
 //! | `errors`, `info`, `attributes`, [`datatype`], [`op`] | Objects that all workers share |
 //! | `group`, `session`, `communicator`, `request`, [`collective`] | The objects of communication |
-//! | [`hooks`], `hang` | What looks on |
+//! | [`callers`], [`hooks`], [`hang`] | What looks on |
 //! | [`instance`] | Starting and ending, and the host's services |
 
 mod attributes;
+pub mod callers;
 pub mod collective;
 mod communicator;
 pub mod datatype;
@@ -21,8 +22,9 @@ mod errors;
 pub mod frameworks;
 mod group;
 mod handles;
-mod hang;
+pub mod hang;
 pub mod hardware;
+mod hierarchy;
 pub mod hooks;
 mod info;
 pub mod instance;
@@ -31,6 +33,7 @@ mod name;
 mod numbering;
 pub mod op;
 mod request;
+mod runs;
 mod send_buffer;
 mod session;
 pub mod tags;

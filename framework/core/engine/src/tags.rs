@@ -2,16 +2,23 @@
 
 use std::cell::Cell;
 
+use tessera_sdk::coll::Kind;
+
 /// The bits of a user's tag, and of the number within a tag space.
 const BITS: u32 = 28;
 
 /// The value of `MPI_TAG_UB`, unless the pml has a lower limit.
 pub const MAX_TAG: i32 = (1 << BITS) - 1;
 
+/// The low bits of a collective's number, which hold its kind.
+const KIND_BITS: u32 = 5;
+/// The kind of the collectives that the user has not called.
+pub(crate) const INTERNAL_KIND: Kind = Kind((1 << KIND_BITS) - 1);
+
 /// A kind of internal traffic. Spaces never match each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TagSpace {
-    /// Nonblocking and internal collective operations, numbered in order.
+    /// Nonblocking and internal collective operations, by number and kind.
     Collective,
     /// The user's blocking collectives, by number and kind, so that different calls never match.
     BlockingCollective,
@@ -35,6 +42,24 @@ impl TagSpace {
     pub const fn tag(self, number: u32) -> i32 {
         i32::MIN | (self as i32) << BITS | number as i32 & MAX_TAG
     }
+
+    /// The tag for a collective. Ranks that call different ones wait, and a report on the hang names
+    /// both, where they would otherwise take each other's messages.
+    #[inline(always)]
+    pub(crate) const fn tag_of_kind(self, number: u32, kind: Kind) -> i32 {
+        self.tag(number << KIND_BITS | kind.0 as u32)
+    }
+
+    /// The number in a tag of this space.
+    pub(crate) fn number_in(self, tag: i32) -> Option<u32> {
+        (tag & !MAX_TAG == self.tag(0)).then_some((tag & MAX_TAG) as u32)
+    }
+}
+
+/// For a collective's tag: what it shares with those that should match it, and its kind.
+pub(crate) fn turn_and_kind(tag: i32) -> Option<(u32, Kind)> {
+    TagSpace::Collective.number_in(tag).or(TagSpace::BlockingCollective.number_in(tag))?;
+    Some((tag as u32 >> KIND_BITS, Kind(tag & INTERNAL_KIND.0)))
 }
 
 /// Numbers operations that all ranks begin in one order, and that do not last.

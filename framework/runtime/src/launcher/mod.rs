@@ -39,7 +39,7 @@ pub trait Launcher: Send + Sync {
     }
 
     /// Has the launcher show `message` and end the job. False if it cannot.
-    fn report(&self, _status: i32, _message: &str) -> bool {
+    fn report(&self, _status: i32, _message: &str, _stack: &crate::stack::Stack) -> bool {
         false
     }
 

@@ -1,6 +1,7 @@
 //! Tessera's own `mpirun`.
 
 use std::collections::BTreeMap;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Joined, Launcher, Membership};
@@ -8,6 +9,7 @@ use crate::channel::Channel;
 use crate::protocol::{
     Greeting, Message, NameRequest, Reply, Request, SpawnedProgram, Status, encode,
 };
+use crate::stack::Stack;
 use crate::{Error, Result};
 
 pub struct Mpirun {
@@ -95,6 +97,14 @@ impl Mpirun {
         self.tell(&Request::Status(status))
     }
 
+    pub fn fail_at_exit(&self) -> Result<()> {
+        self.tell(&Request::FailAtExit)
+    }
+
+    pub fn socket(&self) -> RawFd {
+        self.channel.as_fd().as_raw_fd()
+    }
+
     pub fn hang_up(&self) {
         self.channel.hang_up();
     }
@@ -168,8 +178,8 @@ impl Launcher for Mpirun {
         Some(self)
     }
 
-    fn report(&self, status: i32, message: &str) -> bool {
-        self.tell(&Request::Abort { status, message: message.into() }).is_ok()
+    fn report(&self, status: i32, message: &str, stack: &Stack) -> bool {
+        self.tell(&Request::Abort { status, message: message.into(), stack: stack.clone() }).is_ok()
     }
 }
 

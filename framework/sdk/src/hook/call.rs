@@ -59,6 +59,62 @@ pub trait Arguments {
 
     /// Where a message to `rank` of that communicator goes.
     fn peer(&self, parameter: usize, rank: i64) -> Option<Peer>;
+
+    /// The address in the program that the call returns to. It takes a few nanoseconds once that
+    /// place has made a call before.
+    #[since(1)]
+    fn caller(&self) -> Option<usize> {
+        None
+    }
+
+    /// Fills `room` with that address and those of the callers above it, and says how many there
+    /// are. It takes microseconds.
+    #[since(1)]
+    fn callers(&self, _room: &mut [usize]) -> usize {
+        0
+    }
+
+    /// A datatype as a [`Program`](crate::datatype::Program), with the machine type of each value.
+    #[since(1)]
+    fn datatype_program(&self, _parameter: usize, _element: usize) -> Option<Vec<i64>> {
+        None
+    }
+
+    /// The member of a group that has this rank.
+    #[since(1)]
+    fn group_member(&self, _parameter: usize, _rank: usize) -> Option<ProcessId> {
+        None
+    }
+
+    /// Where this process's part of a window starts.
+    #[since(1)]
+    fn window_base(&self, _parameter: usize) -> Option<usize> {
+        None
+    }
+
+    /// Whether the program has passed `MPI_STATUS_IGNORE` or `MPI_STATUSES_IGNORE`.
+    #[since(1)]
+    fn ignores_status(&self) -> bool {
+        false
+    }
+
+    /// Whether a buffer is a Fortran array section with gaps, whose data is not where its address
+    /// and its datatype say.
+    #[since(1)]
+    fn has_gaps(&self, _parameter: usize) -> bool {
+        false
+    }
+
+    /// Has a call that has not begun yet use the memory at `address` in the place of a buffer. It
+    /// gives false if that cannot be done, as with `mpi_f08`.
+    ///
+    /// # Safety
+    /// That memory must serve as the program's would, for as long as the operation may use it.
+    #[since(1)]
+    #[allow(unsafe_code)]
+    unsafe fn redirect(&self, _parameter: usize, _address: *mut u8) -> bool {
+        false
+    }
 }
 
 /// What a status says.

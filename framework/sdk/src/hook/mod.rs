@@ -65,7 +65,8 @@ impl crate::Framework for Framework {
 ///   method.
 /// - **Progress.** Only [`start`](Hook::start) and [`finish`](Hook::finish) may communicate and
 ///   wait.
-/// - **Errors.** It cannot change a call's arguments or its result.
+/// - **Errors.** It cannot change a call's result, nor any argument but
+///   [a buffer's place](Arguments::redirect).
 #[interface]
 pub trait Hook {
     /// A call begins. Its arguments have not been checked.
@@ -92,11 +93,12 @@ pub trait Hook {
     /// name stands for no category.
     fn set_category(&self, _name: &str) {}
 
-    /// The owner of a virtual clock has moved it for something that the program did outside MPI.
+    /// The owner of a virtual clock has moved it for something that the program did outside MPI, or
+    /// a call that is going on has been [idle](ActivityKind::IDLE).
     fn note_activity(&self, _activity: &Activity) {}
 }
 
-/// A stretch of virtual time between calls.
+/// A stretch of time: between calls if it is virtual, and within one if it is real.
 #[plain]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Activity {
@@ -113,11 +115,13 @@ pub struct Activity {
 }
 
 crate::open_enum! {
-    /// What a program does between calls.
+    /// What a program does for a while.
     ActivityKind {
         /// It uses the processor.
         COMPUTING = 0,
         /// It lets time pass.
         SLEEPING = 1,
+        /// A call waits, and nothing arrives or leaves. Its first few microseconds are left out.
+        IDLE = 2,
     }
 }

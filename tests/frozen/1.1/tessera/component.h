@@ -77,6 +77,7 @@ typedef struct tessera_hook_procedure tessera_hook_procedure;
 typedef struct tessera_hook_status tessera_hook_status;
 typedef struct tessera_hook_vtable tessera_hook_vtable;
 typedef struct tessera_host_handle tessera_host_handle;
+typedef struct tessera_host_pattern tessera_host_pattern;
 typedef struct tessera_host_vtable tessera_host_vtable;
 typedef struct tessera_io_component_handle tessera_io_component_handle;
 typedef struct tessera_io_component_vtable tessera_io_component_vtable;
@@ -87,6 +88,7 @@ typedef struct tessera_io_mode tessera_io_mode;
 typedef struct tessera_io_stripe tessera_io_stripe;
 typedef struct tessera_io_transfer tessera_io_transfer;
 typedef struct tessera_label tessera_label;
+typedef struct tessera_locality tessera_locality;
 typedef struct tessera_metric_declaration tessera_metric_declaration;
 typedef struct tessera_metric_listener tessera_metric_listener;
 typedef struct tessera_metric_part_record tessera_metric_part_record;
@@ -107,6 +109,7 @@ typedef struct tessera_option_osc_window_handle tessera_option_osc_window_handle
 typedef struct tessera_option_pml_claimed tessera_option_pml_claimed;
 typedef struct tessera_option_pml_envelope tessera_option_pml_envelope;
 typedef struct tessera_option_pml_simulator_handle tessera_option_pml_simulator_handle;
+typedef struct tessera_option_process_id tessera_option_process_id;
 typedef struct tessera_option_result_communicator_handle tessera_option_result_communicator_handle;
 typedef struct tessera_option_result_i64 tessera_option_result_i64;
 typedef struct tessera_option_result_io_file_handle tessera_option_result_io_file_handle;
@@ -116,6 +119,7 @@ typedef struct tessera_option_span tessera_option_span;
 typedef struct tessera_option_task_void tessera_option_task_void;
 typedef struct tessera_option_u32 tessera_option_u32;
 typedef struct tessera_option_usize tessera_option_usize;
+typedef struct tessera_option_vec_i64 tessera_option_vec_i64;
 typedef struct tessera_option_vec_u8 tessera_option_vec_u8;
 typedef struct tessera_option_waker tessera_option_waker;
 typedef struct tessera_osc_accumulate tessera_osc_accumulate;
@@ -158,9 +162,11 @@ typedef struct tessera_result_datatype_convertor_handle tessera_result_datatype_
 typedef struct tessera_result_datatype_packer_handle tessera_result_datatype_packer_handle;
 typedef struct tessera_result_doorbell tessera_result_doorbell;
 typedef struct tessera_result_hook_handle tessera_result_hook_handle;
+typedef struct tessera_result_host_pattern tessera_result_host_pattern;
 typedef struct tessera_result_i64 tessera_result_i64;
 typedef struct tessera_result_io_component_handle tessera_result_io_component_handle;
 typedef struct tessera_result_io_file_handle tessera_result_io_file_handle;
+typedef struct tessera_result_locality tessera_result_locality;
 typedef struct tessera_result_operation_handle tessera_result_operation_handle;
 typedef struct tessera_result_option_btl_endpoint_handle tessera_result_option_btl_endpoint_handle;
 typedef struct tessera_result_option_datatype_prepared_handle tessera_result_option_datatype_prepared_handle;
@@ -202,6 +208,7 @@ typedef struct tessera_task_usize tessera_task_usize;
 typedef struct tessera_task_void tessera_task_void;
 typedef struct tessera_vec_btl_endpoint_handle tessera_vec_btl_endpoint_handle;
 typedef struct tessera_vec_btl_handle tessera_vec_btl_handle;
+typedef struct tessera_vec_i64 tessera_vec_i64;
 typedef struct tessera_vec_io_hint tessera_vec_io_hint;
 typedef struct tessera_vec_pml_unfinished tessera_vec_pml_unfinished;
 typedef struct tessera_vec_u8 tessera_vec_u8;
@@ -368,6 +375,7 @@ struct tessera_btl_remote_vtable {
     bool (*can_compare_and_swap)(const void *object, tessera_datatype_primitive primitive);
     void (*compare_and_swap)(const void *object, tessera_datatype_primitive primitive, tessera_span new_, tessera_span expected, tessera_span former, const tessera_btl_place *target, tessera_pml_completer completer);
     bool (*reaches)(const void *object, tessera_process_id process);
+    tessera_result_btl_registration_handle (*register_for_gets)(const void *object, tessera_span memory);
 };
 struct tessera_btl_sizes {
     size_t eager_limit;
@@ -515,6 +523,8 @@ struct tessera_communicator_vtable {
     tessera_task_communicator_handle (*subset)(const void *object, tessera_slice_usize ranks, int32_t tag);
     void (*abandon)(const void *object, const tessera_pml_completion *completion);
     tessera_option_waker (*waker)(const void *object);
+    tessera_result_host_pattern (*host_pattern)(const void *object);
+    tessera_result_locality (*locality)(const void *object, size_t rank);
 };
 struct tessera_condition {
     void *state;
@@ -740,6 +750,7 @@ typedef int32_t tessera_hook_activity_kind;
 enum {
     TESSERA_HOOK_ACTIVITY_KIND_COMPUTING = 0,
     TESSERA_HOOK_ACTIVITY_KIND_SLEEPING = 1,
+    TESSERA_HOOK_ACTIVITY_KIND_IDLE = 2,
 };
 struct tessera_hook_activity {
     tessera_hook_activity_kind kind;
@@ -767,6 +778,14 @@ struct tessera_hook_arguments_vtable {
     tessera_option_communicator_handle (*communicator)(const void *object, size_t parameter);
     tessera_option_u32 (*context)(const void *object, size_t parameter);
     tessera_option_hook_peer (*peer)(const void *object, size_t parameter, int64_t rank);
+    tessera_option_usize (*caller)(const void *object);
+    size_t (*callers)(const void *object, tessera_slice_usize room);
+    tessera_option_vec_i64 (*datatype_program)(const void *object, size_t parameter, size_t element);
+    tessera_option_process_id (*group_member)(const void *object, size_t parameter, size_t rank);
+    tessera_option_usize (*window_base)(const void *object, size_t parameter);
+    bool (*ignores_status)(const void *object);
+    bool (*has_gaps)(const void *object, size_t parameter);
+    bool (*redirect)(const void *object, size_t parameter, uint8_t *address);
 };
 struct tessera_hook_call {
     const tessera_hook_procedure *procedure;
@@ -857,6 +876,11 @@ struct tessera_host_handle {
     const tessera_host_vtable *vtable;
 };
 TESSERA_HAS_SIZE(tessera_host_handle, 16);
+struct tessera_host_pattern {
+    size_t ranks_in_a_row;
+    size_t hosts;
+};
+TESSERA_HAS_SIZE(tessera_host_pattern, 16);
 struct tessera_host_vtable {
     size_t table_size;
     void (*retain)(const void *);
@@ -898,6 +922,12 @@ struct tessera_host_vtable {
     void (*wait_for)(const void *object, const tessera_pml_completion *completion);
     tessera_option_waker (*waker)(const void *object);
     void (*run_unlocked)(const void *object, tessera_condition work);
+    size_t (*local_rank)(const void *object);
+    void (*warn_once)(const void *object, tessera_slice_u8 topic, tessera_slice_u8 message);
+    tessera_result_void (*keep_segment_near)(const void *object, tessera_slice_u8 name, size_t len);
+    tessera_vec_u8 (*locate_code)(const void *object, tessera_slice_usize return_addresses);
+    tessera_result_vec_u8 (*installation)(const void *object);
+    tessera_result_void (*fail_at_exit)(const void *object);
 };
 struct tessera_io_component_handle {
     const void *object;
@@ -980,6 +1010,11 @@ struct tessera_io_transfer {
     uint64_t spare[2];
 };
 TESSERA_HAS_SIZE(tessera_io_transfer, 64);
+struct tessera_locality {
+    uint64_t numa_node;
+    uint64_t cache;
+};
+TESSERA_HAS_SIZE(tessera_locality, 16);
 typedef int32_t tessera_metric_class;
 enum {
     TESSERA_METRIC_CLASS_COUNTER = 0,
@@ -1125,6 +1160,11 @@ struct tessera_option_pml_simulator_handle {
     tessera_pml_simulator_handle value;
 };
 TESSERA_HAS_SIZE(tessera_option_pml_simulator_handle, 24);
+struct tessera_option_process_id {
+    bool is_some;
+    tessera_process_id value;
+};
+TESSERA_HAS_SIZE(tessera_option_process_id, 24);
 struct tessera_result_communicator_handle {
     tessera_error error;
     tessera_communicator_handle value;
@@ -1200,6 +1240,18 @@ struct tessera_option_usize {
     size_t value;
 };
 TESSERA_HAS_SIZE(tessera_option_usize, 16);
+struct tessera_vec_i64 {
+    int64_t *start;
+    size_t len;
+    size_t capacity;
+    void (*free)(int64_t *start, size_t capacity);
+};
+TESSERA_HAS_SIZE(tessera_vec_i64, 32);
+struct tessera_option_vec_i64 {
+    bool is_some;
+    tessera_vec_i64 value;
+};
+TESSERA_HAS_SIZE(tessera_option_vec_i64, 40);
 struct tessera_option_vec_u8 {
     bool is_some;
     tessera_vec_u8 value;
@@ -1494,11 +1546,21 @@ struct tessera_result_hook_handle {
     tessera_hook_handle value;
 };
 TESSERA_HAS_SIZE(tessera_result_hook_handle, 24);
+struct tessera_result_host_pattern {
+    tessera_error error;
+    tessera_host_pattern value;
+};
+TESSERA_HAS_SIZE(tessera_result_host_pattern, 24);
 struct tessera_result_io_component_handle {
     tessera_error error;
     tessera_io_component_handle value;
 };
 TESSERA_HAS_SIZE(tessera_result_io_component_handle, 24);
+struct tessera_result_locality {
+    tessera_error error;
+    tessera_locality value;
+};
+TESSERA_HAS_SIZE(tessera_result_locality, 24);
 struct tessera_result_operation_handle {
     tessera_error error;
     tessera_operation_handle value;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tessera_tests::{Installation, Job, Outcome, Run, tool};
+use tessera_tests::{Installation, Job, Outcome, Run, marked_lines, tool};
 
 use super::{HOSTILE, files_in, simulated};
 
@@ -22,9 +22,20 @@ fn profile(job: Job) -> Profile {
     let folder = TempDir::new().unwrap();
     let outcome = job.options(["--profile"]).in_folder(folder.path()).run();
     outcome.succeeds().reports_once("The full report is in ");
-    let page = fs::read_to_string(folder.path().join(PAGE)).unwrap();
-    let summary = serde_json::from_str(between(&page, "application/json\">", "</script>")).unwrap();
-    Profile { outcome, summary, folder }
+    Profile { outcome, summary: summary_in(folder.path()), folder }
+}
+
+fn summary_in(folder: &Path) -> Value {
+    assert_eq!(files_in(folder), [PAGE]);
+    let page = fs::read_to_string(folder.join(PAGE)).unwrap();
+    serde_json::from_str(between(&page, "application/json\">", "</script>")).unwrap()
+}
+
+/// The row for the line of `hooks/losses` that has this mark.
+fn line<'a>(summary: &'a Value, mark: &str) -> &'a Value {
+    let (place, lines) =
+        (&marked_lines("hooks/losses", mark)[0], summary["lines"].as_array().unwrap());
+    lines.iter().find(|line| line["place"].as_str().unwrap().ends_with(place)).unwrap()
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
@@ -84,6 +95,68 @@ fn calls_bytes_and_flows_are_counted() {
 }
 
 #[test]
+fn time_goes_to_lines_and_communicators_and_a_late_rank_is_named() {
+    let Profile { outcome, summary, folder } = profile(Job::new("hooks/losses").ranks(3));
+    assert_eq!(
+        ["late", "thrice", "once"].map(|mark| line(&summary, mark)["calls"].clone()),
+        [6, 9, 3]
+    );
+    let late = line(&summary, "late");
+    assert!(late["waiting"].as_f64().unwrap() > 0.5 * late["seconds"].as_f64().unwrap(), "{late}");
+    let communicators: Vec<(String, Value)> =
+        serde_json::from_value(summary["communicators"].clone()).unwrap();
+    let calls_on = |name: &str| {
+        &communicators.iter().find(|(known, _)| known.contains(name)).unwrap().1["calls"]
+    };
+    assert_eq!([&marked_lines("hooks/losses", "made")[0], "<rows>"].map(calls_on), [9, 6]);
+
+    let (place, verdict) = (
+        format!("MPI_Allreduce at {} in main", late["place"].as_str().unwrap()),
+        "Rank 1 tends to come last.",
+    );
+    outcome.reports(&format!("The largest losses:\n  {place}\n")).reports(verdict);
+    let Some(page) = in_browser(folder.path(), "") else { return };
+    let first = between(&page, "<ol id=\"losses\"><li>", "</li>");
+    assert!(
+        first.contains(&place)
+            && first.ends_with(verdict)
+            && page.contains("<td>&lt;rows&gt;</td>"),
+        "{first}"
+    );
+}
+
+#[test]
+fn a_job_that_is_killed_or_out_of_time_leaves_its_profile() {
+    let folder = TempDir::new().unwrap();
+    let job = Job::new("hooks/losses").arg("stall").options(["--profile", "--timeout", "4"]);
+    job.in_folder(folder.path()).run().exits_with(124).reports("The job did not finish");
+    let summary = summary_in(folder.path());
+    assert_eq!(
+        (&line(&summary, "late")["calls"], &summary["has_finished"]),
+        (&json!(3), &json!(false))
+    );
+    assert!(line(&summary, "late")["waiting"].as_f64().unwrap() > 1.0);
+
+    Job::new("hooks/phases")
+        .arg("die")
+        .options(["--profile"])
+        .in_folder(folder.path())
+        .run()
+        .exits_with(137);
+    assert_eq!(summary_in(folder.path())["procedures"]["MPI_Send"]["calls"], 2);
+}
+
+#[test]
+fn an_ending_that_is_not_written_is_refused() {
+    let folder = TempDir::new().unwrap();
+    for option in ["--profile=a.otf2", "--trace=a.otf2"] {
+        let job = Job::new("hooks/phases").options([option]).in_folder(folder.path());
+        job.run().fails().reports("cannot be written as .otf2");
+        assert!(files_in(folder.path()).is_empty());
+    }
+}
+
+#[test]
 fn time_goes_to_its_category_and_none_while_paused() {
     let Profile { summary, outcome, .. } = profile(Job::new("hooks/phases"));
     let [_, (hostile, _), (sleepy, times)]: [(String, [f64; 6]); 3] =
@@ -122,7 +195,7 @@ fn a_spawned_job_has_files_of_its_own() {
 fn the_page_draws_every_rank_and_answers_clicks() {
     for ranks in [4, 64] {
         let Profile { folder, .. } = profile(Job::new("hooks/patterns").ranks(ranks).timeout(120));
-        let clicks = "document.querySelector('[value=messages]').click(); document.querySelector('th button').click()";
+        let clicks = "document.querySelector('[value=messages]').click(); document.querySelector('#calls th button').click()";
         let Some(page) = in_browser(folder.path(), clicks) else { return };
         let part = |id: &str| between(&page, &format!("id=\"{id}\""), "</section>");
         assert_eq!(between(&page, "<h1 id=\"title\">", "<"), format!("patterns on {ranks} ranks"));

@@ -102,6 +102,22 @@ fn every_way_of_sending_draws_its_arrow() {
 }
 
 #[test]
+fn collectives_have_their_size_and_communicator() {
+    let folder = TempDir::new().unwrap();
+    Job::new("hooks/losses").options(["--trace=a.json"]).in_folder(folder.path()).run().succeeds();
+    let trace: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("a.json")).unwrap()).unwrap();
+    let about = |name: &str| {
+        &trace["traceEvents"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["args"]
+    };
+    assert_eq!([&about("MPI_Allreduce")["bytes"], &about("MPI_Allreduce")["ranks"]], [4, 2]);
+    assert_eq!(
+        ["MPI_Ibarrier", "MPI_Barrier"].map(|name| &about(name)["communicator"]),
+        ["<rows>", "MPI_COMM_WORLD"]
+    );
+}
+
+#[test]
 fn computing_sleeping_polling_and_categories_are_told_apart() {
     let timeline = Timeline::of(Job::new("hooks/phases"));
     assert!(timeline.milliseconds_in(0, "computing") >= 19.0);

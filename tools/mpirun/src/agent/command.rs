@@ -61,6 +61,10 @@ impl<'a> Starter<'a> {
         Ok(Self { launch, lifeline, local_size, cores, files, libraries })
     }
 
+    pub fn file_of(&self, rank: u32) -> &Path {
+        self.files[appnum_of(&self.launch.programs, rank)].as_deref().unwrap_or(Path::new(""))
+    }
+
     /// Returns the rank, and the pipe to its standard input if that is forwarded.
     pub fn start(
         &self,

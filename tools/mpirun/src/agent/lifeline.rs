@@ -41,6 +41,8 @@ impl Lifeline {
             if let Ok(end) = rustix::fs::open(&*pipe, OFlags::RDONLY, Mode::empty()) {
                 kill_group_on_hang_up(end);
             }
+            // Under Yama this lets the launcher's helper read the rank's stack.
+            _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(launcher));
             processors.bind()
         };
         // SAFETY: the closure only makes system calls, and neither allocates nor locks.

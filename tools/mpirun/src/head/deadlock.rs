@@ -10,6 +10,7 @@
 //! overlapped. Confirmations therefore count only once every host has caught up with the stall.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use tessera_runtime::protocol::Status;
 
@@ -41,6 +42,7 @@ impl Head {
         let was_asleep = rank.wait.is_some();
         match status {
             Status::StillAsleep => return self.confirm(process),
+            Status::Polling(wait) => return rank.polling = Some((Instant::now(), wait)),
             Status::Asleep(wait) => (rank.traffic, rank.wait) = (wait.traffic, Some(wait)),
             Status::Awake => rank.wait = None,
             Status::Finished(traffic) => (rank.traffic, rank.wait) = (traffic, None),
@@ -63,8 +65,7 @@ impl Head {
             hosts.extend(sleepers.map(|(rank, _)| job.host_of(rank)));
         }
         (self.stall.has_begun, self.stall.hosts_behind) = (true, hosts.len());
-        let order = Order::CatchUp { stall: self.stall.number };
-        self.orders.extend(hosts.into_iter().map(|host| (host, order.clone())));
+        self.orders.give(hosts, Order::CatchUp { stall: self.stall.number });
     }
 
     fn confirm(&mut self, process: ProcessId) {
@@ -132,10 +133,5 @@ impl Head {
             sum.wrapping_add(rank.traffic.sent).wrapping_sub(rank.traffic.received)
         });
         (in_flight != 0).then(|| "a message may still be on its way".into())
-    }
-
-    pub fn show_picture(&mut self) {
-        let picture = self.picture();
-        self.say(&format!("the job at present{picture}"));
     }
 }

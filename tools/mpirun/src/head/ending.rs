@@ -4,16 +4,24 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use tessera_runtime::protocol::Status;
+use tessera_runtime::stack::Stack;
 
 use super::Head;
 use super::job::{Job, Stage};
 use crate::messages::{Exit, Failure, HostId, Order, ProcessId};
-use crate::signals;
+use crate::{helper, signals};
 
 /// The status of `timeout(1)`.
 const TIMED_OUT: u8 = 124;
 /// How long an interrupted launcher waits for its console and its agents, after the ranks' grace.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// The most ranks whose different crashes are shown.
+const MAX_CRASHES: usize = 3;
+
+/// Indented lines, each with a line break before it.
+pub(super) fn frames_of(stack: &Stack) -> String {
+    helper::resolve(&[stack]).concat().iter().flat_map(|line| ["\n", line]).collect()
+}
 
 impl Head {
     pub(super) fn exited(&mut self, process: ProcessId, how: Exit) {
@@ -82,10 +90,9 @@ impl Head {
         }
     }
 
-    pub(super) fn time_out(&mut self) {
+    pub(super) fn time_out(&mut self, picture: &str) {
         let seconds = self.timeout.unwrap_or_default().as_secs();
-        let message =
-            format!("the job has run past its time limit of {seconds} s{}", self.picture());
+        let message = format!("the job has run past its time limit of {seconds} s{picture}");
         self.fail(Failure { status: TIMED_OUT, message });
         self.give_up_at = Some(Instant::now() + self.options.grace() + PATIENCE);
     }
@@ -101,7 +108,19 @@ impl Head {
     }
 
     pub(super) fn blame(&mut self, process: ProcessId, status: u8, fate: &str) {
-        self.fail(Failure { status, message: format!("{} {fate}", self.describe(process)) });
+        let mut message = format!("{} {fate}", self.describe(process));
+        let crash =
+            self.rank(process).map(|rank| std::mem::take(&mut rank.crash)).unwrap_or_default();
+        // A job that ends on a crash also shows those at other places, which may be the cause.
+        let may_show = !self.is_ending || (1..MAX_CRASHES).contains(&self.crashes.len());
+        if may_show && !crash.is_empty() && !self.crashes.contains(&crash) {
+            message += &frames_of(&crash);
+            self.crashes.push(crash);
+            if self.is_ending {
+                self.say(&message);
+            }
+        }
+        self.fail(Failure { status, message });
     }
 
     pub(super) fn fail(&mut self, failure: Failure) {
@@ -124,8 +143,7 @@ impl Head {
     fn end(&mut self, signal: i32) {
         if !std::mem::replace(&mut self.is_ending, true) {
             for (&number, job) in &self.jobs {
-                let order = |&host| (host, Order::End { job: number, signal });
-                self.orders.extend(job.hosts.iter().map(order));
+                self.orders.give(job.hosts.iter().copied(), Order::End { job: number, signal });
             }
         }
     }

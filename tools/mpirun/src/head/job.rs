@@ -1,12 +1,14 @@
 //! What the head knows about one job.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
+use tessera_runtime::stack::Stack;
 use tessera_runtime::wait::{Traffic, Wait};
 use tessera_runtime::{Layout, random_id};
 
 use super::cards::Round;
-use crate::messages::{HostId, ProcessId, Program};
+use crate::messages::{CardId, HostId, ProcessId, Program};
 
 pub struct Job {
     pub id: u64,
@@ -39,14 +41,35 @@ pub struct Rank {
     pub is_in_fence: bool,
     /// Whether the fence of its round need not wait for it.
     pub is_excused: bool,
-    /// Those that wait for its card.
-    pub wanted_by: Vec<ProcessId>,
+    /// The ranks that wait for one of its cards.
+    pub wanted_by: Vec<(u32, CardId)>,
     /// What it has been asleep in for a while.
     pub wait: Option<Box<Wait>>,
     /// How often it has said so again since the whole job stalled.
     pub confirmations: u32,
     /// As of its last word on the matter.
     pub traffic: Traffic,
+    /// What it last said that it polls for, and when.
+    pub polling: Option<(Instant, Box<Wait>)>,
+    /// Where it was just now, if it has been asked.
+    pub sample: Stack,
+    /// Where it has crashed.
+    pub crash: Stack,
+}
+
+impl Rank {
+    /// Whether it is "waiting" or "polling", and for what.
+    pub fn activity(&self) -> Option<(&'static str, &Wait)> {
+        /// A rank that goes on polling says so again sooner than this.
+        const STALE: Duration = Duration::from_millis(1500);
+        let is_current =
+            |time: &Instant| self.stage == Stage::Initialised && time.elapsed() < STALE;
+        match (&self.wait, &self.polling) {
+            (Some(wait), _) => Some(("waiting", wait)),
+            (_, Some((time, wait))) if is_current(time) => Some(("polling", wait)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,25 +6,27 @@ mod console;
 mod deadlock;
 mod ending;
 mod input;
+mod inquiry;
 mod job;
+mod leftovers;
 mod output;
 mod picture;
 mod placement;
 mod pmi;
 mod requests;
 mod spawning;
-mod traces;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rustix::event::PollFlags;
 use tessera_runtime::protocol::Message;
 
-use crate::messages::{Event, Failure, HostId, Input, Launch, Order, ProcessId, Program, Stream};
+use crate::messages::{
+    Event, Failure, HostId, Input, Launch, Order, Orders, ProcessId, Program, Stream, THIS_HOST,
+};
 use crate::options::{Binding, CommandLine, JobOptions};
 use crate::other_mpi;
 use crate::poller::{Poller, Source, expire};
@@ -47,10 +49,14 @@ pub struct Head {
     jobs_started: u32,
     /// The ids of the jobs whose ranks have all exited.
     ended_jobs: std::collections::HashSet<u64>,
-    trace_folders: Vec<PathBuf>,
+    record_folders: Vec<leftovers::Folders>,
+    /// For a debugger: the process id and the program of each rank of the first job, until all are known.
+    identities: Vec<(u32, u32, OsString)>,
     /// The port that each published name stands for.
     names: BTreeMap<String, String>,
-    orders: Vec<(HostId, Order)>,
+    orders: Orders,
+    /// Slurm's name for this host, if its ranks run in the same step as the other hosts'.
+    own_node: Option<String>,
 
     console: Console,
     labeller: Labeller,
@@ -58,10 +64,15 @@ pub struct Head {
     forwarder: Option<Forwarder>,
 
     stall: deadlock::Stall,
+    inquiry: Option<inquiry::Inquiry>,
     timeout: Option<Duration>,
     timeout_at: Option<Instant>,
     /// The status of the first failure.
     status: Option<u8>,
+    /// The stacks of the crashes that have been shown.
+    crashes: Vec<tessera_runtime::stack::Stack>,
+    /// Whether a checker has found a mistake.
+    has_findings: bool,
     is_ending: bool,
     /// When to stop waiting for a console or a host that does not respond.
     give_up_at: Option<Instant>,
@@ -80,17 +91,22 @@ impl Head {
             jobs: BTreeMap::new(),
             jobs_started: 0,
             ended_jobs: Default::default(),
-            trace_folders: Vec::new(),
+            record_folders: Vec::new(),
+            identities: Vec::new(),
             names: BTreeMap::new(),
-            orders: Vec::new(),
+            orders: Orders::default(),
+            own_node: None,
             console: Console::new(),
             labeller: Labeller::new(options.output.routing()),
             holds_output: false,
             forwarder: None,
             stall: deadlock::Stall::default(),
+            inquiry: None,
             timeout,
             timeout_at: timeout.map(|timeout| Instant::now() + timeout),
             status: None,
+            crashes: Vec::new(),
+            has_findings: false,
             is_ending: false,
             give_up_at: None,
             has_given_up: false,
@@ -134,12 +150,16 @@ impl Head {
         parent: Option<(ProcessId, String)>,
     ) -> Result<()> {
         let (programs, hosts) = self.hosts.place(demands, &self.options)?;
+        if self.jobs_started == 0 {
+            self.join_step_if_it_spans_hosts()?;
+        }
         let size = hosts.len() as u32;
         let input = match reader {
             None => Input::Nobody,
             Some(rank) => {
                 ensure!(rank < size, "--stdin names rank {rank}, but the job has {size} ranks");
-                self.forwarder = Forwarder::if_needed(hosts[rank as usize]);
+                let host = hosts[rank as usize];
+                self.forwarder = Forwarder::if_needed(host, self.serves_itself(host));
                 if self.forwarder.is_some() {
                     Input::Forwarded(rank)
                 } else {
@@ -155,7 +175,7 @@ impl Head {
         let number = self.jobs_started;
         self.jobs_started += 1;
         self.labeller.add_job(number, &job.layout, job.hosts.iter().map(|&it| self.hosts.name(it)));
-        self.trace_folders.extend(traces::folder_of(&job));
+        self.record_folders.extend(leftovers::Folders::of(&job));
         for (host, &host_id) in (0..).zip(&job.hosts) {
             let launch = Launch {
                 job: number,
@@ -173,22 +193,41 @@ impl Head {
                 grace: self.options.grace(),
                 parent_port: parent_port.clone(),
             };
-            self.orders.push((host_id, Order::Start(Box::new(launch))));
+            self.orders.give([host_id], Order::Start(Box::new(launch)));
         }
         self.jobs.insert(number, job);
         Ok(())
     }
 
-    pub fn take_orders(&mut self) -> Vec<(HostId, Order)> {
+    pub fn take_orders(&mut self) -> Orders {
         std::mem::take(&mut self.orders)
     }
 
     pub fn address_of(&self, host: HostId) -> Address<'_> {
-        self.hosts.address(host)
+        match &self.own_node {
+            Some(name) if host == THIS_HOST => Address { name, ssh_port: None },
+            _ => self.hosts.address(host),
+        }
+    }
+
+    /// Whether the launcher's own process is the agent of `host`.
+    pub fn serves_itself(&self, host: HostId) -> bool {
+        host == THIS_HOST && self.own_node.is_none()
+    }
+
+    /// Ranks outside the step would be cut off from its network on Slingshot.
+    fn join_step_if_it_spans_hosts(&mut self) -> Result<()> {
+        let node = std::env::var("SLURMD_NODENAME").ok();
+        let others = || self.hosts.in_use().filter(|&host| host != THIS_HOST);
+        let is_new = |node: &String| others().all(|host| self.hosts.name(host) != node);
+        if node.is_some() && others().next().is_some() && self.options.remote_shell()?.is_srun() {
+            self.own_node = node.filter(is_new);
+        }
+        Ok(())
     }
 
     pub fn broadcast(&mut self, order: Order) {
-        self.orders.extend(self.hosts.in_use().map(|host| (host, order.clone())));
+        self.orders.give(self.hosts.in_use(), order);
     }
 
     pub fn handle(&mut self, event: Event) {
@@ -212,7 +251,22 @@ impl Head {
             Event::Exited { process, how } => self.exited(process, how),
             Event::Note(note) => self.say(&note),
             Event::CaughtUp { stall } => self.caught_up(stall),
+            Event::Sampled(stacks) => self.sampled(stacks),
+            Event::Identified(ranks) => self.identified(ranks),
         }
+    }
+
+    fn identified(&mut self, ranks: Vec<(u32, u32, OsString)>) {
+        self.identities.extend(ranks);
+        let Some(job) = self.jobs.get(&0).filter(|job| job.ranks.len() == self.identities.len())
+        else {
+            return;
+        };
+        let mut all = std::mem::take(&mut self.identities);
+        all.sort_unstable();
+        crate::debugger::publish(all.iter().map(|(rank, pid, file)| {
+            (self.hosts.name(job.host_of(*rank)), file.as_encoded_bytes(), *pid)
+        }));
     }
 
     pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
@@ -221,6 +275,7 @@ impl Head {
         }
         self.forwarder.iter().for_each(|forwarder| forwarder.watch(poller));
         poller.wake_at(self.timeout_at);
+        poller.wake_at(self.inquiry.as_ref().map(|inquiry| inquiry.deadline));
         poller.wake_at(self.give_up_at);
     }
 
@@ -240,7 +295,10 @@ impl Head {
 
     pub fn check_deadlines(&mut self, now: Instant) {
         if expire(&mut self.timeout_at, now) {
-            self.time_out();
+            self.inquire(true);
+        }
+        if self.inquiry.as_ref().is_some_and(|inquiry| inquiry.deadline <= now) {
+            self.end_inquiry();
         }
         if expire(&mut self.give_up_at, now) {
             self.console.give_up();

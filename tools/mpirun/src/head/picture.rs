@@ -1,13 +1,13 @@
 //! Says what each rank is doing, with like ranks grouped so that a large job fits on a screen.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
-use std::process::{Command, Stdio};
 
-use tessera_runtime::wait::{CodeAddress, Communicator, OperationKind, Tag, Wait};
+use tessera_runtime::stack::Stack;
+use tessera_runtime::wait::{Communicator, LastCollective, OperationKind, Tag, Wait};
 
 use super::Head;
 use super::job::{Job, Rank, Stage};
+use crate::helper;
 use crate::options::CpuList;
 
 /// A job of up to this many ranks is shown rank by rank.
@@ -20,7 +20,7 @@ const MAX_NAMED: usize = 8;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Likeness<'a> {
     state: String,
-    caller: Option<&'a CodeAddress>,
+    stack: &'a Stack,
     operations: BTreeSet<(OperationKind, Tag, &'a str)>,
     alone: Option<usize>,
 }
@@ -42,10 +42,11 @@ impl Head {
 fn groups(job: &Job) -> Vec<String> {
     let mut groups: BTreeMap<Likeness<'_>, Vec<usize>> = BTreeMap::new();
     for (index, rank) in job.ranks.iter().enumerate() {
-        let operations = rank.wait.iter().flat_map(|wait| &wait.operations);
+        let wait = rank.activity().map(|(_, wait)| wait);
+        let operations = wait.into_iter().flat_map(|wait| &wait.operations);
         let likeness = Likeness {
             state: state(rank),
-            caller: rank.wait.as_ref().and_then(|wait| wait.caller.as_ref()),
+            stack: wait.map_or(&rank.sample, |wait| &wait.callers),
             operations: operations
                 .filter(|it| it.tag != Tag::Internal)
                 .map(|it| (it.kind, it.tag, it.communicator.as_str()))
@@ -58,15 +59,22 @@ fn groups(job: &Job) -> Vec<String> {
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, ranks)| (ranks.len(), ranks[0]));
 
+    let stacks: Vec<_> = groups.iter().take(MAX_GROUPS).map(|(it, _)| it.stack).collect();
     let mut lines = Vec::new();
-    for (Likeness { state, caller, .. }, ranks) in groups.iter().take(MAX_GROUPS) {
-        let place = caller
-            .map_or_else(String::new, |caller| format!(", called at {}", source_line(caller)));
-        lines.push(format!("{}: {state}{place}", name_ranks(ranks)));
+    for ((Likeness { state, .. }, ranks), mut frames) in groups.iter().zip(helper::resolve(&stacks))
+    {
+        let wait = job.ranks[ranks[0]].activity().map(|(_, wait)| wait);
+        let place = wait.and(frames.first()).and_then(|frame| frame.split_once(" at "));
+        let called = place.map_or_else(String::new, |(_, place)| format!(", called at {place}"));
+        lines.push(format!("{}: {state}{called}", name_ranks(ranks)));
         let whose =
             if ranks.len() > 1 { format!("rank {}, for one: ", ranks[0]) } else { String::new() };
-        let details = job.ranks[ranks[0]].wait.iter().flat_map(|wait| wait.details());
-        lines.extend(details.map(|line| format!("    {whose}{line}")));
+        lines.extend(
+            wait.into_iter().flat_map(Wait::details).map(|line| format!("    {whose}{line}")),
+        );
+        if wait.is_none() || frames.len() > 1 {
+            lines.append(&mut frames);
+        }
     }
     let others: usize = groups.iter().skip(MAX_GROUPS).map(|(_, ranks)| ranks.len()).sum();
     lines.extend((others > 0).then(|| format!("and {others} more ranks")));
@@ -74,8 +82,8 @@ fn groups(job: &Job) -> Vec<String> {
 }
 
 fn state(rank: &Rank) -> String {
-    match (&rank.wait, rank.stage) {
-        (Some(wait), _) => format!("waiting in {}", wait.headline()),
+    match (rank.activity(), rank.stage) {
+        (Some((verb, wait)), _) => format!("{verb} in {}", wait.headline()),
         (None, _) if rank.is_in_fence => "waiting for the others to initialise MPI".into(),
         (None, Stage::Started) => "running, and has not initialised MPI".into(),
         (None, Stage::Initialised) => "running".into(),
@@ -96,12 +104,8 @@ fn name_ranks(ranks: &[usize]) -> String {
 
 /// Follows each rank to the first one that it waits for, until that leads in a circle.
 fn cycle(job: &Job) -> Option<String> {
-    let awaited = |rank: usize| {
-        let operations = job.ranks.get(rank)?.wait.iter().flat_map(|wait| &wait.operations);
-        let mut pending =
-            operations.filter(|operation| operation.kind != OperationKind::Unexpected);
-        pending.find_map(|operation| operation.peer?.world_rank).map(|peer| peer as usize)
-    };
+    let awaited =
+        |rank: usize| Some(job.ranks.get(rank)?.wait.as_ref()?.awaited().next()? as usize);
     // For each rank, the start of the walk that reached it.
     let mut reached_from = BTreeMap::new();
     let on_cycle = (0..job.ranks.len()).find_map(|start| {
@@ -145,35 +149,31 @@ fn mismatches(job: &Job) -> Vec<String> {
         })
     });
 
+    // A rank may have left its collective already, as the root of a broadcast can.
+    let mut first_at: BTreeMap<(&Communicator, u32), (usize, &str)> = BTreeMap::new();
+    let mut latest =
+        waits().flat_map(|(rank, wait)| wait.last_collectives.iter().map(move |it| (rank, it)));
+    let collectives = collectives.or_else(|| {
+        latest.find_map(|(rank, LastCollective { communicator, turn, kind })| {
+            let (other, others) = *first_at.entry((communicator, *turn)).or_insert((rank, kind));
+            let name = &communicator.name;
+            (kind != others).then(|| {
+                format!("rank {other} and rank {rank} are in different collectives on {name}: {others} and {kind}")
+            })
+        })
+    });
+
     let has_finalised = |rank: &Rank| match &rank.wait {
         Some(wait) => wait.call == "MPI_Finalize",
         None => matches!(rank.stage, Stage::Finalised | Stage::Exited),
     };
     let finalised =
         waits().filter(|(rank, _)| !has_finalised(&job.ranks[*rank])).find_map(|(rank, wait)| {
-            let pending = wait
-                .operations
-                .iter()
-                .filter(|operation| operation.kind != OperationKind::Unexpected);
-            let mut peers = pending.filter_map(|operation| operation.peer?.world_rank);
-            let peer =
-                peers.find(|&peer| job.ranks.get(peer as usize).is_some_and(has_finalised))?;
+            let is_done = |&peer: &u32| job.ranks.get(peer as usize).is_some_and(has_finalised);
+            let peer = wait.awaited().find(is_done)?;
             Some(format!("rank {rank} waits for rank {peer}, which has called MPI_Finalize"))
         });
     collectives.into_iter().chain(finalised).collect()
-}
-
-/// "solver.c:41" if binutils is installed and the file has debug information, or else
-/// "solver+0x11c9".
-fn source_line(CodeAddress { file, address }: &CodeAddress) -> String {
-    let mut addr2line = Command::new("addr2line");
-    addr2line.arg("-e").arg(file).arg(format!("{address:#x}")).stdin(Stdio::null());
-    let answer = addr2line.output().map(|output| output.stdout).unwrap_or_default();
-    let answer = String::from_utf8_lossy(&answer);
-    match answer.trim().split(" (discriminator").next() {
-        Some(line) if !line.is_empty() && !line.contains('?') => line.into(),
-        _ => format!("{}+{address:#x}", Path::new(file).file_name().unwrap_or(file).display()),
-    }
 }
 
 #[cfg(test)]

@@ -4,8 +4,9 @@ use tessera_runtime::exit_status_of_abort;
 use tessera_runtime::protocol::{NameRequest, Reply, Request, encode};
 
 use super::Head;
+use super::ending::frames_of;
 use super::job::{Rank, Stage};
-use crate::messages::{Failure, Order, ProcessId};
+use crate::messages::{Audience, Failure, Order, ProcessId};
 
 impl Head {
     pub(super) fn serve(&mut self, from: ProcessId, request: Request) {
@@ -30,8 +31,13 @@ impl Head {
                 self.tell(from, encode(&Reply::Port(port)));
             }
             Request::Status(status) => self.set_status(from, status),
-            Request::Abort { status, message } => {
-                let message = format!("{}: {message}", self.describe(from));
+            Request::Crashed(stack) => {
+                self.rank(from).into_iter().for_each(|it| it.crash = stack.clone())
+            }
+            Request::FailAtExit => self.has_findings = true,
+            Request::Abort { .. } if self.is_ending => {}
+            Request::Abort { status, message, stack } => {
+                let message = format!("{}: {message}{}", self.describe(from), frames_of(&stack));
                 self.fail(Failure { status: exit_status_of_abort(status), message });
             }
         }
@@ -53,7 +59,8 @@ impl Head {
 
     pub(super) fn tell(&mut self, to: ProcessId, bytes: Vec<u8>) {
         if let Some(job) = self.jobs.get(&to.job) {
-            self.orders.push((job.host_of(to.rank), Order::Tell { to: vec![to], bytes }));
+            let order = Order::Tell { to: Audience::new(to.job, [to.rank]), bytes };
+            self.orders.give([job.host_of(to.rank)], order);
         }
     }
 

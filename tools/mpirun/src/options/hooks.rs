@@ -1,4 +1,4 @@
-//! `--profile` and `--trace`, which stand for parameters.
+//! `--profile`, `--trace` and `--check`, which stand for parameters.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,7 +10,13 @@ use super::JobOptions;
 impl JobOptions {
     /// Adds to the `parameters` that `--mca` has given.
     pub(super) fn add_hooks(&self, parameters: &mut BTreeMap<&str, OsString>) -> Result<()> {
+        let check = self.check.clone().or((!self.check_ignore.is_empty()).then_some(None));
+        for ignored in &self.check_ignore {
+            let list = parameters.entry("hook_check_ignore").or_default();
+            list.extend([if list.is_empty() { "" } else { "," }, ignored].map(OsString::from));
+        }
         for (hook, output, option) in [
+            ("check", "hook_check_output", &check),
             ("profile", "hook_profile_output", &self.profile),
             ("trace", "hook_trace_output", &self.trace),
         ] {

@@ -155,6 +155,12 @@ pub struct JobOptions {
     /// Record a timeline: .json for Perfetto, .paje, or .ti to replay [default: tessera-trace.json]
     #[arg(long, value_name = "FILE", require_equals = true)]
     trace: Option<Option<OsString>>,
+    /// Find mistakes in the use of MPI, and list them in a JSON file too [default: tessera-check.json]
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    check: Option<Option<OsString>>,
+    /// Check, but pass over these findings: each a KIND, KIND:LIBRARY or all:LIBRARY
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    check_ignore: Vec<String>,
     /// Do not look for deadlocks
     #[arg(long)]
     pub no_deadlock_check: bool,

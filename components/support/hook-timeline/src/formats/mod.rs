@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::part::Part;
+use crate::Part;
 use crate::{Format, Reading};
 
 /// Gives warnings about what the format cannot hold.

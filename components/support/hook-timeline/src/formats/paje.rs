@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::Part;
 use crate::Reading;
-use crate::merge::{COMPUTING, Change, Event, SLEEPING, for_each_event};
-use crate::part::Part;
+use crate::merge::{COMPUTING, Change, Event, Extent, SLEEPING, for_each_event};
 
 pub fn write(parts: &[Part], last_readings: &[Reading], out: &mut impl Write) -> Result<()> {
     out.write_all(include_bytes!("preamble.paje"))?;
@@ -46,12 +46,21 @@ impl<W: Write> Writer<'_, W> {
         let rank = Container { rank: event.rank, thread: 0 };
         self.end = self.end.max(event.time);
         match &event.change {
-            Change::Begin(name) => {
+            Change::Begin(name, extent) => {
                 let text = quoted(name);
                 if self.states.insert(name.clone()) {
                     writeln!(out, "3 MPI_STATE {text} \"{}\"", colour(name))?;
                 }
-                writeln!(out, "6 {time} MPI_STATE {container} {text}")
+                match extent {
+                    None => writeln!(out, "6 {time} MPI_STATE {container} {text}"),
+                    Some(Extent { bytes, communicator, .. }) => {
+                        let communicator = quoted(communicator);
+                        writeln!(
+                            out,
+                            "12 {time} MPI_STATE {container} {text} {bytes} {communicator}"
+                        )
+                    }
+                }
             }
             Change::End => writeln!(out, "7 {time} MPI_STATE {container}"),
             Change::Category(name) if name.is_empty() => writeln!(out, "9 {time} CATEGORY {rank}"),

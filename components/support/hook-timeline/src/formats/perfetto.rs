@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
-use crate::merge::{Change, Event, for_each_event};
-use crate::part::Part;
+use crate::Part;
+use crate::merge::{Change, Event, Extent, for_each_event};
 use crate::{Message, Reading};
 
 /// The thread that stands for the track of a rank's categories.
@@ -44,7 +44,16 @@ impl<W: Write> Tracks<'_, W> {
     fn add(&mut self, event: &Event) -> Result<()> {
         let thread = event.thread;
         match &event.change {
-            Change::Begin(name) => self.begin(event, thread, name),
+            Change::Begin(name, None) => self.begin(event, thread, name),
+            Change::Begin(name, Some(Extent { bytes, communicator, ranks })) => {
+                let args =
+                    json!({ "bytes": bytes, "communicator": &**communicator, "ranks": ranks });
+                self.put(
+                    event,
+                    thread,
+                    format_args!(r#""ph":"B","name":{},"args":{args}"#, json!(&**name)),
+                )
+            }
             Change::End => self.put(event, thread, format_args!(r#""ph":"E""#)),
             Change::Category(name) => {
                 if self.categorised.remove(&event.rank) {

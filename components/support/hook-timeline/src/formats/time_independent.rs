@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use bytemuck::Zeroable;
 use tessera_hook_calls::Pattern;
 
-use crate::part::Part;
+use crate::Part;
 use crate::{Message, Record};
 
 /// Gives a warning if calls had to be left out.

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tessera_arguments::constants::{DISPLACEMENT_CURRENT, ROOT, SUCCESS, UNDEFINED};
-use tessera_arguments::{Address, CommId, DatatypeId, Kind, WinId};
+use tessera_arguments::{Address, CommId, DatatypeId, GroupId, Kind, WinId};
 use tessera_engine::topology::Topology;
-use tessera_engine::{Communicator, Datatype, Object, Worker, WorkerObject};
+use tessera_engine::{Communicator, Datatype, Group, Object, Worker, WorkerObject};
 use tessera_procedures::Window;
-use tessera_sdk::ErrorClass;
 use tessera_sdk::hook::{Peer, Status};
+use tessera_sdk::{ErrorClass, ProcessId};
 
 use super::Dialect;
 use super::description::{
@@ -33,6 +33,7 @@ pub struct Reader<'a> {
     pub words: &'a [Cell<usize>],
     plain: Plain,
     phase: Cell<Phase>,
+    pub ignores_status: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +52,8 @@ impl<'a> Reader<'a> {
         words: &'a [Cell<usize>],
     ) -> Self {
         let plain = if dialect.is_standard_c { description.plain } else { Plain::default() };
-        Self { worker, dialect, description, words, plain, phase: Cell::new(Phase::Begun) }
+        let (phase, ignores_status) = (Cell::new(Phase::Begun), Cell::new(false));
+        Self { worker, dialect, description, words, plain, phase, ignores_status }
     }
 
     /// Puts `room` in the place of `MPI_STATUS_IGNORE`, so that hooks learn what was received.
@@ -59,6 +61,7 @@ impl<'a> Reader<'a> {
     pub fn keep_if_ignored(&self, status: usize, room: &StatusRoom) {
         let word = self.word(status).filter(|word| self.dialect.is_ignored(word.get() as Pointer));
         let Some(word) = word else { return };
+        self.ignores_status.set(true);
         let place = match self.description.rows[status].extent {
             Extent::Of(count) | Extent::Prefix { room: count, .. } => {
                 room.for_array(self.count(count).unwrap_or(0))
@@ -219,7 +222,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn with_datatype<R>(
+    pub fn with_datatype<R>(
         &self,
         parameter: usize,
         element: usize,
@@ -264,6 +267,38 @@ impl<'a> Reader<'a> {
             return peer(&found);
         }
         self.with_communicator(parameter, peer)?
+    }
+
+    pub fn group_member(&self, parameter: usize, rank: usize) -> Option<ProcessId> {
+        let group = Group::lookup(GroupId(self.handle(parameter, Kind::Group)?)).ok()?;
+        (rank < group.size()).then(|| group.process(rank))
+    }
+
+    pub fn window_base(&self, parameter: usize) -> Option<usize> {
+        Some(Window::table().find(self.worker, WinId(self.handle(parameter, Kind::Win)?))?.base())
+    }
+
+    fn handle(&self, parameter: usize, kind: Kind) -> Option<u32> {
+        self.description.rows.get(parameter).filter(|row| row.form == Form::Handle(kind))?;
+        Some(self.integer(parameter, 0)? as u32)
+    }
+
+    pub fn has_gaps(&self, parameter: usize) -> bool {
+        let descriptor = self.buffer_word(parameter).filter(|_| self.dialect.has_descriptors);
+        // SAFETY: every buffer comes as a descriptor in this dialect.
+        let section = descriptor.map(|word| unsafe { Section::new(word.get() as Pointer, "") });
+        section.and_then(Result::ok).is_some_and(|section| section.require_contiguous().is_err())
+    }
+
+    pub fn redirect(&self, parameter: usize, address: *mut u8) -> bool {
+        let can_change = !self.dialect.has_descriptors && self.phase.get() == Phase::Begun;
+        let word = self.buffer_word(parameter).filter(|_| can_change);
+        word.inspect(|word| word.set(address.expose_provenance())).is_some()
+    }
+
+    fn buffer_word(&self, parameter: usize) -> Option<&Cell<usize>> {
+        self.description.rows.get(parameter).filter(|row| row.form == Form::Buffer)?;
+        self.word(parameter)
     }
 
     /// The word for this parameter, if the language has it.

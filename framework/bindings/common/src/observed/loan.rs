@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
-use tessera_engine::{Communicator, PerWorker};
-use tessera_sdk::CommunicatorHandle;
+use tessera_engine::{Communicator, PerWorker, callers};
 use tessera_sdk::hook::{Arguments, ArgumentsHandle, Peer, Status};
+use tessera_sdk::{CommunicatorHandle, ProcessId};
 
 use super::arguments::Reader;
 use super::room::StatusRoom;
@@ -116,5 +116,41 @@ impl Arguments for Lent {
 
     fn peer(&self, parameter: usize, rank: i64) -> Option<Peer> {
         self.reader()?.peer(parameter, rank)
+    }
+
+    fn caller(&self) -> Option<usize> {
+        let reader = self.reader()?;
+        let (procedure, anchor) =
+            (reader.description.procedure.index(), self.0.get().expose_provenance());
+        // SAFETY: the reader is a variable of the function that runs the hooks.
+        unsafe { callers::innermost(reader.worker, procedure, anchor) }
+    }
+
+    fn callers(&self, room: &mut [usize]) -> usize {
+        self.reader().map_or(0, |_| callers::all(self.0.get().addr(), room))
+    }
+
+    fn datatype_program(&self, parameter: usize, element: usize) -> Option<Vec<i64>> {
+        self.reader()?.with_datatype(parameter, element, |it| it.typemap().typed_program())
+    }
+
+    fn group_member(&self, parameter: usize, rank: usize) -> Option<ProcessId> {
+        self.reader()?.group_member(parameter, rank)
+    }
+
+    fn window_base(&self, parameter: usize) -> Option<usize> {
+        self.reader()?.window_base(parameter)
+    }
+
+    fn ignores_status(&self) -> bool {
+        self.reader().is_some_and(|reader| reader.ignores_status.get())
+    }
+
+    fn has_gaps(&self, parameter: usize) -> bool {
+        self.reader().is_some_and(|reader| reader.has_gaps(parameter))
+    }
+
+    unsafe fn redirect(&self, parameter: usize, address: *mut u8) -> bool {
+        self.reader().is_some_and(|reader| reader.redirect(parameter, address))
     }
 }

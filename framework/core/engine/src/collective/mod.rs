@@ -37,15 +37,12 @@ impl Communicator {
         self.collectives.last_started.get()
     }
 
-    /// A tag for a blocking collective. Ranks that call different ones wait, and a report on the
-    /// hang names both calls, where they would otherwise take each other's messages.
+    /// A tag for a blocking collective.
     #[inline(always)]
     pub fn next_blocking_tag(&self, kind: Kind) -> i32 {
-        const KIND_BITS: u32 = 5;
         // They are counted apart from nonblocking ones, as in other libraries: some programs let a
         // barrier overtake one.
-        let number = self.collectives.blocking_started.advance();
-        TagSpace::BlockingCollective.tag(number << KIND_BITS | kind.0 as u32)
+        TagSpace::BlockingCollective.tag_of_kind(self.collectives.blocking_started.advance(), kind)
     }
 
     /// Notes a collective of the user's, and returns the modules that it goes to.

@@ -12,10 +12,11 @@ mod shared;
 pub mod topology;
 
 use std::cell::{Cell, OnceCell};
+use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use context::{Context, Contexts, Members};
+use context::{Context, Contexts, Members, Preference};
 pub(crate) use placement::cores_at_start;
 use placement::{Destination, Load};
 pub use predefined::process_recipient;
@@ -318,13 +319,26 @@ impl Communicator {
     /// A tag for one collective operation. All ranks ask in the same order.
     #[inline]
     pub fn next_tag(&self) -> i32 {
-        TagSpace::Collective.tag(self.collectives_started.advance())
+        self.next_nonblocking_tag(tags::INTERNAL_KIND)
+    }
+
+    /// The same for a nonblocking collective of the user's.
+    #[inline]
+    pub fn next_nonblocking_tag(&self, kind: tessera_sdk::coll::Kind) -> i32 {
+        TagSpace::Collective.tag_of_kind(self.collectives_started.advance(), kind)
     }
 
     /// A tag for one [`exchange`], good on the local communicator too. All ranks ask in the same
     /// order.
     pub fn next_creation_tag(&self) -> i32 {
         TagSpace::Creation.tag(self.creations_started.advance())
+    }
+
+    /// A context for a communicator that is made from this one under a counted `tag`. `role` tells
+    /// apart those of one tag.
+    fn child_context(&self, tag: i32, role: impl Hash) -> Result<Context> {
+        let identity = self.local.as_deref().unwrap_or(self).peer_context_id(0);
+        Context::allocate(self.worker, Some(Preference::new((identity, role), tag)))
     }
 
     /// Whether all its processes, on both sides, belong to this process's job.

@@ -123,7 +123,7 @@ fn end_job(error: &Error, object: &str) -> ! {
     let place = if object.is_empty() { String::new() } else { format!(" on {object}") };
     // An exit status has 8 bits, and must not read as success.
     let status = if class & 0xff == 0 { 1 } else { class & 0xff };
-    library::abort(status, &format!("{error} ({name}{place})"))
+    library::abort_with_stack(status, &format!("{error} ({name}{place})"))
 }
 
 /// The error handler of one object.

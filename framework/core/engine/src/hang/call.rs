@@ -1,40 +1,29 @@
 //! Finds the MPI call that this thread is in from its stack, so that no call has to record itself.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
-use tessera_runtime::wait::CodeAddress;
+use tessera_runtime::stack::{self, Stack};
 
-const MAX_FRAMES: usize = 128;
-/// From `<dlfcn.h>`: asks `dladdr1` for the object's `link_map`, whose first field is its load
-/// bias.
-const RTLD_DL_LINKMAP: libc::c_int = 2;
-
-struct Frame {
+/// What the loader knows of an address.
+#[derive(Default)]
+struct Origin {
     /// Only an exported function has one.
     symbol: String,
-    place: CodeAddress,
+    file: String,
 }
 
-/// The innermost MPI procedure on the stack, and where the program called it.
-pub fn current() -> (String, Option<CodeAddress>) {
-    let mut addresses = [ptr::null_mut(); MAX_FRAMES];
-    // SAFETY: the array has room for as many frames as it is said to.
-    let depth = unsafe { libc::backtrace(addresses.as_mut_ptr(), MAX_FRAMES as _) };
-    let frames: Vec<Frame> =
-        addresses[..depth as usize].iter().filter_map(|&address| frame(address)).collect();
-    let in_library = frames.iter().take_while(|frame| procedure(&frame.symbol).is_none()).count();
-    let Some(name) = frames.get(in_library).and_then(|frame| procedure(&frame.symbol)) else {
-        return ("an MPI call".into(), None);
+/// The innermost MPI procedure on the stack, and the program's frames above it.
+pub fn current() -> (String, Stack) {
+    let addresses = stack::return_addresses();
+    let mut origins = addresses.iter().map(|&address| origin(address)).enumerate();
+    let Some(name) = origins.find_map(|(_, origin)| procedure(&origin.symbol)) else {
+        return ("an MPI call".into(), Stack::default());
     };
     // A language binding or a profiling wrapper may stand between.
-    let caller = frames[in_library..]
-        .iter()
-        .find(|frame| procedure(&frame.symbol).is_none() && !is_binding(frame));
-    (name, caller.map(|frame| frame.place.clone()))
+    let caller = origins.find(|(_, it)| procedure(&it.symbol).is_none() && !is_binding(&it.file));
+    (name, caller.map(|(depth, _)| Stack::at(&addresses[depth..])).unwrap_or_default())
 }
 
 /// `MPI_Recv` for `PMPI_Recv` and for Fortran's `pmpi_recv_`.
@@ -45,39 +34,26 @@ fn procedure(symbol: &str) -> Option<String> {
     Some(format!("MPI_{}{rest}", initial.to_ascii_uppercase()))
 }
 
-fn is_binding(frame: &Frame) -> bool {
-    Path::new(&frame.place.file)
-        .file_name()
-        .is_some_and(|name| name.as_bytes().starts_with(b"libmpi"))
+fn is_binding(file: &str) -> bool {
+    file.rsplit('/').next().is_some_and(|name| name.starts_with("libmpi"))
 }
 
-fn frame(return_address: *mut c_void) -> Option<Frame> {
-    // The call itself ends just before the address that it returns to.
-    let address = return_address.wrapping_byte_sub(1);
+fn origin(return_address: usize) -> Origin {
     let text = |text: *const c_char| {
         // SAFETY: the loader's names end with a zero, and last while code of their object is on the
         // stack.
-        (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+        let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
+        text.unwrap_or_default().to_string_lossy().into_owned()
     };
-    let mut link_map: *mut c_void = ptr::null_mut();
-    // SAFETY: `Dl_info` is plain pointers, and on success `link_map` points to the object's, which
-    // begins with its bias and its name.
-    let (info, bias, file) = unsafe {
+    // SAFETY: the record is plain pointers, and the address is only compared.
+    let found = unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr1(address, &mut info, &mut link_map, RTLD_DL_LINKMAP) == 0 {
-            return None;
-        }
-        (info, *link_map.cast::<usize>(), *link_map.cast::<*const c_char>().add(1))
+        // The call itself ends just before the address that it returns to.
+        (libc::dladdr(ptr::without_provenance(return_address - 1), &mut info) != 0).then_some(info)
     };
-    let file = match text(file)? {
-        [] => std::env::current_exe().ok()?.into(),
-        name => OsStr::from_bytes(name).into(),
-    };
-    let symbol = String::from_utf8_lossy(text(info.dli_sname).unwrap_or_default()).into_owned();
-    Some(Frame {
-        symbol,
-        place: CodeAddress { file, address: address.addr().wrapping_sub(bias) as u64 },
-    })
+    found
+        .map(|it| Origin { symbol: text(it.dli_sname), file: text(it.dli_fname) })
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

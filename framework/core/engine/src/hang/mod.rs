@@ -1,9 +1,13 @@
 //! Lets a long sleep speak for itself, so that a job never hangs in silence.
 //!
-//! All of this runs only after a sleep has timed out. The launcher draws the conclusions.
+//! Nearly all of this runs only after a sleep has timed out, or polls have long been in vain. The
+//! launcher draws the conclusions.
 
 mod call;
 mod operations;
+mod polling;
+mod probes;
+mod remarks;
 
 use std::io::Write;
 use std::sync::atomic::AtomicUsize;
@@ -15,7 +19,10 @@ use tessera_runtime::protocol::Status;
 use tessera_runtime::wait::{Traffic, Wait};
 
 use self::operations::Survey;
-use crate::worker::{SleepObserver, observe_sleeps};
+use self::probes::Probe;
+pub use self::probes::{probed_in_vain, while_probing};
+pub use self::remarks::{Explain, Remarks, explain_in_reports, name_of, peer_of};
+use crate::worker::{SleepObserver, observe_idle_polls, observe_sleeps};
 use crate::{Worker, foreign, library};
 
 tessera_sdk::parameter! {
@@ -48,7 +55,8 @@ struct LongSleep {
     has_printed: bool,
 }
 
-pub(crate) fn report_long_sleeps() {
+pub(crate) fn watch_waits() {
+    observe_idle_polls(polling::note_idle_poll);
     observe_sleeps(|| Box::new(LongSleep::default()));
 }
 
@@ -60,7 +68,7 @@ impl SleepObserver for LongSleep {
         let news = match self.last_told {
             Some(told) => (told.elapsed() >= CONFIRM_AFTER).then_some(Status::StillAsleep),
             None => (slept >= TELL_AFTER && library.job.is_watched())
-                .then(|| Status::Asleep(Box::new(describe(worker, waiting_threads)))),
+                .then(|| Status::Asleep(Box::new(describe(worker, waiting_threads, None)))),
         };
         if let Some(status) = news {
             tell_launcher(status);
@@ -72,7 +80,7 @@ impl SleepObserver for LongSleep {
             && !std::mem::replace(&mut self.has_printed, true)
         {
             let (wait, rank, host) = (
-                describe(worker, waiting_threads),
+                describe(worker, waiting_threads, None),
                 library.job.rank(),
                 tessera_runtime::host_name(),
             );
@@ -105,9 +113,9 @@ fn tell_launcher(status: Status) {
     }
 }
 
-fn describe(worker: &Worker, waiting_threads: usize) -> Wait {
-    let (call, caller) = call::current();
-    let survey = Survey::take(worker);
+fn describe(worker: &Worker, waiting_threads: usize, polled: Option<Probe>) -> Wait {
+    let (call, callers) = call::current();
+    let mut survey = Survey::take(worker, polled);
     let has_other_job = worker.for_all(foreign::any_is_alive);
     let has_free_threads = program_threads() != Some(waiting_threads);
     let doubt = if WAITS_FOR_ANOTHER_JOB.load(Relaxed) > 0 || has_other_job {
@@ -121,12 +129,14 @@ fn describe(worker: &Worker, waiting_threads: usize) -> Wait {
     };
     Wait {
         collective: survey.collective(&call),
+        last_collectives: survey.last_collectives(),
+        remarks: std::mem::take(&mut survey.remarks),
         operations: survey.operations(),
         traffic: traffic(worker),
         doubt: doubt.map(String::from),
         has_free_threads,
         call,
-        caller,
+        callers,
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn leave_job_at_exit() {
             finish_hooks();
             library.job.leave();
         }
+        tessera_runtime::stop_watching_for_crashes();
     }
     // SAFETY: the function lives as long as this library, whose unloading runs it.
     unsafe { libc::atexit(leave) };

@@ -12,7 +12,7 @@ use tessera_sdk::{
 };
 
 use crate::library::{self, Addresses, Library, abort, runtime_error};
-use crate::{Worker, WorkerRef, datatype, frameworks, hooks, op, outside_the_library};
+use crate::{Worker, WorkerRef, datatype, frameworks, hierarchy, hooks, op, outside_the_library};
 
 /// The host of one worker's components.
 pub(super) struct Services {
@@ -225,6 +225,32 @@ unsafe impl Host for Services {
     #[allow(unsafe_code)]
     unsafe fn run_unlocked(&self, mut work: Condition<'_>) {
         outside_the_library(|| work.holds());
+    }
+
+    fn locate_code(&self, return_addresses: &[usize]) -> Vec<u8> {
+        tessera_runtime::stack::Stack::at(return_addresses).0.into_owned()
+    }
+
+    fn installation(&self) -> Result<Vec<u8>> {
+        Ok(tessera_mca::Installation::locate()?.prefix().as_os_str().as_encoded_bytes().into())
+    }
+
+    fn fail_at_exit(&self) -> Result<()> {
+        joined().job.fail_at_exit();
+        Ok(())
+    }
+
+    fn local_rank(&self) -> usize {
+        joined().job.lower_ranks_on_host().len()
+    }
+
+    fn warn_once(&self, topic: &str, message: &str) {
+        joined().warn_once(topic, message);
+    }
+
+    fn keep_segment_near(&self, name: &str, len: usize) -> Result<()> {
+        let Some(node) = hierarchy::own_numa_node() else { return Ok(()) };
+        tessera_runtime::Segment::prefer_numa_node(name, len, node).map_err(runtime_error)
     }
 }
 

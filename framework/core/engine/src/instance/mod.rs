@@ -40,7 +40,7 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
     library::raise_thread_level(wanted_level);
     let library = library::get().or_else(|_| {
         cores_at_start();
-        hang::report_long_sleeps();
+        hang::watch_waits();
         library::join().inspect(|_| exit::leave_job_at_exit())
     })?;
     let is_alone = !is_running();
@@ -56,6 +56,7 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
         let met = if is_alone { outside_the_library(meet) } else { first.wait_for_call(meet) };
         met.inspect_err(|_| add_users(-1))?;
     }
+    library.show_warnings();
     hooks::start(first)?;
     Ok(wanted_level.min(frameworks::max_thread_level()))
 }

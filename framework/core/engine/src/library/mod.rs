@@ -4,8 +4,10 @@
 
 mod directory;
 pub(crate) mod doorbell;
+mod warnings;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32};
@@ -13,8 +15,10 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 pub(crate) use directory::Addresses;
 use directory::Directory;
 use tessera_mca::{Installation, Registry};
+use tessera_runtime::stack::Stack;
 use tessera_runtime::{Job, PmiVersion, Preferences};
 use tessera_sdk::{Error, ProcessId, Result, error};
+use warnings::Warnings;
 
 tessera_sdk::parameter! {
     /// The PMIx library through which to join a job that Open MPI's mpirun or `srun --mpi=pmix`
@@ -26,6 +30,9 @@ tessera_sdk::parameter! {
     /// Whether a job on one host opens network ports all the same, to connect with a job on
     /// another.
     static MPI_OPEN_TO_NETWORK: Flag = false, level 3;
+    /// Whether a rank that crashes reports its stack. That takes a handler for each fatal signal that
+    /// the program does not handle itself.
+    static MPI_REPORT_CRASHES: Flag = true, level 3;
 }
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -36,6 +43,7 @@ pub struct Library {
     pub job: Job,
     pub process: ProcessId,
     directory: Directory,
+    warnings: Warnings,
     /// A child of `fork` is not the rank.
     pid: u32,
 }
@@ -61,9 +69,12 @@ pub(crate) fn join() -> Result<&'static Library> {
         [None, Some(PmiVersion::One), Some(PmiVersion::Two)][PMI_VERSION.get() as usize];
     let preferences = Preferences { pmix_library: PMIX_LIBRARY.get(), pmi_version };
     let job = Job::join(&preferences).map_err(runtime_error)?;
+    if MPI_REPORT_CRASHES.get() {
+        job.watch_for_crashes(stack_printer);
+    }
     let process = ProcessId { job: job.id(), rank: job.rank() };
-    let directory = Directory::default();
-    Ok(LIBRARY.get_or_init(|| Library { job, process, directory, pid: std::process::id() }))
+    let (directory, warnings, pid) = (Directory::default(), Warnings::new(), std::process::id());
+    Ok(LIBRARY.get_or_init(|| Library { job, process, directory, warnings, pid }))
 }
 
 impl Library {
@@ -102,12 +113,27 @@ pub(crate) fn not_running() -> Error {
 /// Ends the whole job, with a message and an exit status. It waits for no other thread.
 #[cold]
 pub fn abort(status: i32, message: &str) -> ! {
+    end_job(status, message, &Stack::default())
+}
+
+/// The same for something that the program has done, whose stack is shown too.
+#[cold]
+pub fn abort_with_stack(status: i32, message: &str) -> ! {
+    end_job(status, message, &Stack::of_this_thread())
+}
+
+fn end_job(status: i32, message: &str, stack: &Stack) -> ! {
     if let Some(library) = LIBRARY.get() {
-        library.job.abort(status, message);
+        library.job.abort(status, message, stack, &stack_printer());
     }
     // The launcher sees the status and ends the other ranks.
     _ = writeln!(std::io::stderr(), "tessera: {message}");
+    tessera_runtime::print_stack(&stack_printer(), stack);
     std::process::exit(status)
+}
+
+fn stack_printer() -> PathBuf {
+    Installation::locate().map(|it| it.prefix().join("bin/tessera_report")).unwrap_or_default()
 }
 
 /// Gives a failure of the runtime its MPI class.

@@ -10,6 +10,7 @@
 mod blocking;
 mod contention;
 mod entry;
+mod idleness;
 mod local;
 mod platform;
 mod progress;
@@ -21,6 +22,7 @@ use std::cell::{Cell, OnceCell};
 
 pub(crate) use entry::{AtomicWorker, MAX_WORKERS};
 pub use entry::{Entered, WorkerRef, current_thread, outside_the_library};
+pub(crate) use idleness::{observe_idle_polls, observe_idle_waits};
 pub use local::PerWorker;
 pub use platform::Platform;
 pub(crate) use sleep::{SleepObserver, observe_sleeps};
@@ -46,6 +48,7 @@ pub struct Worker {
     helping: progress::Helping,
     wait_policy: wait::WaitPolicy,
     sleepers: sleep::Interested,
+    unseen_polls: idleness::UnseenPolls,
 }
 
 impl Worker {
@@ -64,6 +67,7 @@ impl Worker {
             helping: progress::Helping::new(),
             wait_policy: wait::WaitPolicy::new(),
             sleepers: sleep::Interested::new(),
+            unseen_polls: idleness::UnseenPolls::new(),
         }
     }
 

@@ -171,6 +171,9 @@ impl Worker {
     #[inline]
     pub fn poll(&self) {
         let has_moved = self.progress();
+        if !has_moved {
+            self.note_idle_poll();
+        }
         if self.may_share_its_core() || !WorkerRef::is_the_only_one() {
             self.give_way(has_moved);
         }
@@ -232,13 +235,17 @@ impl Worker {
                 || should_give_way && yields_are_slow
             {
                 last_look = Some(now);
-                if self.sleep(holds, wake_on) {
+                let does_hold = self.sleep(holds, wake_on);
+                self.note_idle_wait(idle_since, Instant::now);
+                if does_hold {
                     break;
                 }
                 self.hand_over();
                 idle_since = Instant::now();
             } else if should_give_way {
                 self.timed_yield(now);
+            } else {
+                std::hint::spin_loop();
             }
             if last_look.is_some_and(|time| now - time >= LOOK_INTERVAL) {
                 last_look = Some(now);
@@ -246,9 +253,11 @@ impl Worker {
             }
             let has_moved = self.progress();
             if holds() {
+                self.note_idle_wait(idle_since, || now);
                 break;
             }
             if has_moved | self.has_noted_progress.take() {
+                self.note_idle_wait(idle_since, || now);
                 if !self.lock.is_wanted() && self.spin(holds) {
                     break;
                 }

@@ -61,7 +61,7 @@ impl Collective {
 
     /// Starts it as a request.
     pub fn start(self, comm: &Rc<Communicator>) -> Result<RequestId> {
-        let (owner, comm, tag) = (comm.clone(), comm.clone(), comm.next_tag());
+        let (owner, comm, tag) = (comm.clone(), comm.clone(), comm.next_nonblocking_tag(self.kind));
         Request::from_future(
             comm.requests(),
             owner,

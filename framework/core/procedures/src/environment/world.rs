@@ -84,5 +84,8 @@ pub fn is_thread_main() -> Result<bool> {
 }
 
 pub fn abort(_comm: CommId, errorcode: i32) -> Result<()> {
-    library::abort(errorcode, &format!("MPI_Abort was called with error code {errorcode}"))
+    library::abort_with_stack(
+        errorcode,
+        &format!("MPI_Abort was called with error code {errorcode}"),
+    )
 }

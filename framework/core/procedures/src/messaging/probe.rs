@@ -7,7 +7,7 @@ use tessera_arguments::constants::{MESSAGE_NO_PROC, MESSAGE_NULL};
 use tessera_arguments::{Address, MessageId, RequestId, Status};
 use tessera_engine::{
     Communicator, Datatype, Pool, Request, Shared, WorkerObject, WorkerRef, WorkerTable,
-    bad_handle, blame,
+    bad_handle, blame, hang,
 };
 use tessera_sdk::Result;
 use tessera_sdk::pml::{Claimed, Envelope};
@@ -38,13 +38,30 @@ pub fn probe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) ->
 }
 
 fn wait_for_message(comm: &Communicator, source: i32, tag: i32) -> Envelope {
-    comm.worker().wait_to_find(|| comm.channel().probe(source, tag))
+    let look = || comm.channel().probe(source, tag);
+    look().unwrap_or_else(|| {
+        hang::while_probing(comm, source, tag, || comm.worker().wait_to_find(look))
+    })
+}
+
+#[inline(always)]
+fn poll_for_message<T>(
+    comm: &Communicator,
+    source: i32,
+    tag: i32,
+    look: impl FnMut() -> Option<T>,
+) -> Option<T> {
+    let found = comm.worker().poll_for(look);
+    if found.is_none() {
+        hang::probed_in_vain(comm, source, tag);
+    }
+    found
 }
 
 pub fn iprobe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<bool> {
     let source = check::source(comm, source, tag)?;
     let found = source.map_or(Some(FROM_PROC_NULL), |source| {
-        comm.worker().poll_for(|| comm.channel().probe(source, tag))
+        poll_for_message(comm, source, tag, || comm.channel().probe(source, tag))
     });
     Ok(found.map(|envelope| *status = status_of(envelope)).is_some())
 }
@@ -75,8 +92,7 @@ pub fn improbe(
     let Some(source) = check::source(comm, source, tag)? else {
         return Ok(Some(from_proc_null(status)));
     };
-    comm.worker()
-        .poll_for(|| comm.channel().claim(source, tag))
+    poll_for_message(comm, source, tag, || comm.channel().claim(source, tag))
         .map(|claimed| register(comm, claimed, status))
         .transpose()
 }

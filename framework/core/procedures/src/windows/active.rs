@@ -14,8 +14,8 @@ use tessera_sdk::{Buffer, CommunicatorHandle, Result, batch, error, fail};
 use crate::windows::Window;
 use crate::windows::epoch::{Access, check_assertions};
 
-const POSTED: i32 = FIRST_HOST_TAG;
-const COMPLETED: i32 = FIRST_HOST_TAG + 1;
+pub(super) const POSTED: i32 = FIRST_HOST_TAG;
+pub(super) const COMPLETED: i32 = FIRST_HOST_TAG + 1;
 
 pub fn win_fence(assert: i32, win: &Window) -> Result<()> {
     check_assertions(assert)?;

@@ -96,7 +96,9 @@ fn make(
         has_stored: Cell::new(false),
     };
     let (base, id) = (Address(window.own_part().mapped), window.id);
-    Window::table().fill(worker, id, Rc::new(window));
+    let window = Rc::new(window);
+    tessera_engine::hang::explain_in_reports(worker, Rc::<Window>::downgrade(&window));
+    Window::table().fill(worker, id, window);
     Ok((base, id))
 }
 

@@ -25,6 +25,16 @@ pub(crate) struct Epochs {
     /// After `MPI_Win_post`: the wait for its group to complete.
     pub completions: Pending,
     pub is_exposed: Cell<bool>,
+    pub awaited: Cell<Awaited>,
+}
+
+/// What a call waits for, where nothing else would tell a report on a hang.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Awaited {
+    #[default]
+    Nothing,
+    AllRanks,
+    AllLocks,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -110,6 +120,14 @@ impl Window {
 }
 
 impl Epochs {
+    #[inline(always)]
+    pub fn wait_for(&self, awaited: Awaited, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.awaited.set(awaited);
+        let outcome = wait();
+        self.awaited.set(Awaited::Nothing);
+        outcome
+    }
+
     /// Refuses a call that needs the last access epoch to have ended.
     pub fn require_no_access(&self) -> Result<()> {
         let open = match self.access.get() {

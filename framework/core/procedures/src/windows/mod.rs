@@ -9,6 +9,7 @@ mod active;
 mod create;
 mod direct;
 mod epoch;
+mod explain;
 mod hints;
 mod memory;
 mod passive;

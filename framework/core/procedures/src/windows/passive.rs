@@ -8,7 +8,7 @@ use tessera_sdk::osc::LockKind;
 use tessera_sdk::{Result, fail};
 
 use crate::windows::Window;
-use crate::windows::epoch::{Access, Lock, check_assertions};
+use crate::windows::epoch::{Access, Awaited, Lock, check_assertions};
 
 /// One in this many calls that need not wait runs progress all the same. Programs poll a location
 /// with them, and whoever is to change it may need this process's help, or its core.
@@ -69,7 +69,7 @@ pub fn win_lock_all(assert: i32, win: &Window) -> Result<()> {
     win.epochs.require_no_access()?;
     let is_taken = assert & MODE_NOCHECK == 0;
     if is_taken {
-        win.module.lock_all()?;
+        win.epochs.wait_for(Awaited::AllLocks, || win.module.lock_all())?;
     } else {
         fence(SeqCst);
     }

@@ -15,7 +15,7 @@ use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Result, fail};
 
 use crate::windows::direct::DirectPart;
-use crate::windows::epoch::{Epochs, Permit};
+use crate::windows::epoch::{Awaited, Epochs, Permit};
 use crate::windows::memory::Memory;
 
 pub struct Window {
@@ -140,7 +140,13 @@ impl Window {
     }
 
     pub(crate) fn barrier(&self) -> Result<()> {
-        Call::barrier(&self.communicator.to_handle()).in_order()?.run()
+        let barrier = || Call::barrier(&self.communicator.to_handle()).in_order()?.run();
+        self.epochs.wait_for(Awaited::AllRanks, barrier)
+    }
+
+    /// Where this process's part starts.
+    pub fn base(&self) -> usize {
+        self.own_part().address
     }
 
     pub(crate) fn own_part(&self) -> &Part {

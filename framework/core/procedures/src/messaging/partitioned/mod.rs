@@ -4,6 +4,7 @@
 //! order of their making. After that each partition is a message with a tag of its own, which
 //! leaves as soon as it is ready.
 
+mod explain;
 mod receive;
 mod send;
 

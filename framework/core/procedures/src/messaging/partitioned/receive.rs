@@ -5,19 +5,20 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, Id, RequestId};
 use tessera_engine::tags::TagSpace;
-use tessera_engine::{Behaviour, Communicator, Datatype, Info, Reporter, Request, Shared};
+use tessera_engine::{Behaviour, Communicator, Datatype, Info, Reporter, Request, Shared, hang};
 use tessera_sdk::pml::{Completer, Envelope};
 use tessera_sdk::{Buffer, BufferMut, Result, Scratch, Task, fail, until};
 
 use super::{Introduction, Partitions, finish_piece, with_side};
 use crate::messaging::check::{self, FROM_PROC_NULL};
 
-struct Receiver {
-    partitions: Partitions,
-    tag: i32,
-    sender: Rc<Cell<Option<Introduction>>>,
+pub(super) struct Receiver {
+    pub partitions: Partitions,
+    pub tag: i32,
+    pub is_active: Cell<bool>,
+    pub sender: Rc<Cell<Option<Introduction>>>,
     /// The receive for each of the sender's partitions, or null once it has finished.
-    pieces: RefCell<Vec<RequestId>>,
+    pub pieces: RefCell<Vec<RequestId>>,
 }
 
 pub fn precv_init(
@@ -47,10 +48,10 @@ pub fn precv_init(
             Ok(())
         }));
     }
-    Request::inactive(
-        comm.requests(),
-        Rc::new(Receiver { partitions, tag, sender, pieces: RefCell::default() }),
-    )
+    let (is_active, pieces) = Default::default();
+    let receiver = Rc::new(Receiver { partitions, tag, is_active, sender, pieces });
+    hang::explain_in_reports(comm.worker(), Rc::<Receiver>::downgrade(&receiver));
+    Request::inactive(comm.requests(), receiver)
 }
 
 pub fn parrived(handle: RequestId, partition: i32) -> Result<bool> {
@@ -153,7 +154,10 @@ impl Behaviour for Receiver {
         match self.partitions.peer {
             Some(source) => {
                 Request::complete_with(self.partitions.comm.worker(), completer, async move {
-                    self.receive(source).await
+                    self.is_active.set(true);
+                    let received = self.receive(source).await;
+                    self.is_active.set(false);
+                    received
                 })
             }
             None => completer.received(FROM_PROC_NULL),

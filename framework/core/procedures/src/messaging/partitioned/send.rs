@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tessera_arguments::{Address, RequestId};
 use tessera_engine::tags::TagSpace;
 use tessera_engine::{
-    Behaviour, Communicator, Datatype, Info, Reporter, Request, Reservation, Shared,
+    Behaviour, Communicator, Datatype, Info, Reporter, Request, Reservation, Shared, hang,
 };
 use tessera_sdk::pml::{Completer, Envelope, SendMode};
 use tessera_sdk::{Buffer, Result, Task, fail, until};
@@ -14,11 +14,13 @@ use tessera_sdk::{Buffer, Result, Task, fail, until};
 use super::{Introduction, Partitions, finish_piece, with_side};
 use crate::messaging::check;
 
-struct Sender {
-    partitions: Partitions,
+pub(super) struct Sender {
+    pub partitions: Partitions,
+    pub tag: i32,
+    pub is_active: Cell<bool>,
     tags: Reservation,
     /// The message of each partition that is ready.
-    pieces: Box<[Cell<Option<RequestId>>]>,
+    pub pieces: Box<[Cell<Option<RequestId>>]>,
 }
 
 pub fn psend_init(
@@ -49,7 +51,9 @@ pub fn psend_init(
             .spawn(Task::new(async move { comm.send(Buffer::of(&introduction), dest, tag).await }));
     }
     let pieces = vec![Cell::new(None); partitions.number].into();
-    Request::inactive(comm.requests(), Rc::new(Sender { partitions, tags, pieces }))
+    let sender = Rc::new(Sender { partitions, tag, is_active: Cell::new(false), tags, pieces });
+    hang::explain_in_reports(comm.worker(), Rc::<Sender>::downgrade(&sender));
+    Request::inactive(comm.requests(), sender)
 }
 
 pub fn pready(partition: i32, request: RequestId) -> Result<()> {
@@ -101,6 +105,7 @@ impl Behaviour for Sender {
 
     fn start(self: Rc<Self>, completer: Completer) {
         self.pieces.iter().for_each(|piece| piece.set(None));
+        self.is_active.set(true);
         Request::complete_with(self.partitions.comm.worker(), completer, async move {
             for piece in &self.pieces {
                 until(|| piece.get().is_some()).await;
@@ -108,6 +113,7 @@ impl Behaviour for Sender {
                     finish_piece(&self.partitions.comm, request).await?;
                 }
             }
+            self.is_active.set(false);
             Ok(Envelope::EMPTY)
         });
     }

@@ -1,0 +1,49 @@
+//! What a window says in a report on a hang.
+
+use tessera_engine::Reporter;
+use tessera_engine::hang::{Explain, Remarks, peer_of};
+use tessera_sdk::osc::LockKind;
+
+use crate::windows::Window;
+use crate::windows::active::{COMPLETED, POSTED};
+use crate::windows::epoch::{Access, Awaited};
+
+impl Explain for Window {
+    fn explain(&self, remarks: &mut Remarks) {
+        let (comm, window) = (&self.communicator, self.describe());
+        let mut in_barrier = None;
+        for (rank, tag) in remarks.take_receives(comm) {
+            let peer = peer_of(comm, rank);
+            let call = match tag {
+                POSTED => "MPI_Win_post",
+                COMPLETED => "MPI_Win_complete",
+                _ => {
+                    in_barrier = in_barrier.or((tag < 0).then_some(peer));
+                    continue;
+                }
+            };
+            remarks.add(format!("waiting for {peer} to call {call} on {window}"), Some(peer));
+        }
+        match self.epochs.awaited.get() {
+            Awaited::Nothing => {}
+            Awaited::AllRanks => remarks.add(
+                format!("waiting for every rank of {window} to make the same call"),
+                in_barrier,
+            ),
+            Awaited::AllLocks => {
+                remarks.add(format!("waiting for a shared lock on every rank of {window}"), None)
+            }
+        }
+        if self.epochs.access.get() == (Access::LockAll { is_taken: true }) {
+            remarks.add(format!("holding a shared lock on every rank of {window}"), None);
+        }
+        for (rank, member) in self.members.iter().enumerate() {
+            let Some(lock) = member.permit.lock.get().filter(|lock| lock.is_taken) else {
+                continue;
+            };
+            let verb = if member.permit.may_flush() { "holding" } else { "waiting for" };
+            let kind = if lock.kind == LockKind::EXCLUSIVE { "an exclusive" } else { "a shared" };
+            remarks.add(format!("{verb} {kind} lock on {} of {window}", peer_of(comm, rank)), None);
+        }
+    }
+}
