@@ -14,7 +14,7 @@ use tessera_sdk::hook::{
 };
 use tessera_sdk::{CommunicatorHandle, ErrorClass, Framework, Result, Spare};
 
-use crate::worker::helper;
+use crate::worker::{helper, observe_idle_waits};
 use crate::{Communicator, PerWorker, Worker, WorkerRef, current_thread, frameworks, library};
 
 static ARE_ON: AtomicBool = AtomicBool::new(false);
@@ -110,15 +110,15 @@ fn replace(first: &Worker, hooks: Vec<HookHandle>) {
     ARE_ON.store(true, Relaxed);
     crate::instance::note_state();
     frameworks::keep_to_one_worker();
-    helper::observe(note_help);
+    helper::observe(|worker, length| note_activity(worker, ActivityKind::HELPED, length));
+    observe_idle_waits(|worker, length| note_activity(worker, ActivityKind::IDLE, length));
 }
 
-fn note_help(worker: &Worker, time: Duration) {
+/// Tells of a stretch that ends now.
+fn note_activity(worker: &Worker, kind: ActivityKind, length: Duration) {
     let end = crate::instance::now();
-    let (kind, start) = (ActivityKind::HELPED, end - time.as_secs_f64());
-    all(worker)
-        .iter()
-        .for_each(|hook| hook.note_activity(&Activity { kind, start, end, ..Activity::default() }));
+    let activity = Activity { kind, start: end - length.as_secs_f64(), end, ..Activity::default() };
+    all(worker).iter().for_each(|hook| hook.note_activity(&activity));
 }
 
 /// The list of hooks that the user has asked for. One that only excludes asks for none.

@@ -65,7 +65,8 @@ impl crate::Framework for Framework {
 ///   method.
 /// - **Progress.** Only [`start`](Hook::start) and [`finish`](Hook::finish) may communicate and
 ///   wait.
-/// - **Errors.** It cannot change a call's arguments or its result.
+/// - **Errors.** It cannot change a call's result, nor any argument but
+///   [a buffer's place](Arguments::redirect).
 #[interface]
 pub trait Hook {
     /// A call begins. Its arguments have not been checked.
@@ -93,11 +94,12 @@ pub trait Hook {
     fn set_category(&self, _name: &str) {}
 
     /// The owner of a virtual clock has moved it for something that the program did outside MPI, or
-    /// the helper thread has worked meanwhile.
+    /// a call that is going on has been [idle](ActivityKind::IDLE), or the helper thread has
+    /// [worked](ActivityKind::HELPED).
     fn note_activity(&self, _activity: &Activity) {}
 }
 
-/// A stretch of time between calls.
+/// A stretch of a rank's time.
 #[plain]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Activity {
@@ -114,13 +116,15 @@ pub struct Activity {
 }
 
 crate::open_enum! {
-    /// What a program does between calls.
+    /// What a program does for a while.
     ActivityKind {
         /// It uses the processor.
         COMPUTING = 0,
         /// It lets time pass.
         SLEEPING = 1,
+        /// A call waits, and nothing arrives or leaves. Its first few microseconds are left out.
+        IDLE = 2,
         /// Whatever it does, the library's helper thread communicates for it.
-        HELPED = 2,
+        HELPED = 3,
     }
 }

@@ -11,6 +11,7 @@ mod blocking;
 mod contention;
 mod entry;
 pub(crate) mod helper;
+mod idleness;
 mod local;
 mod platform;
 mod progress;
@@ -24,6 +25,7 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use entry::{AtomicWorker, MAX_WORKERS};
 pub use entry::{Entered, WorkerRef, current_thread, outside_the_library};
 pub use helper::{Attendance, on_the_helper, on_users_threads};
+pub(crate) use idleness::{observe_idle_polls, observe_idle_waits};
 pub use local::PerWorker;
 pub use platform::Platform;
 pub(crate) use sleep::{SleepObserver, observe_sleeps};
@@ -52,6 +54,7 @@ pub struct Worker {
     wait_policy: wait::WaitPolicy,
     sleepers: sleep::Interested,
     attendances: Cell<usize>,
+    unseen_polls: idleness::UnseenPolls,
 }
 
 impl Worker {
@@ -72,6 +75,7 @@ impl Worker {
             wait_policy: wait::WaitPolicy::new(),
             sleepers: sleep::Interested::new(),
             attendances: Cell::new(0),
+            unseen_polls: idleness::UnseenPolls::new(),
         }
     }
 
