@@ -21,6 +21,7 @@ const LONGEST_NAME: usize = 4096;
 pub struct Ledger {
     sheet: Sheet,
     state: Slot<State>,
+    helped: Slot<f64>,
     stage: Stage,
     ongoing: Ongoing<Begun>,
     categories: Vec<(String, Slot<Times>)>,
@@ -67,6 +68,7 @@ impl Ledger {
             State { seconds_per_tick, since: 0.0, is_counting: 0, category: category.0, site: 0 };
         Self {
             volume: Volume::new(host.process(), &mut sheet),
+            helped: sheet.add(&Label::Helper),
             sheet,
             state,
             stage: Stage::Starting,
@@ -130,6 +132,12 @@ impl Ledger {
         {
             let ticks = seconds / self.sheet.at(self.state).seconds_per_tick;
             self.sheet.at(call.tally).waiting += ticks;
+        }
+    }
+
+    pub fn note_help(&mut self, seconds: f64) {
+        if self.stage == Stage::Counting {
+            *self.sheet.at(self.helped) += seconds;
         }
     }
 

@@ -100,8 +100,11 @@ impl Hook for Profile {
     }
 
     fn note_activity(&self, activity: &Activity) {
-        if activity.kind == ActivityKind::IDLE {
-            self.book(|ledger| ledger.note_idleness(activity.end - activity.start));
+        let seconds = activity.end - activity.start;
+        match activity.kind {
+            ActivityKind::IDLE => self.book(|ledger| ledger.note_idleness(seconds)),
+            ActivityKind::HELPED => self.book(|ledger| ledger.note_help(seconds)),
+            _ => {}
         }
     }
 

@@ -4,7 +4,7 @@
 //! find nothing run together into one spell of polling.
 
 use tessera_hook_calls::{Collective, PerProcedure, Role};
-use tessera_hook_timeline::Record;
+use tessera_hook_timeline::{HELPER_THREAD, Record};
 use tessera_sdk::hook::{Activity, ActivityKind, ArgumentsHandle, Call, Procedure};
 use tessera_sdk::{ErrorClass, HostHandle};
 
@@ -36,6 +36,7 @@ struct Timeline {
     /// Flops in a second. In virtual time there is none, as the simulator tells what happens.
     host_speed: Option<f64>,
     polling: u32,
+    helping: u32,
     threads: Vec<Thread>,
     current: usize,
     has_category: bool,
@@ -60,9 +61,10 @@ struct Begun {
 
 impl Recorder {
     pub fn new(host: &'static HostHandle, mut spool: Spool, host_speed: Option<f64>) -> Self {
-        let (polling, threads) = (spool.define("polling"), vec![Thread::default()]);
+        let [polling, helping] = ["polling", "helping"].map(|name| spool.define(name));
+        let threads = vec![Thread::default()];
         let timeline =
-            Timeline { spool, host_speed, polling, threads, current: 0, has_category: false };
+            Timeline { spool, host_speed, polling, helping, threads, current: 0, has_category: false };
         Self { host, entries: PerProcedure::default(), timeline, messages: Messages::new(host) }
     }
 
@@ -140,6 +142,7 @@ impl Recorder {
             ActivityKind::COMPUTING if self.timeline.goes_on_polling(end) => return,
             ActivityKind::COMPUTING => Record::Computing { start, end, flops },
             ActivityKind::SLEEPING => Record::Sleeping { start, end },
+            ActivityKind::HELPED => return self.timeline.note_help(start, end),
             _ => return,
         };
         self.timeline.stop_polling(start);
@@ -186,6 +189,13 @@ impl Timeline {
             self.current = thread;
             self.spool.put(Record::Thread(thread as u32));
         }
+    }
+
+    fn note_help(&mut self, start: f64, end: f64) {
+        self.spool.put(Record::Thread(HELPER_THREAD));
+        self.spool.put(Record::Begin { time: start, name: self.helping });
+        self.spool.put(Record::End { time: end });
+        self.spool.put(Record::Thread(self.current as u32));
     }
 
     fn describe(&mut self, collective: &Collective, arguments: &ArgumentsHandle) {

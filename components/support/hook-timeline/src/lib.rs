@@ -13,7 +13,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-pub use record::{Format, Header, Message, Reading, Record, Trace};
+pub use record::{Format, HELPER_THREAD, Header, Message, Reading, Record, Trace};
 use tessera_hook_parts as parts;
 
 type Part = parts::Part<Trace>;

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use tessera_hook_calls::Pattern;
 use tessera_hook_parts::Recording;
 
+/// The number that stands for the library's helper in a [`Record::Thread`].
+pub const HELPER_THREAD: u32 = u32::MAX - 1;
+
 pub struct Trace;
 
 impl Recording for Trace {

@@ -23,6 +23,7 @@ pub struct Account {
     /// By the ranks that data flows from and to.
     pub flows: Vec<((usize, usize), Flow)>,
     pub sizes: Vec<[u64; 2]>,
+    pub helper_seconds: f64,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -105,6 +106,7 @@ impl Account {
                     let flows = [((rank, peer), sent), ((peer, rank), fetched)];
                     account.flows.extend(flows.into_iter().filter(|(_, flow)| flow.messages > 0));
                 }
+                Label::Helper => account.helper_seconds = entry.counters()?,
                 Label::Sizes => {
                     let sizes: Sizes = entry.counters()?;
                     account.sizes = sizes

@@ -28,6 +28,8 @@ pub struct Summary {
     pub seconds: f64,
     /// Of all ranks together.
     pub times: Times,
+    /// For how long all their helper threads have worked, which is a part of the time outside MPI.
+    pub helper_seconds: f64,
     /// The rank that spent longest outside MPI.
     pub busiest: Record,
     /// The ranks with the smallest and the largest share of time in MPI.
@@ -121,6 +123,7 @@ impl Summary {
         }
         self.bins[rank / self.ranks_per_bin].times.add(&times);
         self.times.add(&times);
+        self.helper_seconds += account.helper_seconds;
         self.seconds = self.seconds.max(times.total());
         self.busiest.challenge(rank, times.outside());
 

@@ -23,6 +23,10 @@ pub fn of(summary: &Summary) -> String {
     );
     lines.extend(procedures(summary));
     lines.extend(shares(summary));
+    if summary.helper_seconds > 0.0 {
+        let time = seconds(summary.helper_seconds);
+        lines.push(format!("Helper threads communicated for {time} while ranks were outside MPI."));
+    }
     if ranks > 1 && summary.busiest.value > 0.0 {
         lines.push(format!(
             "Imbalance: {}. Rank {} spends {} outside MPI, and the mean is {}.",

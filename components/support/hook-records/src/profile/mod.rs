@@ -23,6 +23,8 @@ pub enum Label {
     Peer(u32),
     /// With [`Sizes`].
     Sizes,
+    /// With the seconds for which the helper thread has worked, as an `f64`.
+    Helper,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -7,9 +7,8 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::Part;
-use crate::Reading;
 use crate::merge::{COMPUTING, Change, Event, Extent, SLEEPING, for_each_event};
+use crate::{HELPER_THREAD, Part, Reading};
 
 pub fn write(parts: &[Part], last_readings: &[Reading], out: &mut impl Write) -> Result<()> {
     out.write_all(include_bytes!("preamble.paje"))?;
@@ -118,6 +117,7 @@ impl fmt::Display for Container {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.thread {
             0 => write!(formatter, "rank-{}", self.rank),
+            HELPER_THREAD => write!(formatter, "rank-{}.helper", self.rank),
             thread => write!(formatter, "rank-{}.{thread}", self.rank),
         }
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::Part;
 use crate::merge::{Change, Event, Extent, for_each_event};
-use crate::{Message, Reading};
+use crate::{HELPER_THREAD, Message, Reading};
 
 /// The thread that stands for the track of a rank's categories.
 const CATEGORIES: u32 = u32::MAX;
@@ -112,6 +112,7 @@ impl<W: Write> Tracks<'_, W> {
         let (id, name) = match thread {
             0 => (process_id(rank), "calls".into()),
             CATEGORIES => (self.last_id, "category".into()),
+            HELPER_THREAD => (self.last_id, "helper".into()),
             _ => (self.last_id, format!("calls of thread {thread}")),
         };
         self.threads.insert((rank, thread), id);

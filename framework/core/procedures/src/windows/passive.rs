@@ -120,7 +120,9 @@ pub fn win_flush_local_all(win: &Window) -> Result<()> {
 
 /// A loop around it waits for another rank's operation, which this process may have to serve.
 pub fn win_sync(win: &Window) -> Result<()> {
-    win.worker().progress();
+    if win.module.needs_progress() {
+        win.worker().progress();
+    }
     poll_now_and_then(win);
     fence(SeqCst);
     Ok(())
