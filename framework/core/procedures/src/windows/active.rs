@@ -6,10 +6,11 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
+use tessera_arguments::List;
 use tessera_arguments::constants::MODE_NOSUCCEED;
 use tessera_engine::Group;
 use tessera_sdk::osc::FIRST_HOST_TAG;
-use tessera_sdk::{Buffer, CommunicatorHandle, Result, batch, error, fail};
+use tessera_sdk::{Result, error, fail};
 
 use crate::windows::Window;
 use crate::windows::epoch::{Access, check_assertions};
@@ -31,13 +32,12 @@ pub fn win_fence(assert: i32, win: &Window) -> Result<()> {
 pub fn win_post(group: &Group, assert: i32, win: &Window) -> Result<()> {
     check_assertions(assert)?;
     win.epochs.require_no_exposure()?;
-    let (origins, communicator) = (ranks_of(group, win)?, win.communicator.to_handle());
+    let origins = ranks_of(group, win)?;
     fence(SeqCst);
-    win.epochs.completions.start(async move {
-        let completions = batch!(communicator, origins.len(), COMPLETED);
-        origins.iter().for_each(|&rank| completions.receive(Buffer::EMPTY, rank));
-        tell(&communicator, &origins, POSTED).await.and(completions.finish().await)
-    })?;
+    for rank in origins {
+        win.epochs.completions.send(&win.communicator, rank, POSTED);
+        win.epochs.completions.receive(&win.communicator, rank, COMPLETED);
+    }
     win.epochs.is_exposed.set(true);
     Ok(())
 }
@@ -46,9 +46,9 @@ pub fn win_post(group: &Group, assert: i32, win: &Window) -> Result<()> {
 pub fn win_start(group: &Group, assert: i32, win: &Window) -> Result<()> {
     check_assertions(assert)?;
     win.epochs.require_no_access()?;
-    let (targets, communicator) = (ranks_of(group, win)?, win.communicator.to_handle());
-    win.epochs.targets.replace(targets.clone());
-    win.epochs.posts.start(async move { expect(&communicator, &targets, POSTED).await })?;
+    let targets = ranks_of(group, win)?;
+    targets.iter().for_each(|&rank| win.epochs.posts.receive(&win.communicator, rank, POSTED));
+    win.epochs.targets.replace(targets);
     win.epochs.access.set(Access::Start);
     Ok(())
 }
@@ -58,9 +58,12 @@ pub fn win_complete(win: &Window) -> Result<()> {
         fail!(RMA_SYNC, "MPI_Win_start has not opened an access epoch");
     }
     let flushed = win.epochs.posts.wait(win.worker()).and(win.flush_all());
-    let (targets, communicator) = (win.epochs.targets.take(), win.communicator.to_handle());
+    for rank in win.epochs.targets.take() {
+        win.epochs.posts.send(&win.communicator, rank, COMPLETED);
+    }
+    let told = win.epochs.posts.wait(win.worker());
     win.end_access(Access::None);
-    flushed.and(win.worker().block_on(tell(&communicator, &targets, COMPLETED)))
+    flushed.and(told)
 }
 
 pub fn win_wait(win: &Window) -> Result<()> {
@@ -85,24 +88,12 @@ fn require_exposure(win: &Window) -> Result<()> {
 }
 
 /// The window's ranks for the members of `group`, in rising order.
-fn ranks_of(group: &Group, win: &Window) -> Result<Vec<usize>> {
+fn ranks_of(group: &Group, win: &Window) -> Result<List<usize>> {
     let rank_of = |(index, process)| {
         let outside = || error!(GROUP, "rank {index} of the group is not in the window");
         win.communicator.group().rank_of(process).ok_or_else(outside)
     };
-    let mut ranks = group.processes().enumerate().map(rank_of).collect::<Result<Vec<_>>>()?;
+    let mut ranks = group.processes().enumerate().map(rank_of).collect::<Result<List<_>>>()?;
     ranks.sort_unstable();
     Ok(ranks)
-}
-
-async fn tell(communicator: &CommunicatorHandle, ranks: &[usize], tag: i32) -> Result<()> {
-    let batch = batch!(communicator, ranks.len(), tag);
-    ranks.iter().for_each(|&rank| batch.send(Buffer::EMPTY, rank));
-    batch.finish().await
-}
-
-async fn expect(communicator: &CommunicatorHandle, ranks: &[usize], tag: i32) -> Result<()> {
-    let batch = batch!(communicator, ranks.len(), tag);
-    ranks.iter().for_each(|&rank| batch.receive(Buffer::EMPTY, rank));
-    batch.finish().await
 }

@@ -5,25 +5,26 @@
 
 use std::cell::{Cell, RefCell};
 
+use tessera_arguments::List;
 use tessera_arguments::constants::{
     MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED,
 };
-use tessera_engine::Worker;
 use tessera_sdk::osc::LockKind;
-use tessera_sdk::{Result, Task, fail};
+use tessera_sdk::{Result, fail};
 
 use crate::windows::Window;
+use crate::windows::notices::Notices;
 
 #[derive(Default)]
 pub(crate) struct Epochs {
     pub access: Cell<Access>,
     /// The ranks whose permits the end of the access epoch takes back.
     granted: RefCell<Vec<usize>>,
-    /// After `MPI_Win_start`: its group, in order, and the wait for their posts.
-    pub targets: RefCell<Vec<usize>>,
-    pub posts: Pending,
-    /// After `MPI_Win_post`: the wait for its group to complete.
-    pub completions: Pending,
+    /// After `MPI_Win_start`: its group, in order, and their posts. Then the replies of `MPI_Win_complete`.
+    pub targets: RefCell<List<usize>>,
+    pub posts: Notices,
+    /// After `MPI_Win_post`: the notices to its group, and their replies.
+    pub completions: Notices,
     pub is_exposed: Cell<bool>,
     pub awaited: Cell<Awaited>,
 }
@@ -147,29 +148,6 @@ impl Epochs {
             fail!(RMA_SYNC, "MPI_Win_wait has not ended the epoch of MPI_Win_post");
         }
         Ok(())
-    }
-}
-
-/// An exchange of messages that one call starts and a later one finishes.
-#[derive(Default)]
-pub(crate) struct Pending(RefCell<Option<Task<'static>>>);
-
-impl Pending {
-    pub fn start(&self, exchange: impl Future<Output = Result<()>> + 'static) -> Result<()> {
-        self.0.replace(Some(Task::new(exchange)));
-        self.poll().unwrap_or(Ok(()))
-    }
-
-    /// The outcome, once it has finished.
-    pub fn poll(&self) -> Option<Result<()>> {
-        let Some(mut task) = self.0.take() else { return Some(Ok(())) };
-        let outcome = task.step();
-        self.0.replace(outcome.is_none().then_some(task));
-        outcome
-    }
-
-    pub fn wait(&self, worker: &Worker) -> Result<()> {
-        worker.wait_for(|| self.poll())
     }
 }
 

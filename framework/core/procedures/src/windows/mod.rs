@@ -12,6 +12,7 @@ mod epoch;
 mod explain;
 mod hints;
 mod memory;
+mod notices;
 mod passive;
 mod properties;
 mod selection;
