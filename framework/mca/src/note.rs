@@ -36,7 +36,7 @@ fn need_among(mut notes: &[u8]) -> Option<Need> {
         let (owner, rest) = notes.get(12..)?.split_at_checked(padded_size(0)?)?;
         let (value, rest) = rest.split_at_checked(padded_size(4)?)?;
         if owner == Note::OWNER && word(notes, 8)? == Note::KIND {
-            let known = [Need::Network, Need::Request, Need::Packing];
+            let known = [Need::Network, Need::Request, Need::Packing, Need::Hierarchy];
             return known.into_iter().find(|&need| word(value, 0) == Some(need as u32));
         }
         notes = rest;

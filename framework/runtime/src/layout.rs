@@ -108,7 +108,17 @@ impl Layout {
 
     /// The ranks on `host`, in order.
     pub fn ranks_on(&self, host: u32) -> impl Iterator<Item = u32> {
-        (0..self.size).filter(move |&rank| self.host_of(rank) == host)
+        let (size, period) = (u64::from(self.size), self.blocks[self.blocks.len() - 1].end());
+        let runs = self.blocks.iter().filter_map(move |block| {
+            let place = host.checked_sub(block.first_host).filter(|&place| place < block.hosts)?;
+            let ranks = u64::from(block.ranks_per_host);
+            let first = u64::from(block.first_rank) + u64::from(place) * ranks;
+            Some(first..first + ranks)
+        });
+        let round = move |start| {
+            runs.clone().flat_map(move |run| start + run.start..size.min(start + run.end))
+        };
+        (0..size).step_by(period as usize).flat_map(round).map(|rank| rank as u32)
     }
 
     fn is_numbered_in_order(&self) -> bool {
@@ -145,6 +155,10 @@ mod tests {
         let layout = Layout::parse(text, size).unwrap();
         let hosts: Vec<u32> = (0..size).map(|rank| layout.host_of(rank)).collect();
         assert_eq!(hosts.iter().max(), Some(&(layout.hosts() - 1)));
+        for host in 0..layout.hosts() {
+            let expected = (0..size).filter(|&rank| hosts[rank as usize] == host);
+            assert!(layout.ranks_on(host).eq(expected), "host {host} of {text}");
+        }
         hosts
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::coll::Layer;
 use crate::pml::{ChannelHandle, Completion};
-use crate::{ProcessId, Result, Task, Waker, interface};
+use crate::{ProcessId, Result, Task, Waker, interface, plain};
 
 /// A communicator. Its handle also has `async` sends and receives, for writing algorithms.
 ///
@@ -62,4 +62,38 @@ pub unsafe trait Communicator {
     fn waker(&self) -> Option<Waker> {
         None
     }
+
+    /// The pattern of its ranks' hosts, which saves asking for each.
+    #[since(1)]
+    fn host_pattern(&self) -> Result<HostPattern> {
+        Ok(HostPattern::default())
+    }
+
+    /// Where in its host `rank` runs, with the same answer on every rank. It is the default for all
+    /// unless the ranks are on one host, and enough to gain by a hierarchy.
+    #[since(1)]
+    fn locality(&self, _rank: usize) -> Result<Locality> {
+        Ok(Locality::default())
+    }
+}
+
+/// Ranks that are dealt out to hosts: so many in a row to each in turn, until none is left.
+#[plain]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HostPattern {
+    /// The ranks that a host gets in one turn.
+    pub ranks_in_a_row: usize,
+    /// The hosts that get any. It is 0 if the ranks follow no such pattern.
+    pub hosts: usize,
+}
+
+/// The parts of a host that a rank is confined to. Each number is equal for ranks in one such part,
+/// and 0 for those that are free to leave it.
+#[plain]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Locality {
+    /// Its NUMA node.
+    pub numa_node: u64,
+    /// Its last level of cache.
+    pub cache: u64,
 }

@@ -35,6 +35,8 @@ pub enum Need {
     Request = 2,
     /// A datatype needs packing. It is for a datatype component that does not demand every byte.
     Packing = 3,
+    /// The job may span hosts, or has enough ranks on one to arrange them by its caches.
+    Hierarchy = 4,
 }
 
 /// An ELF note of owner `Tessera` and type 1, whose one word is a [`Need`].

@@ -1,6 +1,6 @@
 //! Groups, communicators and topologies.
 
-use tessera_tests::Job;
+use tessera_tests::{Job, test_plugins};
 
 #[test]
 fn each_constructor_gives_the_right_members() {
@@ -17,4 +17,30 @@ fn a_hundred_thousand_live_at_once() {
 #[test]
 fn topologies_give_the_right_neighbours() {
     Job::new("communicator/topologies").ranks(7).run().succeeds();
+}
+
+#[test]
+fn memory_and_traffic_follow_the_peers_in_use_among_a_million_ranks() {
+    let plugins = test_plugins("tessera-btl-mirror", &["mca_btl_mirror"]);
+    let measure = |size: u32, rank: u32| {
+        let job = Job::new("communicator/pretended").without_launcher().mca("btl", "self,mirror");
+        let job = job.mca("mca_base_component_path", plugins.path().display());
+        let outcome = job.arg(size.to_string()).arg(rank.to_string()).run();
+        let number = |line: &str| line.split(' ').next().unwrap().parse::<u32>().unwrap();
+        let figures: Vec<_> = outcome.succeeds().stdout.lines().map(number).collect();
+        println!("{size} ranks: {}", outcome.stdout.replace('\n', " "));
+        <[u32; 3]>::try_from(figures).unwrap()
+    };
+    let [_, _, small_kib] = measure(32, 29);
+    let [frames, bytes, kib] = measure(1_000_000, 500_009);
+    let steps = 1_000_000_u32.ilog2() + 1;
+    // A message that has no credit takes several frames.
+    assert!(frames <= 5 * steps && bytes <= 64 * steps, "{frames} frames, {bytes} bytes");
+    assert!(kib < small_kib + (16 << 10), "{kib} KiB, against {small_kib}");
+}
+
+/// Ranks whose ids and keys differ at random need more than one message in a step.
+#[test]
+fn irregular_members_and_contexts_are_exchanged_whole() {
+    Job::new("communicator/irregular").ranks(40).timeout(180).run().succeeds().is_quiet();
 }

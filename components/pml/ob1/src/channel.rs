@@ -115,7 +115,8 @@ impl Channel for Communicator {
 impl Communicator {
     pub fn new(pml: Rc<Ob1>, context: u32, rank: usize, peers: PeersHandle) -> Self {
         let queues = pml.contexts.of(context);
-        Self { pml, queues, context, rank: rank as i32, peers, routes: Routes::new() }
+        let routes = Routes::new(rank, peers.count());
+        Self { pml, queues, context, rank: rank as i32, peers, routes }
     }
 
     /// The route and the bytes of a message that can go at once, as one frame.
@@ -198,6 +199,9 @@ impl Communicator {
 
     #[cold]
     fn add_route(&self, rank: usize) -> Result<&Route> {
+        if let Some(route) = self.routes.get_far(rank) {
+            return Ok(route);
+        }
         let peer = self.pml.peer(self.peers.process(rank));
         let route = Route {
             endpoint: self.pml.path(&peer)?.endpoint.clone(),

@@ -50,25 +50,26 @@ impl Peer {
     }
 }
 
+/// The ranks below this are found with no hashing.
+const LISTED_RANKS: u32 = 4096;
+
 pub struct Directory {
     job: u64,
-    /// By rank, up to the highest that has been met.
-    own_job: RefCell<Vec<Option<Rc<Peer>>>>,
-    other_jobs: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
+    /// The low ranks of this job, up to the highest that has been met.
+    listed: RefCell<Vec<Option<Rc<Peer>>>>,
+    others: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
 }
 
 impl Directory {
     pub fn new(host: &HostHandle) -> Self {
-        Self {
-            job: host.process().job,
-            own_job: RefCell::default(),
-            other_jobs: RefCell::default(),
-        }
+        Self { job: host.process().job, listed: RefCell::default(), others: RefCell::default() }
     }
 
     /// Frames to and from other jobs are left out, since nothing in this job balances them.
     pub fn traffic(&self) -> Traffic {
-        self.own_job.borrow().iter().flatten().fold(Traffic::default(), |sum, peer| Traffic {
+        let (listed, others) = (self.listed.borrow(), self.others.borrow());
+        let high_ranks = others.values().filter(|peer| peer.process.job == self.job);
+        listed.iter().flatten().chain(high_ranks).fold(Traffic::default(), |sum, peer| Traffic {
             sent: sum.sent + peer.frames_sent.get(),
             received: sum.received + peer.frames_received.get(),
         })
@@ -76,7 +77,7 @@ impl Directory {
 
     /// Forgets a process of another job. Those of this job stay, with their credit.
     pub fn remove(&self, process: ProcessId) -> Option<Rc<Peer>> {
-        self.other_jobs.borrow_mut().remove(&process)
+        (process.job != self.job).then(|| self.others.borrow_mut().remove(&process))?
     }
 }
 
@@ -84,7 +85,7 @@ impl Ob1 {
     #[inline(always)]
     pub fn peer(&self, process: ProcessId) -> Rc<Peer> {
         if process.job == self.directory.job
-            && let Some(Some(peer)) = self.directory.own_job.borrow().get(process.rank as usize)
+            && let Some(Some(peer)) = self.directory.listed.borrow().get(process.rank as usize)
         {
             return peer.clone();
         }
@@ -106,16 +107,10 @@ impl Ob1 {
                 incoming: RefCell::default(),
             })
         };
-        if !is_same_job {
-            return self
-                .directory
-                .other_jobs
-                .borrow_mut()
-                .entry(process)
-                .or_insert_with(new)
-                .clone();
+        if !is_same_job || process.rank >= LISTED_RANKS {
+            return self.directory.others.borrow_mut().entry(process).or_insert_with(new).clone();
         }
-        let (mut peers, rank) = (self.directory.own_job.borrow_mut(), process.rank as usize);
+        let (mut peers, rank) = (self.directory.listed.borrow_mut(), process.rank as usize);
         if peers.len() <= rank {
             peers.resize(rank + 1, None);
         }

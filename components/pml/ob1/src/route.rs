@@ -2,10 +2,11 @@
 //! unless it comes before its receive.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use tessera_sdk::btl::{EndpointHandle, Frame};
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, BufferMut, Result, Span};
@@ -174,37 +175,60 @@ impl Route {
     }
 }
 
+/// How many ranks around this process's own have a place in a table. The others are mostly on other
+/// hosts, and their messages take the general way.
+const NEAR_RANKS: usize = 1024;
+
 /// A communicator's routes, by rank. It takes no memory until the first is added.
-pub struct Routes(Cell<NonNull<[OnceCell<Box<Route>>]>>);
+pub struct Routes {
+    first_near: usize,
+    near: Cell<NonNull<[OnceCell<Box<Route>>]>>,
+    far: RefCell<FxHashMap<usize, Rc<Route>>>,
+}
 
 impl Routes {
-    pub fn new() -> Self {
-        Self(Cell::new(NonNull::from(Box::leak(Box::<[_]>::default()))))
+    pub fn new(own_rank: usize, ranks: usize) -> Self {
+        let last_start = ranks.saturating_sub(NEAR_RANKS);
+        Self {
+            first_near: own_rank.saturating_sub(NEAR_RANKS / 2).min(last_start),
+            near: Cell::new(NonNull::from(Box::leak(Box::<[_]>::default()))),
+            far: RefCell::default(),
+        }
     }
 
+    /// Finds only a rank that is near.
     #[inline(always)]
     pub fn get(&self, rank: usize) -> Option<&Route> {
-        self.places().get(rank)?.get().map(Box::as_ref)
+        self.places().get(rank.wrapping_sub(self.first_near))?.get().map(Box::as_ref)
+    }
+
+    pub fn get_far(&self, rank: usize) -> Option<&Route> {
+        // SAFETY: a route is neither moved nor dropped before the table is.
+        self.far.borrow().get(&rank).map(|route| unsafe { &*Rc::as_ptr(route) })
     }
 
     pub fn add(&self, rank: usize, ranks: usize, route: Route) -> &Route {
         if self.places().is_empty() {
-            let places: Box<[_]> = (0..ranks).map(|_| OnceCell::new()).collect();
-            self.0.set(NonNull::from(Box::leak(places)));
+            let places: Box<[_]> = (0..ranks.min(NEAR_RANKS)).map(|_| OnceCell::new()).collect();
+            self.near.set(NonNull::from(Box::leak(places)));
         }
-        self.places()[rank].get_or_init(|| Box::new(route))
+        if let Some(place) = self.places().get(rank.wrapping_sub(self.first_near)) {
+            return place.get_or_init(|| Box::new(route));
+        }
+        self.far.borrow_mut().entry(rank).or_insert_with(|| Rc::new(route));
+        self.get_far(rank).expect("it has just been added")
     }
 
     #[inline(always)]
     fn places(&self) -> &[OnceCell<Box<Route>>] {
         // SAFETY: only an empty slice is ever replaced.
-        unsafe { self.0.get().as_ref() }
+        unsafe { self.near.get().as_ref() }
     }
 }
 
 impl Drop for Routes {
     fn drop(&mut self) {
         // SAFETY: it is a leaked box, and nothing borrows from it any more.
-        drop(unsafe { Box::from_raw(self.0.get().as_ptr()) });
+        drop(unsafe { Box::from_raw(self.near.get().as_ptr()) });
     }
 }

@@ -11,7 +11,7 @@ use tessera_mca::{Loaded, Registry, Source};
 use tessera_sdk::need::Need;
 use tessera_sdk::{Framework, HostHandle, Result, btl, coll, datatype, fail, hook, io, osc, pml};
 
-use crate::{PerWorker, Worker, library};
+use crate::{PerWorker, Worker, hierarchy, library};
 
 tessera_sdk::parameter! {
     /// Makes rank 0 print parameters at start-up: `all` for every one, and any other text but 0
@@ -77,10 +77,12 @@ pub fn load_all_frameworks(registry: &Registry) -> Result<()> {
 
 /// Loads the components of `F` that this job can have a use for.
 pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
-    let may_span_hosts = library::get()?.may_span_hosts();
+    let library = library::get()?;
+    let may_span_hosts = library.may_span_hosts();
     load_for(|need| match need {
         Need::Always | Need::Packing => true,
         Need::Network => may_span_hosts,
+        Need::Hierarchy => may_span_hosts || hierarchy::suits(library.job.size() as usize),
         Need::Request => false,
     })
 }

@@ -2,23 +2,32 @@
 
 use std::sync::OnceLock;
 
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use tessera_arguments::GroupId;
 use tessera_arguments::constants::GROUP_EMPTY;
-use tessera_sdk::{ProcessId, Result};
+use tessera_sdk::{HostPattern, ProcessId, Result};
 
-use crate::{Object, Session, Shared, Table, library};
+use crate::runs::Runs;
+use crate::{Object, Platform, Session, Shared, Table, hierarchy, library};
+
+/// With more runs than this, a process is looked up in a table.
+const MOST_RUNS_SEARCHED: usize = 16;
 
 pub struct Group {
-    members: Members,
+    /// Each stretch of evenly spaced ranks of one job takes constant memory.
+    members: Runs<Member>,
+    ranks: OnceLock<FxHashMap<ProcessId, usize>>,
+    host_pattern: OnceLock<HostPattern>,
     rank: Option<usize>,
     session: Option<Shared<Session>>,
 }
 
-/// Evenly spaced ranks of one job take constant memory.
-enum Members {
-    Strided { job: u64, first: i64, stride: i64, count: usize },
-    Listed { processes: Box<[ProcessId]>, ranks: OnceLock<FxHashMap<ProcessId, usize>> },
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Member {
+    job: [u32; 2],
+    rank: u32,
 }
 
 impl Object for Group {
@@ -30,23 +39,23 @@ impl Object for Group {
     }
 
     fn predefined(id: GroupId) -> Option<Self> {
-        let members = Members::of(Vec::new());
-        (id == GROUP_EMPTY).then_some(Self { members, rank: None, session: None })
+        (id == GROUP_EMPTY).then(|| Self::of(Runs::from_iter([]), None, None))
     }
 }
 
 impl Group {
     /// Makes a group of distinct processes. One of the world model has no session.
-    pub fn new(processes: Vec<ProcessId>, session: Option<Shared<Session>>) -> Shared<Self> {
-        Self::with_members(Members::of(processes), session)
+    pub fn new(
+        processes: impl IntoIterator<Item = ProcessId>,
+        session: Option<Shared<Session>>,
+    ) -> Shared<Self> {
+        Self::with_members(processes.into_iter().map(Member::from).collect(), session)
     }
 
     /// Makes the group of `count` consecutive ranks of a job.
     pub fn range(first: ProcessId, count: usize, session: Option<Shared<Session>>) -> Shared<Self> {
-        Self::with_members(
-            Members::Strided { job: first.job, first: first.rank.into(), stride: 1, count },
-            session,
-        )
+        let step = Member { job: [0; 2], rank: 1 };
+        Self::with_members(Runs::progression(first.into(), step, count), session)
     }
 
     /// Makes the group of this process's whole job.
@@ -59,21 +68,22 @@ impl Group {
         ))
     }
 
-    fn with_members(members: Members, session: Option<Shared<Session>>) -> Shared<Self> {
-        let rank = library::get().ok().and_then(|library| members.rank_of(library.process));
-        Shared::new(Self { members, rank, session })
+    fn with_members(members: Runs<Member>, session: Option<Shared<Session>>) -> Shared<Self> {
+        let rank = library::get().ok().and_then(|library| members.position(library.process.into()));
+        Shared::new(Self::of(members, rank, session))
+    }
+
+    fn of(members: Runs<Member>, rank: Option<usize>, session: Option<Shared<Session>>) -> Self {
+        Self { members, ranks: OnceLock::new(), host_pattern: OnceLock::new(), rank, session }
     }
 
     /// Makes the group of some distinct ranks of this one.
     pub fn select(&self, ranks: impl IntoIterator<Item = usize>) -> Shared<Self> {
-        Self::new(ranks.into_iter().map(|rank| self.process(rank)).collect(), self.session.clone())
+        Self::new(ranks.into_iter().map(|rank| self.process(rank)), self.session.clone())
     }
 
     pub fn size(&self) -> usize {
-        match &self.members {
-            Members::Strided { count, .. } => *count,
-            Members::Listed { processes, .. } => processes.len(),
-        }
+        self.members.len()
     }
 
     /// This process's rank, if it is a member.
@@ -86,12 +96,7 @@ impl Group {
     }
 
     pub fn process(&self, rank: usize) -> ProcessId {
-        match &self.members {
-            &Members::Strided { job, first, stride, .. } => {
-                ProcessId { job, rank: (first + stride * rank as i64) as u32 }
-            }
-            Members::Listed { processes, .. } => processes[rank],
-        }
+        self.members.get(rank).into()
     }
 
     pub fn processes(&self) -> impl ExactSizeIterator<Item = ProcessId> + Clone {
@@ -99,7 +104,10 @@ impl Group {
     }
 
     pub fn rank_of(&self, process: ProcessId) -> Option<usize> {
-        self.members.rank_of(process)
+        if self.members.run_count() <= MOST_RUNS_SEARCHED {
+            return self.members.position(process.into());
+        }
+        self.ranks.get_or_init(|| self.processes().zip(0..).collect()).get(&process).copied()
     }
 
     pub fn contains(&self, process: ProcessId) -> bool {
@@ -108,10 +116,17 @@ impl Group {
 
     /// Whether every member belongs to `job`.
     pub fn is_within(&self, job: u64) -> bool {
-        match &self.members {
-            Members::Strided { job: own, count, .. } => *own == job || *count == 0,
-            Members::Listed { processes, .. } => processes.iter().all(|process| process.job == job),
+        self.members.samples().all(|member| ProcessId::from(member).job == job)
+    }
+
+    /// For a group of this process's job that is not empty. It is worked out only once.
+    pub(crate) fn host_pattern(&self, platform: &dyn Platform) -> Result<HostPattern> {
+        if let Some(&pattern) = self.host_pattern.get() {
+            return Ok(pattern);
         }
+        let host_of = |rank| platform.host_of(self.process(rank).rank);
+        let pattern = hierarchy::host_pattern(self.size(), host_of)?;
+        Ok(*self.host_pattern.get_or_init(|| pattern))
     }
 }
 
@@ -122,33 +137,15 @@ impl Shared<Group> {
     }
 }
 
-impl Members {
-    fn of(processes: Vec<ProcessId>) -> Self {
-        let (job, first) =
-            processes.first().map_or((0, 0), |process| (process.job, i64::from(process.rank)));
-        let stride = processes.get(1).map_or(1, |second| i64::from(second.rank) - first);
-        let is_in_step = |(process, step): (&ProcessId, i64)| {
-            process.job == job && i64::from(process.rank) == first + stride * step
-        };
-        if processes.iter().zip(0..).all(is_in_step) {
-            Self::Strided { job, first, stride, count: processes.len() }
-        } else {
-            Self::Listed { processes: processes.into(), ranks: OnceLock::new() }
-        }
+impl From<ProcessId> for Member {
+    fn from(ProcessId { job, rank }: ProcessId) -> Self {
+        Self { job: bytemuck::cast(job), rank }
     }
+}
 
-    fn rank_of(&self, process: ProcessId) -> Option<usize> {
-        match self {
-            &Self::Strided { job, first, stride, count } => {
-                let distance = i64::from(process.rank) - first;
-                let rank = usize::try_from(distance.checked_div(stride)?).ok()?;
-                (process.job == job && distance % stride == 0 && rank < count).then_some(rank)
-            }
-            Self::Listed { processes, ranks } => ranks
-                .get_or_init(|| processes.iter().copied().zip(0..).collect())
-                .get(&process)
-                .copied(),
-        }
+impl From<Member> for ProcessId {
+    fn from(Member { job, rank }: Member) -> Self {
+        Self { job: bytemuck::cast(job), rank }
     }
 }
 
@@ -156,32 +153,24 @@ impl Members {
 mod tests {
     use super::*;
 
-    fn members(ranks: &[u32]) -> Members {
-        Members::of(ranks.iter().map(|&rank| ProcessId { job: 7, rank }).collect())
-    }
-
     #[test]
-    fn evenly_spaced_ranks_are_not_listed() {
-        assert!(matches!(
-            members(&[9, 6, 3, 0]),
-            Members::Strided { first: 9, stride: -3, count: 4, .. }
-        ));
-        assert!(matches!(members(&[0, 1, 3]), Members::Listed { .. }));
-    }
-
-    #[test]
-    fn both_forms_find_exactly_their_members() {
-        for ranks in [&[][..], &[4], &[9, 6, 3], &[2, 4, 6], &[5, 0, 3]] {
-            let members = members(ranks);
-            for rank in 0..12 {
+    fn a_group_finds_exactly_its_members() {
+        let shuffled: Vec<u32> = (0..100).map(|rank| rank * rank % 211).collect();
+        for ranks in [&[][..], &[4], &[9, 6, 3], &[2, 4, 6], &[5, 0, 3], &shuffled] {
+            let group = Group::new(ranks.iter().map(|&rank| ProcessId { job: 7, rank }), None);
+            for rank in 0..220 {
                 let expected = ranks.iter().position(|&member| member == rank);
-                assert_eq!(
-                    members.rank_of(ProcessId { job: 7, rank }),
-                    expected,
-                    "{rank} in {ranks:?}"
-                );
-                assert_eq!(members.rank_of(ProcessId { job: 8, rank }), None);
+                assert_eq!(group.rank_of(ProcessId { job: 7, rank }), expected, "in {ranks:?}");
+                assert_eq!(group.rank_of(ProcessId { job: 8, rank }), None);
             }
         }
+    }
+
+    #[test]
+    fn members_may_be_of_several_jobs() {
+        let processes = [(7, 3), (u64::MAX, 3), (7, 1)].map(|(job, rank)| ProcessId { job, rank });
+        let group = Group::new(processes, None);
+        assert!(group.processes().eq(processes) && !group.is_within(7));
+        assert_eq!(processes.map(|process| group.rank_of(process)), [0, 1, 2].map(Some));
     }
 }

@@ -226,6 +226,7 @@ fn until(need: Need) -> &'static str {
         Need::Network => "it is for a job that needs a network",
         Need::Request => "it is for a job that names it, or sets one of its parameters",
         Need::Packing => "no datatype has needed packing yet",
+        Need::Hierarchy => "it is for a job on several hosts, or with many ranks on one",
         Need::Always => "this step has no use for it",
     }
 }

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::{Errno, Result};
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous};
 use rustix::param::page_size;
 
 const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
@@ -40,6 +40,24 @@ impl Mapping {
         _ = unsafe { madvise(pages, len, Advice::LinuxDontDump) };
     }
 
+    /// The wish stays with the file.
+    pub fn prefer_numa_node(&self, node: usize) -> Result<()> {
+        const WORD: usize = libc::c_ulong::BITS as usize;
+        let mut nodes: Vec<libc::c_ulong> = vec![0; node / WORD + 1];
+        nodes[node / WORD] = 1 << (node % WORD);
+        // The kernel reads one bit fewer than it is told.
+        let ((pages, len), bits) = (self.pages(), nodes.len() * WORD + 1);
+        let (mode, flags) = (libc::MPOL_PREFERRED as usize, 0usize);
+        // SAFETY: the mask has that many bits, and a policy changes no byte.
+        let result = unsafe {
+            libc::syscall(libc::SYS_mbind, pages, len, mode, nodes.as_ptr(), bits, flags)
+        };
+        match result {
+            0 => Ok(()),
+            _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        }
+    }
+
     fn pages(&self) -> (*mut c_void, usize) {
         (self.start.as_ptr().wrapping_sub(self.lead).cast(), (self.lead + self.len).max(1))
     }
@@ -56,8 +74,9 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         let (pages, len) = self.pages();
+        // It goes through the C library, where caches of registered memory watch for it.
         // SAFETY: this is the range that `new` mapped, and no reference into it was handed out.
-        let _ = unsafe { munmap(pages, len) };
+        unsafe { libc::munmap(pages, len) };
     }
 }
 

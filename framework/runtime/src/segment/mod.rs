@@ -64,6 +64,12 @@ impl Segment {
         map(name, LastingPage::of)
     }
 
+    /// Has the first `len` bytes of such a segment come from a NUMA node while that has memory, in
+    /// whichever process touches them. They may go past its end.
+    pub fn prefer_numa_node(name: &str, len: usize, node: usize) -> Result<()> {
+        map(name, |file| Mapping::new(file, 0, len)?.prefer_numa_node(node))
+    }
+
     /// Whether the process that created such a segment is known to have exited.
     pub fn owner_has_exited(name: &str) -> bool {
         Name::parse(name).is_some_and(|name| name.path().is_none() && name.lender.has_exited())

@@ -87,6 +87,21 @@ pub trait Remote {
     fn reaches(&self, _process: ProcessId) -> bool {
         true
     }
+
+    /// As [`register`](Remote::register), for memory that others only get from, and not for long.
+    /// The btl may keep the registration for the next time.
+    ///
+    /// # Safety
+    /// The caller keeps it valid while the result lives.
+    #[since(1)]
+    #[unsafe_to_call]
+    fn register_for_gets(&self, memory: Span<'_>) -> Result<RegistrationHandle> {
+        // SAFETY: the caller has promised as much.
+        #[allow(unsafe_code, unused_unsafe)]
+        unsafe {
+            self.register(memory)
+        }
+    }
 }
 
 /// Memory that other processes may reach.

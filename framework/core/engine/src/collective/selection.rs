@@ -10,7 +10,7 @@ use tessera_sdk::{ErrorClass, Result};
 
 use super::reproducible::Reproducible;
 use crate::frameworks::{Components, Opened};
-use crate::{Communicator, Reporter, Worker};
+use crate::{Communicator, Reporter, Worker, hierarchy};
 
 tessera_sdk::parameter! {
     /// Whether MPI_SUM of float, double and their complex types is correctly rounded in
@@ -24,7 +24,7 @@ type Named = (&'static str, Layer);
 /// Ranks with the same text choose the same modules.
 pub(crate) fn fingerprint(registry: &Registry) -> String {
     let layer = if COLL_BASE_REPRODUCIBLE.get() { " coll_base_reproducible=1" } else { "" };
-    registry.fingerprint("coll") + layer
+    registry.fingerprint("coll") + layer + &hierarchy::fingerprint()
 }
 
 pub(super) fn select(comm: &Rc<Communicator>) -> Result<Box<[Layer]>> {

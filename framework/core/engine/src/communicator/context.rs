@@ -1,16 +1,20 @@
 //! Context ids, which keep the messages of different communicators apart.
 //!
 //! Each process numbers its own, and tells the other members. So no agreement is needed, and
-//! creations in any number of threads never compete.
+//! creations in any number of threads never compete. The members all prefer one id, which follows
+//! from the parent. Unless that is in use, what they tell each other is therefore a single run.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use parking_lot::Mutex;
 use tessera_sdk::pml::Peers;
 use tessera_sdk::{ErrorClass, ProcessId, Result, fail};
 
 use crate::numbering::next_unused;
+use crate::runs::Runs;
+use crate::tags::MAX_TAG;
 use crate::{Group, Shared, Worker, library};
 
 const FIRST_FREE_ID: u32 = 3;
@@ -26,15 +30,32 @@ static IDS: Mutex<Ids> = Mutex::new(Ids { in_use: BTreeSet::new(), next: FIRST_F
 /// An id on which this process receives. Dropping it frees the id.
 pub struct Context(u32);
 
+/// A number that all members of a new communicator work out alike.
+#[derive(Clone, Copy)]
+pub(super) struct Preference(u64);
+
+impl Preference {
+    /// The tags of one `origin` count up, and so its ids too go round before one is used again.
+    pub fn new(origin: impl Hash, tag: i32) -> Self {
+        let start = BuildHasherDefault::<DefaultHasher>::default().hash_one(origin);
+        Self(start.wrapping_add((tag & MAX_TAG) as u64))
+    }
+}
+
 impl Context {
     pub(super) const BOOTSTRAP: Self = Self(0);
     pub(super) const WORLD: Self = Self(1);
     pub(super) const SELF: Self = Self(2);
 
-    pub fn allocate(worker: &Worker) -> Result<Self> {
+    /// Takes the id that `preference` stands for if that is free, and otherwise this process's next.
+    pub(super) fn allocate(worker: &Worker, preference: Option<Preference>) -> Result<Self> {
         let max = worker.pml()?.limits().max_context;
         let Ids { in_use, next } = &mut *IDS.lock();
-        let Some(id) = next_unused(FIRST_FREE_ID..=max, next, |id| in_use.contains(&id)) else {
+        let count = u64::from(max.saturating_sub(FIRST_FREE_ID)) + 1;
+        let preferred =
+            preference.map(|Preference(number)| FIRST_FREE_ID + (number % count) as u32);
+        let own_next = || next_unused(FIRST_FREE_ID..=max, next, |id| in_use.contains(&id));
+        let Some(id) = preferred.filter(|id| !in_use.contains(id)).or_else(own_next) else {
             fail!(
                 NO_MEM,
                 "all {} communicator contexts that the pml can address are in use",
@@ -56,42 +77,36 @@ impl Drop for Context {
     }
 }
 
-/// The context ids of a group's members. They are usually all the same.
-#[derive(Clone)]
-pub enum Contexts {
-    Same(u32),
-    ByRank(Box<[u32]>),
-    /// Those of a duplicate, which exists before its members have exchanged them.
-    Awaited(OnceCell<Box<Contexts>>),
-}
+/// The context ids of a group's members. Those of a duplicate are unknown until its members have
+/// exchanged them.
+#[derive(Clone, Default)]
+pub struct Contexts(OnceCell<Runs<u32>>);
 
 impl Contexts {
-    pub(super) fn settle(&self, ids: impl IntoIterator<Item = u32>) {
-        if let Self::Awaited(contexts) = self {
-            contexts.get_or_init(|| Box::new(ids.into_iter().collect()));
-        }
+    pub(super) fn settle(&self, ids: Runs<u32>) {
+        self.0.get_or_init(|| ids);
     }
 
     pub(super) fn of(&self, rank: usize) -> u32 {
-        match self {
-            Self::Same(id) => *id,
-            Self::ByRank(ids) => ids[rank],
-            Self::Awaited(contexts) if let Some(contexts) = contexts.get() => contexts.of(rank),
-            Self::Awaited(_) => library::abort(
+        let Some(ids) = self.0.get() else {
+            library::abort(
                 ErrorClass::COMM.0,
                 "a communicator was used before the request of its MPI_Comm_idup had completed",
-            ),
-        }
+            )
+        };
+        ids.get(rank)
+    }
+}
+
+impl From<Runs<u32>> for Contexts {
+    fn from(ids: Runs<u32>) -> Self {
+        Self(ids.into())
     }
 }
 
 impl FromIterator<u32> for Contexts {
     fn from_iter<I: IntoIterator<Item = u32>>(ids: I) -> Self {
-        let ids: Box<[u32]> = ids.into_iter().collect();
-        match ids.first() {
-            Some(&first) if ids.iter().all(|&id| id == first) => Self::Same(first),
-            _ => Self::ByRank(ids),
-        }
+        Runs::from_iter(ids).into()
     }
 }
 
@@ -100,6 +115,12 @@ impl FromIterator<u32> for Contexts {
 pub struct Members {
     pub group: Shared<Group>,
     pub contexts: Contexts,
+}
+
+impl Members {
+    pub(super) fn all_on(group: Shared<Group>, context: &Context) -> Self {
+        Self { contexts: Runs::repeated(context.id(), group.size()).into(), group }
+    }
 }
 
 impl Peers for Members {

@@ -3,17 +3,25 @@
 //! The result has its parent's error handler, and no handle, attribute, hint or topology yet. It is on
 //! its parent's worker, and may move to another as it is [registered](Communicator::register).
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
 use tessera_sdk::{Result, error};
 
-use super::exchange::{allgather, allgather_both, bruck};
+use super::exchange::{allgather, allgather_both, bruck, transfer};
 pub use super::join::{between_groups, from_group, join};
 use super::placement::Proposal;
 use super::{Communicator, Context, Contexts, Members};
+use crate::runs::Runs;
+use crate::tags::TagSpace;
 use crate::{Errhandler, Group, Shared, Worker};
+
+/// The two contexts that one creation may need.
+#[derive(Hash)]
+pub(super) enum Role {
+    Across,
+    Within,
+}
 
 /// The contexts that a process has chosen for an intercommunicator, and for its local communicator.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -34,15 +42,16 @@ pub(super) struct Introduction {
 /// Makes an intracommunicator of `group`, given how to gather a value from each of its members.
 pub(super) async fn of_group(
     worker: &'static Worker,
+    context: Context,
     group: Shared<Group>,
     errhandler: Shared<Errhandler>,
-    allgather: impl AsyncFnOnce(Introduction) -> Result<Vec<Introduction>>,
+    allgather: impl AsyncFnOnce(Introduction) -> Result<Runs<Introduction>>,
 ) -> Result<Rc<Communicator>> {
-    let (context, (proposal, _load)) = (Context::allocate(worker)?, Proposal::new(worker, &group)?);
+    let (proposal, _load) = Proposal::new(worker, &group)?;
     let all = allgather(Introduction { context: context.id(), proposal }).await?;
-    let members = Members { group, contexts: all.iter().map(|it| it.context).collect() };
+    let members = Members { group, contexts: all.project(|it| it.context).into() };
     let comm = Communicator::intra(worker, context, members, errhandler)?;
-    comm.destination.set(Proposal::settle(all.iter().map(|it| it.proposal)));
+    comm.destination.set(Proposal::settle(all.without_repeats().map(|it| it.proposal)));
     Ok(comm)
 }
 
@@ -51,7 +60,8 @@ pub async fn duplicate(parent: &Rc<Communicator>) -> Result<Rc<Communicator>> {
     if !parent.is_inter() {
         let (group, tag) = (parent.group.clone(), parent.next_creation_tag());
         let gather = async |own| allgather(parent, tag, own).await;
-        return of_group(parent.worker, group, parent.errhandler.get(), gather).await;
+        let context = parent.child_context(tag, Role::Within)?;
+        return of_group(parent.worker, context, group, parent.errhandler.get(), gather).await;
     }
     let (duplicate, exchange) = start_duplicate(parent)?;
     exchange.await.map(|()| duplicate)
@@ -63,19 +73,17 @@ pub fn start_duplicate(
     parent: &Rc<Communicator>,
 ) -> Result<(Rc<Communicator>, impl Future<Output = Result<()>> + use<>)> {
     let tag = parent.next_creation_tag();
-    let awaiting = |group: &Shared<Group>| Members {
-        group: group.clone(),
-        contexts: Contexts::Awaited(OnceCell::new()),
-    };
+    let awaiting =
+        |group: &Shared<Group>| Members { group: group.clone(), contexts: Contexts::default() };
     let mut duplicate = Communicator::intra(
         parent.worker,
-        Context::allocate(parent.worker)?,
+        parent.child_context(tag, Role::Within)?,
         awaiting(&parent.group),
         parent.errhandler.get(),
     )?;
     if parent.is_inter() {
         duplicate = Communicator::inter(
-            Context::allocate(parent.worker)?,
+            parent.child_context(tag, Role::Across)?,
             duplicate,
             awaiting(parent.peer_group()),
         )?;
@@ -91,8 +99,8 @@ async fn exchange_contexts(parent: &Rc<Communicator>, new: &Communicator, tag: i
     };
     let pair = ContextPair { across: new.context_id(), within: new_local.context_id() };
     let (ours, theirs) = allgather_both(parent, old_local, tag, pair).await?;
-    new_local.peers.contexts.settle(ours.iter().map(|pair| pair.within));
-    new.peers.contexts.settle(theirs.iter().map(|pair| pair.across));
+    new_local.peers.contexts.settle(ours.project(|pair| pair.within));
+    new.peers.contexts.settle(theirs.project(|pair| pair.across));
     Ok(())
 }
 
@@ -113,8 +121,9 @@ pub async fn split(
     color: Option<u64>,
     key: i32,
 ) -> Result<Option<Rc<Communicator>>> {
-    let (tag, within) = (parent.next_creation_tag(), Context::allocate(parent.worker)?);
-    let across = parent.is_inter().then(|| Context::allocate(parent.worker)).transpose()?;
+    let tag = parent.next_creation_tag();
+    let within = parent.child_context(tag, Role::Within)?;
+    let across = parent.is_inter().then(|| parent.child_context(tag, Role::Across)).transpose()?;
     let contexts =
         ContextPair { across: across.as_ref().map_or(0, Context::id), within: within.id() };
     let (proposal, _load) = match color.is_some() && !parent.is_inter() {
@@ -124,14 +133,15 @@ pub async fn split(
     let (takes_part, color) = (color.is_some().into(), color.map(bytemuck::cast));
     let choice = Choice { color: color.unwrap_or_default(), takes_part, key, contexts, proposal };
     let (ours, theirs) = match parent.local() {
-        None => (allgather(parent, tag, choice).await?, Vec::new()),
+        None => (allgather(parent, tag, choice).await?, Runs::from_iter([])),
         Some(local) => allgather_both(parent, local, tag, choice).await?,
     };
     let Some(color) = color else { return Ok(None) };
 
     let members = members_of(&parent.group, &ours, color, |pair| pair.within);
     let local = Communicator::intra(parent.worker, within, members, parent.errhandler.get())?;
-    let fellows = ours.iter().filter(|choice| choice.takes_part != 0 && choice.color == color);
+    let fellows =
+        ours.without_repeats().filter(|choice| choice.takes_part != 0 && choice.color == color);
     local.destination.set(Proposal::settle(fellows.map(|choice| choice.proposal)));
     let Some(across) = across else { return Ok(Some(local)) };
     let remote = members_of(parent.peer_group(), &theirs, color, |pair| pair.across);
@@ -140,17 +150,18 @@ pub async fn split(
 
 fn members_of(
     group: &Group,
-    choices: &[Choice],
+    choices: &Runs<Choice>,
     color: [u32; 2],
     context: fn(ContextPair) -> u32,
 ) -> Members {
-    let mut ranks: Vec<_> = (0..choices.len())
-        .filter(|&rank| choices[rank].takes_part != 0 && choices[rank].color == color)
-        .collect();
-    ranks.sort_by_key(|&rank| choices[rank].key);
+    let fellows =
+        choices.iter().zip(0u32..).filter(|(it, _)| it.takes_part != 0 && it.color == color);
+    let mut fellows: Vec<_> =
+        fellows.map(|(choice, rank)| (choice.key, rank, context(choice.contexts))).collect();
+    fellows.sort_unstable();
     Members {
-        contexts: ranks.iter().map(|&rank| context(choices[rank].contexts)).collect(),
-        group: group.select(ranks),
+        contexts: fellows.iter().map(|&(_, _, context)| context).collect(),
+        group: group.select(fellows.iter().map(|&(_, rank, _)| rank as usize)),
     }
 }
 
@@ -162,14 +173,21 @@ pub async fn subset(
 ) -> Result<Rc<Communicator>> {
     let own = ranks.iter().position(|&rank| rank == parent.rank);
     let own = own.ok_or_else(|| error!(GROUP, "this process is not in the group"))?;
+    // A user may give one tag again and again.
+    let context = match TagSpace::GroupCreation.tag(tag as u32) == tag {
+        true => Context::allocate(parent.worker, None)?,
+        false => parent.child_context(tag, (ranks.len(), ranks.last()))?,
+    };
     let (group, handle) = (parent.group.select(ranks.iter().copied()), parent.to_handle());
     let gather = async |introduction| {
-        bruck(own, ranks.len(), introduction, async |outgoing, to, incoming, from| {
-            handle.exchange(outgoing, ranks[to], incoming, ranks[from], tag).await.map(drop)
+        bruck(own, ranks.len(), introduction, async |outgoing, incoming| {
+            let outgoing = outgoing.map(|(buffer, to)| (buffer, ranks[to]));
+            let incoming = incoming.map(|(buffer, from)| (buffer, ranks[from]));
+            transfer(&handle, tag, outgoing, incoming).await
         })
         .await
     };
-    of_group(parent.worker, group, parent.errhandler.get(), gather).await
+    of_group(parent.worker, context, group, parent.errhandler.get(), gather).await
 }
 
 /// Makes an intracommunicator of both groups of an intercommunicator. The one that is `high` comes
@@ -178,13 +196,14 @@ pub async fn merge(parent: &Rc<Communicator>, high: bool) -> Result<Rc<Communica
     let local = parent
         .local()
         .ok_or_else(|| error!(COMM, "the communicator is not an intercommunicator"))?;
-    let (tag, context) = (parent.next_creation_tag(), Context::allocate(parent.worker)?);
+    let tag = parent.next_creation_tag();
+    let context = parent.child_context(tag, Role::Within)?;
     let (ours, theirs) = allgather_both(parent, local, tag, [high.into(), context.id()]).await?;
     let mut sides = [(ours, &parent.group), (theirs, parent.peer_group())];
-    sides.sort_by_key(|(values, group)| (values[0][0], group.process(0)));
-    let processes = sides.iter().flat_map(|(_, group)| group.processes()).collect();
+    sides.sort_by_key(|(values, group)| (values.get(0)[0], group.process(0)));
+    let processes = sides.iter().flat_map(|(_, group)| group.processes());
     let contexts =
-        sides.iter().flat_map(|(values, _)| values).map(|&[_, context]| context).collect();
+        sides.iter().flat_map(|(values, _)| values.iter()).map(|[_, context]| context).collect();
     let group = Group::new(processes, parent.group.session().cloned());
     Communicator::intra(
         parent.worker,

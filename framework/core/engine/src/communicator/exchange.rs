@@ -5,15 +5,23 @@
 use std::rc::Rc;
 
 use bytemuck::Pod;
-use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Error, ErrorClass, Result, error};
+use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Error, ErrorClass, Result, error, fail};
 
 use super::Communicator;
+use crate::runs::Runs;
+
+/// The most words of a step's first message. What is longer follows in a second.
+const SHORT_STEP: usize = 64;
+
+/// What one rank sends and receives at the same time, each with the other's rank.
+pub(super) type Outgoing<'a> = Option<(Buffer<'a>, usize)>;
+pub(super) type Incoming<'a> = Option<(BufferMut<'a>, usize)>;
 
 /// Gathers one value from each rank of an intracommunicator, at all of them.
-pub async fn allgather<T: Pod>(comm: &Rc<Communicator>, tag: i32, value: T) -> Result<Vec<T>> {
+pub async fn allgather<T: Pod>(comm: &Rc<Communicator>, tag: i32, value: T) -> Result<Runs<T>> {
     let handle = comm.to_handle();
-    bruck(comm.rank(), comm.size(), value, async |outgoing, to, incoming, from| {
-        handle.exchange(outgoing, to, incoming, from, tag).await.map(drop)
+    bruck(comm.rank(), comm.size(), value, async |outgoing, incoming| {
+        transfer(&handle, tag, outgoing, incoming).await
     })
     .await
 }
@@ -25,45 +33,92 @@ pub(crate) async fn allgather_bytes(
     tag: i32,
     bytes: &[u8],
 ) -> Result<Vec<Vec<u8>>> {
-    let longest = allgather(comm, tag, bytes.len()).await?.into_iter().fold(1, usize::max);
-    let (handle, mut block) = (comm.to_handle(), bytes.to_vec());
-    block.resize(longest, 0);
-    let all =
-        bruck_blocks(comm.rank(), comm.size(), &block, async |outgoing, to, incoming, from| {
-            handle.exchange(outgoing, to, incoming, from, tag).await.map(drop)
-        });
-    Ok(all.await?.chunks(longest).map(<[u8]>::to_vec).collect())
+    let len = allgather(comm, tag, bytes.len()).await?.without_repeats().fold(1, usize::max);
+    let (handle, mut all) = (comm.to_handle(), bytes.to_vec());
+    all.resize(len * comm.size(), 0);
+    for Step { known, count, to, from } in steps(comm.rank(), comm.size()) {
+        let (have, missing) = all.split_at_mut(known * len);
+        let (outgoing, incoming) = (&have[..count * len], &mut missing[..count * len]);
+        handle.exchange(Buffer::of(outgoing), to, Buffer::of_mut(incoming), from, tag).await?;
+    }
+    all.rotate_right(comm.rank() * len);
+    Ok(all.chunks(len).map(<[u8]>::to_vec).collect())
 }
 
-/// Gathers one value from each of `size` members, in ⌈log₂ size⌉ calls of `exchange(outgoing, to,
-/// incoming, from)`.
+/// Gathers one value from each of `size` members, in ⌈log₂ size⌉ steps. Values travel as runs, so
+/// regular ones take a few words in each step.
 pub(super) async fn bruck<T: Pod>(
     rank: usize,
     size: usize,
     value: T,
-    exchange: impl AsyncFn(Buffer<'_>, usize, BufferMut<'_>, usize) -> Result<()>,
-) -> Result<Vec<T>> {
-    bruck_blocks(rank, size, &[value], exchange).await
+    transfer: impl AsyncFn(Outgoing<'_>, Incoming<'_>) -> Result<()>,
+) -> Result<Runs<T>> {
+    let mut values = Runs::repeated(value, 1);
+    for Step { count, to, from, .. } in steps(rank, size) {
+        let theirs = swap_words(&values.to_words(count), to, from, &transfer).await?;
+        values.extend_from_words(&theirs);
+    }
+    if values.len() != size {
+        fail!(OTHER, "the ranks of a communicator are not making the same one");
+    }
+    let mut in_order = Runs::from_iter([]);
+    in_order.extend_from(&values, size - rank, size);
+    in_order.extend_from(&values, 0, size - rank);
+    Ok(in_order)
 }
 
-async fn bruck_blocks<T: Pod>(
-    rank: usize,
-    size: usize,
-    block: &[T],
-    exchange: impl AsyncFn(Buffer<'_>, usize, BufferMut<'_>, usize) -> Result<()>,
-) -> Result<Vec<T>> {
-    let mut values = block.repeat(size);
-    let mut known = 1;
-    while known < size {
-        let (count, len) = (known.min(size - known), block.len());
-        let (have, missing) = values.split_at_mut(known * len);
-        let (to, from) = ((rank + size - known) % size, (rank + known) % size);
-        let (outgoing, incoming) = (&have[..count * len], &mut missing[..count * len]);
-        exchange(Buffer::of(outgoing), to, Buffer::of_mut(incoming), from).await?;
-        known += count;
+/// A step of Bruck's allgather. A rank knows the values of `known` ranks from its own on. It sends
+/// the first `count`, and gets as many more.
+struct Step {
+    known: usize,
+    count: usize,
+    to: usize,
+    from: usize,
+}
+
+fn steps(rank: usize, size: usize) -> impl Iterator<Item = Step> {
+    (0..).map(|power| 1 << power).take_while(move |&known| known < size).map(move |known| Step {
+        known,
+        count: known.min(size - known),
+        to: (rank + size - known) % size,
+        from: (rank + known) % size,
+    })
+}
+
+/// Sends any number of words to one rank, and receives any number from another.
+async fn swap_words(
+    ours: &[u32],
+    to: usize,
+    from: usize,
+    transfer: &impl AsyncFn(Outgoing<'_>, Incoming<'_>) -> Result<()>,
+) -> Result<Vec<u32>> {
+    let (mut opening, mut answer) = (vec![ours.len() as u32], [0; SHORT_STEP]);
+    let is_long = |len| len >= SHORT_STEP;
+    if !is_long(ours.len()) {
+        opening.extend(ours);
     }
-    values.rotate_right(rank * block.len());
-    Ok(values)
+    transfer(Some((Buffer::of(&opening), to)), Some((Buffer::of_mut(&mut answer), from))).await?;
+    let len = answer[0] as usize;
+    let mut theirs = if is_long(len) { vec![0; len] } else { answer[1..=len].to_vec() };
+    let outgoing = is_long(ours.len()).then(|| (Buffer::of(ours), to));
+    transfer(outgoing, is_long(len).then_some((Buffer::of_mut(&mut theirs), from))).await?;
+    Ok(theirs)
+}
+
+pub(super) async fn transfer(
+    comm: &CommunicatorHandle,
+    tag: i32,
+    outgoing: Outgoing<'_>,
+    incoming: Incoming<'_>,
+) -> Result<()> {
+    match (outgoing, incoming) {
+        (Some((outgoing, to)), Some((incoming, from))) => {
+            comm.exchange(outgoing, to, incoming, from, tag).await.map(drop)
+        }
+        (Some((outgoing, to)), None) => comm.send(outgoing, to, tag).await,
+        (None, Some((incoming, from))) => comm.receive(incoming, from, tag).await.map(drop),
+        (None, None) => Ok(()),
+    }
 }
 
 /// Gathers one value from each rank of both groups of an intercommunicator: the local ones, and the
@@ -73,15 +128,23 @@ pub async fn allgather_both<T: Pod>(
     local: &Rc<Communicator>,
     tag: i32,
     value: T,
-) -> Result<(Vec<T>, Vec<T>)> {
-    let ours = allgather(local, tag, value).await?;
-    let mut theirs = vec![value; comm.peer_count()];
+) -> Result<(Runs<T>, Runs<T>)> {
+    let (ours, handle, mut words) = (allgather(local, tag, value).await?, comm.to_handle(), vec![]);
     if comm.rank() == 0 {
-        comm.to_handle()
-            .exchange(Buffer::of(&ours), 0, Buffer::of_mut(&mut theirs), 0, tag)
-            .await?;
+        let across = async |outgoing: Outgoing<'_>, incoming: Incoming<'_>| {
+            transfer(&handle, tag, outgoing, incoming).await
+        };
+        words = swap_words(&ours.to_words(ours.len()), 0, 0, &across).await?;
     }
-    Tree::new(local, 0, tag).spread(Buffer::of_mut(&mut theirs)).await?;
+    let (tree, mut len) = (Tree::new(local, 0, tag), [words.len()]);
+    tree.spread(Buffer::of_mut(&mut len)).await?;
+    words.resize(len[0], 0);
+    tree.spread(Buffer::of_mut(&mut words)).await?;
+    let mut theirs = Runs::from_iter([]);
+    theirs.extend_from_words(&words);
+    if theirs.len() != comm.peer_count() {
+        fail!(OTHER, "the two groups of a communicator are not making the same one");
+    }
     Ok((ours, theirs))
 }
 

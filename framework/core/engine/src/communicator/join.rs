@@ -10,11 +10,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tessera_arguments::CommId;
 use tessera_sdk::pml::ANY_SOURCE;
-use tessera_sdk::{Buffer, BufferMut, ProcessId, Result, batch, error, fail};
+use tessera_sdk::{ProcessId, Result, batch, error, fail};
 
-use super::create::{ContextPair, of_group};
-use super::exchange::{allgather, broadcast, bruck, swap_any_length};
-use super::{Communicator, Context, Contexts, Members, foreign};
+use super::create::{ContextPair, Role, of_group};
+use super::exchange::{Incoming, Outgoing, allgather, broadcast, bruck, swap_any_length};
+use super::{Communicator, Context, Members, foreign};
+use crate::runs::Runs;
 use crate::{Errhandler, Group, Shared, Worker, WorkerRef, library};
 
 /// One process, as a leader introduces it to the other group.
@@ -41,7 +42,8 @@ pub fn join(
     swap: impl FnMut(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<CommId> {
     let (worker, tag) = (parent.worker, parent.next_creation_tag());
-    let (across, within) = (Context::allocate(worker)?, Context::allocate(worker)?);
+    let across = parent.child_context(tag, Role::Across)?;
+    let within = parent.child_context(tag, Role::Within)?;
     let pairs = worker.block_on(allgather(
         parent,
         tag,
@@ -52,13 +54,10 @@ pub fn join(
     let (theirs, cards): (Vec<Member>, Vec<Vec<u8>>) =
         decode(&worker.block_on(broadcast(parent, leader, tag, outcome))?)?;
 
-    let group =
-        Group::new(theirs.iter().map(Member::process).collect(), parent.group.session().cloned());
+    let group = Group::new(theirs.iter().map(Member::process), parent.group.session().cloned());
     let remote = Members { group, contexts: theirs.iter().map(|member| member.context).collect() };
-    let members = Members {
-        group: parent.group.clone(),
-        contexts: pairs.iter().map(|pair| pair.within).collect(),
-    };
+    let members =
+        Members { group: parent.group.clone(), contexts: pairs.project(|pair| pair.within).into() };
     let errhandler = parent.errhandler.get();
     worker.visit(WorkerRef::FIRST, |first| {
         for (member, card) in theirs.iter().zip(&cards) {
@@ -72,15 +71,15 @@ pub fn join(
 /// The leaders' part: they swap members, and then addresses if more than one job is involved.
 fn introduce(
     group: &Group,
-    pairs: &[ContextPair],
+    pairs: &Runs<ContextPair>,
     mut swap: impl FnMut(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
-    let member = |(ProcessId { job, rank }, pair): (_, &ContextPair)| Member {
+    let member = |(ProcessId { job, rank }, pair): (_, ContextPair)| Member {
         job,
         rank,
         context: pair.across,
     };
-    let ours: Vec<_> = group.processes().zip(pairs).map(member).collect();
+    let ours: Vec<_> = group.processes().zip(pairs.iter()).map(member).collect();
     let theirs: Vec<Member> = decode(&swap(&encode(&ours)?)?)?;
     if theirs.is_empty() {
         fail!(OTHER, "the other leader's message is not a group");
@@ -118,15 +117,13 @@ pub fn from_group(
 ) -> Result<Rc<Communicator>> {
     let link = Link::new(first, group.clone(), label)?;
     let gather = async |introduction| {
-        bruck(
-            link.outgoing.rank,
-            group.size(),
-            introduction,
-            async |outgoing, to, incoming, from| link.exchange(outgoing, to, incoming, from).await,
-        )
+        bruck(link.outgoing.rank, group.size(), introduction, async |outgoing, incoming| {
+            link.transfer(outgoing, incoming).await
+        })
         .await
     };
-    first.block_on(of_group(first, group.clone(), errhandler, gather))
+    let context = Context::allocate(first, None)?;
+    first.block_on(of_group(first, context, group.clone(), errhandler, gather))
 }
 
 /// Makes an intercommunicator of two groups, with no parent. Only the leader calls `remote_leader`.
@@ -140,11 +137,10 @@ pub fn between_groups(
 ) -> Result<CommId> {
     join(&from_group(first, local, label, errhandler)?, leader, |bytes| {
         let (ours, theirs) = (local.process(leader), remote_leader()?);
-        let link =
-            Link::new(first, Group::new(vec![ours.min(theirs), ours.max(theirs)], None), label)?;
+        let link = Link::new(first, Group::new([ours.min(theirs), ours.max(theirs)], None), label)?;
         let other = usize::from(theirs > ours);
         swap_any_length(bytes, |outgoing, incoming| {
-            first.block_on(link.exchange(outgoing, other, incoming, other))
+            first.block_on(link.transfer(Some((outgoing, other)), Some((incoming, other))))
         })
     })
 }
@@ -176,11 +172,11 @@ impl Link {
         let mut identity = FxHasher::default();
         label.hash(&mut identity);
         group.processes().for_each(|process| process.hash(&mut identity));
-        let members = Members { group, contexts: Contexts::Same(Context::BOOTSTRAP.id()) };
+        let members = Members::all_on(group, &Context::BOOTSTRAP);
         Ok(Self {
             outgoing: Communicator::intra(
                 first,
-                Context::allocate(first)?,
+                Context::allocate(first, None)?,
                 members,
                 Errhandler::fatal(),
             )?,
@@ -194,19 +190,17 @@ impl Link {
         hasher.finish() as i32 & self.outgoing.max_tag
     }
 
-    async fn exchange(
-        &self,
-        outgoing: Buffer<'_>,
-        to: usize,
-        incoming: BufferMut<'_>,
-        from: usize,
-    ) -> Result<()> {
+    async fn transfer(&self, outgoing: Outgoing<'_>, incoming: Incoming<'_>) -> Result<()> {
         let (sender, receiver) =
             (self.outgoing.to_handle(), Communicator::bootstrap(self.outgoing.worker)?.to_handle());
         let send = batch!(sender, 1, self.tag_of(self.outgoing.rank));
-        send.send(outgoing, to);
+        if let Some((buffer, to)) = outgoing {
+            send.send(buffer, to);
+        }
         send.check_started()?;
-        receiver.receive_matching(incoming, ANY_SOURCE, self.tag_of(from)).await?;
+        if let Some((buffer, from)) = incoming {
+            receiver.receive_matching(buffer, ANY_SOURCE, self.tag_of(from)).await?;
+        }
         send.finish().await
     }
 }

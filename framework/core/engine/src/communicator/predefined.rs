@@ -6,7 +6,7 @@ use tessera_arguments::Kind;
 use tessera_arguments::constants::{COMM_SELF, COMM_WORLD};
 use tessera_sdk::Result;
 
-use super::{Communicator, Context, Contexts, Members};
+use super::{Communicator, Context, Members};
 use crate::{
     Errhandler, Group, InitialErrhandler, PerWorker, Recipient, Shared, Worker, WorkerObject,
     WorkerRef, library,
@@ -46,7 +46,7 @@ impl Communicator {
         context: Context,
         group: Shared<Group>,
     ) -> Result<Rc<Self>> {
-        let members = Members { group, contexts: Contexts::Same(context.id()) };
+        let members = Members::all_on(group, &context);
         Self::intra(first, context, members, Errhandler::initial())
     }
 }

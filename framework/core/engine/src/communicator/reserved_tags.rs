@@ -8,6 +8,7 @@ use std::rc::Rc;
 use tessera_sdk::{Result, error, fail};
 
 use super::{Communicator, exchange};
+use crate::runs::Runs;
 use crate::tags::TagSpace;
 
 tessera_sdk::parameter! {
@@ -73,10 +74,10 @@ impl Communicator {
             let (own, tag) = ([own.start, own.end], self.next_creation_tag());
             let (ours, theirs) = match self.local() {
                 Some(local) => exchange::allgather_both(self, local, tag, own).await?,
-                None => (exchange::allgather(self, tag, own).await?, Vec::new()),
+                None => (exchange::allgather(self, tag, own).await?, Runs::from_iter([])),
             };
-            let common = (ours.iter().chain(&theirs))
-                .fold(from..limit, |all, &[start, end]| all.start.max(start)..all.end.min(end));
+            let common = (ours.without_repeats().chain(theirs.without_repeats()))
+                .fold(from..limit, |all, [start, end]| all.start.max(start)..all.end.min(end));
             if !common.is_empty() {
                 return Ok(common);
             }

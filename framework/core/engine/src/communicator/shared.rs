@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use tessera_sdk::coll::Layer;
 use tessera_sdk::pml::{ChannelHandle, Completion};
-use tessera_sdk::{CommunicatorHandle, ProcessId, Result, Task, Waker};
+use tessera_sdk::{CommunicatorHandle, HostPattern, Locality, ProcessId, Result, Task, Waker};
 
 use super::{Communicator, create};
-use crate::library;
+use crate::{hierarchy, library};
 
 // SAFETY: `abandon` waits for its completion.
 #[allow(unsafe_code)]
@@ -85,5 +85,23 @@ unsafe impl tessera_sdk::Communicator for Communicator {
 
     fn waker(&self) -> Option<Waker> {
         self.worker.waker()
+    }
+
+    fn host_pattern(&self) -> Result<HostPattern> {
+        if !self.is_in_own_job() {
+            return Ok(HostPattern::default());
+        }
+        self.peer_group().host_pattern(self.worker.platform())
+    }
+
+    fn locality(&self, rank: usize) -> Result<Locality> {
+        let is_arranged = hierarchy::suits(self.peer_count)
+            && self.worker.platform().has_real_hosts()
+            && self.host_pattern()?.hosts == 1;
+        if !is_arranged {
+            return Ok(Locality::default());
+        }
+        let (numa_node, cache) = library::get()?.card(self.process(rank))?.locality;
+        Ok(Locality { numa_node, cache })
     }
 }

@@ -15,6 +15,7 @@ use tessera_runtime::{LastingPage, Segment};
 use tessera_sdk::{Doorbell, ProcessId, Result, error, fail};
 
 use super::{Library, doorbell, runtime_error};
+use crate::hierarchy;
 
 /// What the components of one worker have published, by key.
 pub(crate) type Addresses = Vec<(String, Vec<u8>)>;
@@ -25,6 +26,10 @@ pub struct Card {
     pub host_name: String,
     /// Equal for processes that can share memory.
     pub memory_domain: u64,
+    /// Its NUMA node and its last level of cache, on a host of many ranks.
+    pub(crate) locality: (u64, u64),
+    /// The topics of its warnings.
+    pub(super) warnings: Vec<String>,
     doorbell_name: String,
     /// What it has selected, which must be the same in all processes that talk.
     choices: Vec<(String, String)>,
@@ -70,6 +75,8 @@ impl Library {
         let card = Arc::new(Card {
             host_name: tessera_runtime::host_name(),
             memory_domain: tessera_runtime::memory_domain(),
+            locality: hierarchy::own_locality(&self.job)?,
+            warnings: self.warnings.topics(),
             doorbell_name: doorbell::create()?,
             choices: choices
                 .iter()

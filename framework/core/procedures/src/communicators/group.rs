@@ -62,7 +62,7 @@ fn combine(
     second: &Group,
     processes: impl Iterator<Item = ProcessId>,
 ) -> Result<GroupId> {
-    Group::new(processes.collect(), first.session().or(second.session()).cloned()).register()
+    Group::new(processes, first.session().or(second.session()).cloned()).register()
 }
 
 pub fn group_incl(group: &Group, ranks: &[i32]) -> Result<GroupId> {
