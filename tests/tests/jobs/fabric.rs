@@ -1,6 +1,9 @@
 //! The components that use libfabric, on its software providers. `transport` and `messaging` run
 //! their suites over them too.
 
+mod hardware;
+mod verbs;
+
 use std::path::Path;
 
 use tessera_tests::{Carrier, Installation, Job, Run};

@@ -1,8 +1,6 @@
 //! Files. Each job runs in a folder of its own.
 
-use std::process::Command;
-
-use tessera_tests::{Installation, Job, Run, optional, repository, tool};
+use tessera_tests::{Installation, Job, Run, guest, optional};
 
 /// Runs a job that deletes its file, and so must leave the folder empty.
 fn succeeds_and_leaves_nothing(job: Job) {
@@ -82,14 +80,10 @@ fn a_cache_that_cannot_be_bypassed_is_emptied() {
 
 #[test]
 fn two_clients_of_nfs_lose_nothing_and_see_each_others_writes() {
-    let has_all = ["qemu-system-x86_64", "busybox", "cpio"].iter().all(|name| tool(name).is_some());
-    let server = std::fs::metadata("/usr/sbin/rpc.nfsd").ok();
-    if !has_all || optional("nfs-kernel-server", server).is_none() {
-        return;
-    }
-    let (installation, guest) = (Installation::shared(), repository().join("tests/guest"));
-    let mut command = Command::new(guest.join("run"));
-    command.arg(guest.join("nfs")).arg(installation.prefix().join("bin/mpirun")).args(["-n", "2"]);
+    let server = optional("nfs-kernel-server", std::fs::metadata("/usr/sbin/rpc.nfsd").ok());
+    let (Some(mut command), Some(_)) = (guest("nfs"), server) else { return };
+    let installation = Installation::shared();
+    command.arg(installation.prefix().join("bin/mpirun")).args(["-n", "2"]);
     let outcome = command.arg(installation.program("io/clients")).run_within(900);
     for mount in ["vers=3\n", "vers=3,nolock", "vers=4.2"] {
         outcome.succeeds().prints(&format!("passed with {mount}"));

@@ -3,6 +3,7 @@
 
 mod line;
 mod remote;
+mod transfer;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -15,7 +16,8 @@ use tessera_sdk::btl::{
 use tessera_sdk::{HostHandle, ProcessId, Progress, ProgressHandle, Result, Span};
 
 use line::Line;
-use remote::Piece;
+use remote::Offers;
+use transfer::Piece;
 
 tessera_sdk::export_component! {
     /// Messages and remote memory over libfabric.
@@ -51,7 +53,7 @@ const WITH_RMA: Capabilities = FRAMES.and(Capabilities::RMA);
 fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     let choice = Choice {
         settings: settings(),
-        hardware: Choice::HARDWARE,
+        starts_unasked: true,
         capabilities: const { &[WITH_RMA.and(Capabilities::ATOMICS), WITH_RMA, FRAMES] },
     };
     let sizes = Sizes { block: FRAME_SIZE.get(), receives: RECEIVES };
@@ -67,6 +69,7 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
         network: RefCell::new(network),
         arrived: RefCell::default(),
         lent: Cell::new(None),
+        offers: Offers::default(),
         is_armed: Cell::new(false),
         has_moved: Cell::new(false),
     });
@@ -80,6 +83,7 @@ struct Ofi {
     arrived: RefCell<VecDeque<(Rc<Peer>, Frame)>>,
     /// The frame that the pml was last given.
     lent: Cell<Option<Frame>>,
+    offers: Offers,
     is_armed: Cell<bool>,
     /// Whether anything has happened that the host has not been told of.
     has_moved: Cell<bool>,
@@ -150,7 +154,7 @@ impl Ofi {
         while let Some(event) = network.take() {
             match event {
                 Event::Frame(peer, frame) => self.arrived.borrow_mut().push_back((peer, frame)),
-                Event::Finished(finished) => remote::finish(network, finished),
+                Event::Finished(finished) => transfer::finish(network, finished),
             }
         }
     }

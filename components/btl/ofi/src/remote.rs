@@ -1,19 +1,16 @@
-//! Puts, gets and atomics, each cut into the pieces that the provider takes.
+//! Registered memory, and the puts, gets and atomics on it.
 
-use std::cell::Cell;
-use std::ops::Range;
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
 
-use tessera_fabric::{
-    Arithmetic, Atomic, Capabilities, Finished, Network, Peer, Region, RemoteKey, Target, Work,
-};
+use tessera_fabric::{Arithmetic, Atomic, Capabilities, Region, RemoteKey, Target};
 use tessera_sdk::btl::{Key, Place, Registration, RegistrationHandle, Remote};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{
-    Error, OperationKind, Permission, Primitive, ProcessId, Result, Span, SpanMut, error,
-};
+use tessera_sdk::{OperationKind, Permission, Primitive, ProcessId, Result, Span, SpanMut, error};
 
 use crate::Ofi;
+use crate::transfer::{self, Operation};
 
 tessera_sdk::parameter! {
     /// The smallest message that its receiver reads from the sender's memory.
@@ -29,15 +26,6 @@ tessera_sdk::metric! {
     static ATOMICS: Counter;
 }
 
-/// A share in a transfer, which is complete when no other is left.
-pub type Piece = Rc<Transfer>;
-
-pub struct Transfer {
-    peer: Rc<Peer>,
-    error: Cell<Option<Error>>,
-    completer: Completer,
-}
-
 /// Memory of no bytes has no region.
 struct Exposed(Option<Region>);
 
@@ -45,6 +33,27 @@ impl Registration for Exposed {
     fn key(&self) -> Key {
         let RemoteKey { key, base } = self.0.as_ref().map(Region::remote_key).unwrap_or_default();
         Key([key, base, 0, 0])
+    }
+}
+
+/// The buffers that peers may read now, by address and length. The sends of one share a region.
+pub type Offers = Rc<RefCell<BTreeMap<(usize, usize), Weak<Offer>>>>;
+
+pub struct Offer {
+    exposed: Exposed,
+    buffer: (usize, usize),
+    offers: Offers,
+}
+
+impl Registration for Offer {
+    fn key(&self) -> Key {
+        self.exposed.key()
+    }
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        self.offers.borrow_mut().remove(&self.buffer);
     }
 }
 
@@ -61,16 +70,12 @@ impl Remote for Ofi {
 
     fn put(&self, data: Span<'_>, target: &Place, completer: Completer) {
         BYTES_PUT.add(data.len() as u64);
-        let write = |to, bytes| Work::Write { to, data: keep(data.slice(bytes)) };
-        let limit = self.network.borrow().provider().max_size();
-        self.start(target, data.len(), limit, write, completer);
+        self.start(target, Operation::Put(keep(data)), completer);
     }
 
     fn get(&self, data: SpanMut<'_>, source: &Place, completer: Completer) {
         BYTES_GOT.add(data.len() as u64);
-        let read = |from, bytes| Work::Read { from, room: keep(data.slice(bytes)) };
-        let limit = self.network.borrow().provider().max_read_size();
-        self.start(source, data.len(), limit, read, completer);
+        self.start(source, Operation::Get(keep(data)), completer);
     }
 
     fn can_accumulate(&self, operation: OperationKind, primitive: Primitive) -> bool {
@@ -112,6 +117,18 @@ impl Remote for Ofi {
     fn reaches(&self, process: ProcessId) -> bool {
         matches!(self.network.borrow_mut().reach(process), Ok(Some(_)))
     }
+
+    fn register_for_gets(&self, memory: Span<'_>) -> Result<RegistrationHandle> {
+        let buffer = (memory.address().addr(), memory.len());
+        if let Some(offer) = self.offers.borrow().get(&buffer).and_then(Weak::upgrade) {
+            return Ok(RegistrationHandle::from_rc(offer));
+        }
+        let expose = || self.network.borrow().endpoint().expose_to_reads(keep(memory));
+        let exposed = Exposed((!memory.is_empty()).then(expose).transpose()?);
+        let offer = Rc::new(Offer { exposed, buffer, offers: self.offers.clone() });
+        self.offers.borrow_mut().insert(buffer, Rc::downgrade(&offer));
+        Ok(RegistrationHandle::from_rc(offer))
+    }
 }
 
 impl Ofi {
@@ -132,61 +149,29 @@ impl Ofi {
         target: &Place,
         completer: Completer,
     ) {
-        let len = given[0].len().max(former.len());
-        if len == 0 {
+        if given[0].is_empty() && former.is_empty() {
             return completer.sent();
         }
+        let form = self.network.borrow().endpoint().atomic_form(form);
         let Some((arithmetic, limit)) = arithmetic.zip(self.limit(form, arithmetic)) else {
             let error = error!(OP, "libfabric's provider lacks this atomic operation");
             return completer.failed(Envelope::EMPTY, error);
         };
         ATOMICS.increment();
-        let work = |at, bytes: Range<usize>| {
-            let part = |len| if len == 0 { 0..0 } else { bytes.clone() };
-            let [operand, expected] = given.map(|span| keep(span.slice(part(span.len()))));
-            let former = keep(former.slice(part(former.len())));
-            Work::Atomic { at, arithmetic, operand, expected, former }
-        };
-        self.start(target, len, limit, work, completer);
+        let (given, former) = (given.map(keep), keep(former));
+        self.start(target, Operation::Atomic { form, arithmetic, limit, given, former }, completer);
     }
 
-    /// Starts `work` on each stretch of `len` bytes at `place`. None is longer than `limit`.
-    fn start(
-        &self,
-        place: &Place,
-        len: usize,
-        limit: usize,
-        work: impl Fn(Target, Range<usize>) -> Work,
-        completer: Completer,
-    ) {
+    fn start(&self, place: &Place, operation: Operation, completer: Completer) {
         let network = &mut *self.network.borrow_mut();
         let peer = match network.require(place.process) {
             Ok(peer) => peer,
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
         let Key([key, base, ..]) = place.key;
-        let transfer = Rc::new(Transfer { peer: peer.clone(), error: Cell::new(None), completer });
-        for start in (0..len).step_by(limit) {
-            let address = base.wrapping_add(place.offset).wrapping_add(start as u64);
-            let target = Target { process: peer.address(), key, address };
-            network.transmit(&peer, work(target, start..len.min(start + limit)), transfer.clone());
-        }
-        release(transfer);
-    }
-}
-
-pub fn finish(network: &Network<Piece>, Finished { purpose: piece, result, .. }: Finished<Piece>) {
-    if let Err(failure) = result {
-        piece.error.set(Some(network.explain(&piece.peer, failure)));
-    }
-    release(piece);
-}
-
-fn release(piece: Piece) {
-    let Some(Transfer { error, completer, .. }) = Rc::into_inner(piece) else { return };
-    match error.into_inner() {
-        Some(error) => completer.failed(Envelope::EMPTY, error),
-        None => completer.sent(),
+        let address = base.wrapping_add(place.offset);
+        let target = Target { process: peer.address(), key, address };
+        transfer::start(network, peer, target, operation, completer);
     }
 }
 

@@ -55,8 +55,9 @@ impl Collectives for Module {
         let unpack = |data: &[u8]| {
             if is_root { Ok(()) } else { buffer.copy_from(&Buffer::of(&data[..size])) }
         };
-        self.perform(call, Work::Broadcast { root, data }, |it| it.has_broadcast(ranks), unpack)
-            .await
+        let len = data.len();
+        let is_offered = |endpoint: &Endpoint| endpoint.has_broadcast(len, ranks);
+        self.perform(call, Work::Broadcast { root, data }, is_offered, unpack).await
     }
 
     async fn allreduce(&self, call: &Call<'_>) -> Result<()> {

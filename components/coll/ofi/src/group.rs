@@ -56,9 +56,16 @@ impl Group {
         let (Ok((group, _)), Some(names)) = (own, names.collect::<Option<Vec<_>>>()) else {
             return Ok(None);
         };
-        group.queue.borrow_mut().join(&names)?;
-        group.wait(|queue| Ok(queue.endpoint().has_joined()?.then_some(()))).await?;
-        Ok(Some(group))
+        let joined = group.join(&names).await.inspect_err(|error| info!("no group: {error}"));
+        let (own, mut all) = ([u8::from(joined.is_ok())], vec![0u8; names.len()]);
+        let sides = (Blocks::one(Buffer::of(&own)), Blocks::equal(Buffer::of_mut(&mut all), 1));
+        call.phase(Call::new(Kind::ALLGATHER, call.communicator, sides.0, sides.1)).await?;
+        Ok((!all.contains(&0)).then_some(group))
+    }
+
+    async fn join(self: &Rc<Self>, names: &[&[u8]]) -> Result<()> {
+        self.queue.borrow_mut().join(names)?;
+        self.wait(|queue| Ok(queue.endpoint().has_joined()?.then_some(()))).await
     }
 
     fn open(component: &Ofi, provider: &[u8]) -> Result<(Rc<Self>, [u8; CARD_SIZE])> {

@@ -22,7 +22,7 @@ tessera_sdk::export_component! {
     /// Barrier, bcast and allreduce by libfabric, in the network where that can.
     framework: coll, name: "ofi", priority: 32, open: open,
 }
-tessera_sdk::needed_for!(Network);
+tessera_sdk::needed_for!(Request);
 
 tessera_fabric::parameters!();
 
@@ -31,7 +31,7 @@ fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
         fail!(OTHER, "a datatype component must see every byte");
     }
     let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::COLLECTIVES)] };
-    let choice = Choice { settings: settings(), hardware: Choice::OFFLOADING, capabilities };
+    let choice = Choice { settings: settings(), starts_unasked: false, capabilities };
     let (provider, sample) = choice.open(host)?;
     if !sample.has_barrier(2) {
         fail!(OTHER, "libfabric's provider {provider} has no collectives");

@@ -11,7 +11,7 @@ use tessera_sdk::{HostHandle, Result, error};
 
 use crate::matching::{Message, Queues, Receive};
 use crate::receiving::Landing;
-use crate::sending::{Outgoing, Send};
+use crate::sending::{LentPiece, Outgoing, Send};
 use crate::wire::{Order, Tags};
 
 tessera_sdk::parameter! {
@@ -24,7 +24,7 @@ tessera_sdk::metric! {
     /// Messages, pieces and orders that this process has sent over libfabric.
     static MESSAGES_SENT: Counter;
     /// Bytes of payload that it has sent in them.
-    static BYTES_SENT: Counter;
+    pub static BYTES_SENT: Counter;
     /// Messages, pieces and orders that this process has received over libfabric.
     static MESSAGES_RECEIVED: Counter;
     /// Bytes of payload that it has received in them.
@@ -71,6 +71,8 @@ pub struct PeerState {
 pub enum Purpose {
     /// A message or a piece, with the send that waits for it to leave.
     Departure(Rc<Peer>, Option<usize>),
+    /// A piece that goes straight from the user's buffer.
+    Lent(LentPiece),
     Posted(Receive),
     Pull,
     Piece(Landing, u32),
@@ -129,6 +131,7 @@ impl Engine {
                         self.network.recycle(block);
                         self.on_departure(&peer, send, result.err());
                     }
+                    Purpose::Lent(piece) => self.on_lent_piece(piece, result.err()),
                     Purpose::Posted(receive) => self.on_match(receive, block, result.err()),
                     Purpose::Pull => self.on_pull(block, result.err()),
                     Purpose::Piece(landing, number) => {
@@ -179,7 +182,7 @@ impl Engine {
         let in_provider = self.network.purposes().filter_map(|purpose| match purpose {
             Purpose::Posted(receive) => Some(receive.summary()),
             Purpose::Piece(landing, _) => Some(landing.summary()),
-            Purpose::Departure(..) | Purpose::Pull => None,
+            Purpose::Departure(..) | Purpose::Lent(_) | Purpose::Pull => None,
         });
         let receives = in_provider
             .chain(self.queues.waiting().map(Receive::summary))

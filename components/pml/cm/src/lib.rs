@@ -27,7 +27,7 @@ tessera_sdk::export_component! {
     /// Messages that libfabric matches, in the network card where that can.
     framework: pml, name: "cm", priority: 25, open: open,
 }
-tessera_sdk::needed_for!(Network);
+tessera_sdk::needed_for!(Request);
 
 tessera_fabric::parameters!();
 tessera_sdk::parameter! {
@@ -37,8 +37,9 @@ tessera_sdk::parameter! {
     /// same in all processes.
     static EAGER_LIMIT: Size = 8 << 10, level 4, range 64..=1 << 20;
     /// The bits of libfabric's tag that hold a rank, which must be the same in all processes. Each
-    /// one fewer halves the largest communicator, and doubles the number of communicators.
-    static RANK_BITS: Size = 17, level 5, range 1..=24;
+    /// one fewer halves the largest communicator, and doubles the number of communicators. With 0
+    /// there are 17, or as many as the provider's tags have room for.
+    static RANK_BITS: Size = 0, level 5, range 0..=24;
 }
 
 const RECEIVES_FOR_ORDERS: usize = 32;
@@ -46,8 +47,11 @@ const RECEIVES_FOR_ORDERS: usize = 32;
 fn open(host: &'static HostHandle) -> Result<PmlHandle> {
     let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::TAGS)] };
     let (provider, endpoint) =
-        Choice { settings: settings(), hardware: Choice::OFFLOADING, capabilities }.open(host)?;
-    let tags = Tags::new(provider.tag_bits(), RANK_BITS.get() as u32)?;
+        Choice { settings: settings(), starts_unasked: false, capabilities }.open(host)?;
+    let tags = match RANK_BITS.get() {
+        0 => Tags::fitting(provider.tag_bits(), host.job_size())?,
+        rank_bits => Tags::new(provider.tag_bits(), rank_bits as u32)?,
+    };
     let sizes = Sizes { block: Head::SIZE + EAGER_LIMIT.get(), receives: RECEIVES_FOR_ORDERS };
     let mut network = Network::new(host, "pml cm", (provider, endpoint), sizes)?;
     network.warn_after(WARNING_SECONDS.get() as u64);

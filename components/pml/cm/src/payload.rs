@@ -4,6 +4,9 @@ use tessera_sdk::{Access, Buffer, Permission, ReadOnly, Result, Span, Writable};
 
 use crate::engine::Engine;
 
+/// The size of a piece that either side must copy.
+pub const COPIED_PIECE: usize = 512 << 10;
+
 /// A position in a buffer.
 pub struct Cursor<P: Permission = ReadOnly> {
     access: Access<'static, P>,

@@ -8,11 +8,8 @@ use tessera_sdk::pml::{Completer, Envelope};
 use tessera_sdk::{BufferMut, Result, Writable, error};
 
 use crate::engine::{Engine, Purpose};
-use crate::payload::Cursor;
+use crate::payload::{COPIED_PIECE, Cursor};
 use crate::wire::{Head, Order, Tags};
-
-/// The size of a piece that either side must copy.
-const PACKED_PIECE: usize = 512 << 10;
 
 /// Where a message goes, and who waits for it.
 pub struct PostedReceive {
@@ -27,6 +24,8 @@ pub struct Landing {
     /// The bytes of the message that fit the buffer.
     size: usize,
     cursor: Cursor<Writable>,
+    /// Whether the data comes through blocks: the buffer has gaps, or cannot be registered.
+    is_copied: bool,
     completer: Completer,
 }
 
@@ -50,10 +49,20 @@ impl Engine {
                 return completer.failed(envelope(head, size), error);
             }
         };
-        let mut landing = Landing { sender: sender.clone(), head: *head, size, cursor, completer };
+        let mut landing = Landing {
+            sender: sender.clone(),
+            head: *head,
+            size,
+            cursor,
+            is_copied: false,
+            completer,
+        };
         if head.has_data() {
             landing.cursor.write(&data[..size]);
         } else if size != 0 {
+            let room = landing.cursor.next_span(size);
+            landing.is_copied =
+                !room.is_some_and(|it| self.network.endpoint().can_receive_into(it));
             self.stalled.push_back(landing);
             return self.resume_landings();
         }
@@ -89,7 +98,7 @@ impl Engine {
             && let Some(landing) = self.stalled.pop_front()
         {
             let len = self.next_piece(&landing);
-            let room = match landing.cursor.next_span(len) {
+            let room = match landing.cursor.next_span(len).filter(|_| !landing.is_copied) {
                 Some(span) => Memory::Lent(span),
                 None => Memory::Owned(Block::new(len + self.trailer_size())),
             };
@@ -110,23 +119,26 @@ impl Engine {
 
     fn next_piece(&self, landing: &Landing) -> usize {
         let mut most = self.network.provider().max_size() - self.trailer_size();
-        if landing.cursor.is_gapped() || landing.head.kind == Head::GAPPED_OFFER {
-            most = most.min(PACKED_PIECE);
+        if landing.is_copied || landing.head.kind == Head::GAPPED_OFFER {
+            most = most.min(COPIED_PIECE);
         }
         most.min(landing.size - landing.cursor.position())
     }
 
     pub fn on_piece(&mut self, mut landing: Landing, block: Block, result: Result<usize, Failure>) {
-        let len = self.next_piece(&landing);
-        match result {
-            Err(failure) => self.network.abort(self.network.explain(&landing.sender, failure)),
-            Ok(received) if received != len + self.trailer_size() => self.reject(&landing.sender),
-            Ok(_) if landing.cursor.is_gapped() => {
-                let (data, trailer) = block.split_at(len);
-                landing.cursor.write(data);
-                landing.head.digest = trailer.try_into().map_or(0, u32::from_ne_bytes);
-            }
-            Ok(_) => landing.cursor.skip(len),
+        let received = result.unwrap_or_else(|failure| {
+            self.network.abort(self.network.explain(&landing.sender, failure))
+        });
+        let len = received.saturating_sub(self.trailer_size());
+        if !(1..=self.next_piece(&landing)).contains(&len) {
+            self.reject(&landing.sender);
+        }
+        if landing.is_copied {
+            let (data, trailer) = block.split_at(len);
+            landing.cursor.write(data);
+            landing.head.digest = trailer.try_into().map_or(0, u32::from_ne_bytes);
+        } else {
+            landing.cursor.skip(len);
         }
         self.count_received(&landing.sender, len);
         if landing.cursor.position() == landing.size {
@@ -135,7 +147,7 @@ impl Engine {
         self.stalled.push_back(landing);
     }
 
-    fn finish(&self, Landing { sender, head, size, cursor, completer }: Landing) {
+    fn finish(&self, Landing { sender, head, size, cursor, completer, .. }: Landing) {
         let (Head { source, tag, size: sent_size, digest: sent, .. }, found) =
             (head, cursor.digest());
         let error = if sent_size > size as u64 {

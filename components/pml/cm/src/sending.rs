@@ -1,5 +1,6 @@
 //! The sender's side of the protocols.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use tessera_fabric::{Block, Failure, Memory, Peer, Work};
@@ -7,8 +8,8 @@ use tessera_matching::Key;
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, Result};
 
-use crate::engine::{Engine, Purpose};
-use crate::payload::Cursor;
+use crate::engine::{BYTES_SENT, Engine, Purpose};
+use crate::payload::{COPIED_PIECE, Cursor};
 use crate::wire::{Head, Order, Tags};
 
 pub struct Send {
@@ -22,6 +23,8 @@ pub struct Send {
     stage: Stage,
     /// Its operations that libfabric has not finished.
     departures: usize,
+    /// Whether the provider has refused its buffer.
+    is_copied: bool,
     completer: Completer,
 }
 
@@ -31,6 +34,13 @@ enum Stage {
     Offered(Cursor),
     /// All of it is in libfabric's hands.
     Leaving,
+}
+
+pub struct LentPiece {
+    peer: Rc<Peer>,
+    send: usize,
+    landing: u32,
+    bytes: Range<usize>,
 }
 
 /// What must keep the order of the sends to a peer. Each has the id of its send.
@@ -50,7 +60,7 @@ impl Send {
         completer: Completer,
     ) -> Self {
         let stage = Stage::Queued;
-        Self { peer, key, label, buffer, mode, stage, departures: 0, completer }
+        Self { peer, key, label, buffer, mode, stage, departures: 0, is_copied: false, completer }
     }
 
     pub fn size(&self) -> usize {
@@ -192,10 +202,9 @@ impl Engine {
     pub fn obey(&mut self, peer: &Rc<Peer>, order: Order) -> Option<()> {
         match order {
             Order::Ask { send, landing, len, is_last } => {
-                self.send_piece(peer, send as usize, landing, len as usize)?;
-                if is_last {
-                    self.sends[send as usize].stage = Stage::Leaving;
-                    self.complete_if_gone(send as usize);
+                self.send_piece(peer, send as usize, landing, len as usize, is_last)?;
+                if len != 0 {
+                    self.count_sent(peer, 0);
                 }
             }
             Order::Withdrawn { send } => {
@@ -219,26 +228,56 @@ impl Engine {
         }
     }
 
-    fn send_piece(&mut self, peer: &Rc<Peer>, id: usize, landing: u32, len: usize) -> Option<()> {
-        let (size, trailer) = (self.sends.get(id)?.size(), self.trailer_size());
-        let cursor = self.offer(peer, id).filter(|cursor| len <= size - cursor.position())?;
-        if len == 0 {
-            return Some(());
+    fn send_piece(
+        &mut self,
+        peer: &Rc<Peer>,
+        id: usize,
+        landing: u32,
+        asked: usize,
+        is_last: bool,
+    ) -> Option<()> {
+        let (send, trailer) = (self.sends.get(id)?, self.trailer_size());
+        let (size, is_copied) = (send.size(), send.is_copied);
+        let cursor = self.offer(peer, id).filter(|cursor| asked <= size - cursor.position())?;
+        let len = if is_copied { asked.min(COPIED_PIECE) } else { asked };
+        if len != 0 {
+            let (data, purpose) = if let Some(span) = cursor.next_span(len).filter(|_| !is_copied) {
+                let bytes = cursor.position()..cursor.position() + len;
+                cursor.skip(len);
+                let piece = LentPiece { peer: peer.clone(), send: id, landing, bytes };
+                (Memory::Lent(span), Purpose::Lent(piece))
+            } else {
+                let mut block = Block::new(len + trailer);
+                cursor.read(&mut block[..len]);
+                block[len..].copy_from_slice(&cursor.digest().to_ne_bytes()[..trailer]);
+                BYTES_SENT.add(len as u64);
+                (Memory::Owned(block), Purpose::Departure(peer.clone(), Some(id)))
+            };
+            self.sends[id].departures += 1;
+            let work = Work::Send { to: peer.address(), tag: Some(Tags::of_piece(landing)), data };
+            self.network.transmit(peer, work, purpose);
         }
-        let data = if let Some(span) = cursor.next_span(len) {
-            cursor.skip(len);
-            Memory::Lent(span)
-        } else {
-            let mut block = Block::new(len + trailer);
-            cursor.read(&mut block[..len]);
-            block[len..].copy_from_slice(&cursor.digest().to_ne_bytes()[..trailer]);
-            Memory::Owned(block)
-        };
-        self.sends[id].departures += 1;
-        let work = Work::Send { to: peer.address(), tag: Some(Tags::of_piece(landing)), data };
-        self.network.transmit(peer, work, Purpose::Departure(peer.clone(), Some(id)));
-        self.count_sent(peer, len);
+        if is_last && len == asked {
+            self.sends[id].stage = Stage::Leaving;
+            self.complete_if_gone(id);
+        }
         Some(())
+    }
+
+    /// One that the provider has refused goes again as a copy, and so does the rest of its message.
+    pub fn on_lent_piece(&mut self, piece: LentPiece, failure: Option<Failure>) {
+        let LentPiece { peer, send: id, landing, bytes } = piece;
+        if failure != Some(Failure::NOT_REGISTERED) {
+            BYTES_SENT.add(bytes.len() as u64);
+            return self.on_departure(&peer, Some(id), failure);
+        }
+        let cursor = self.cursor(&self.sends[id].buffer);
+        let mut cursor = cursor.unwrap_or_else(|error| self.network.abort(error));
+        cursor.skip(bytes.start);
+        let send = &mut self.sends[id];
+        (send.is_copied, send.departures) = (true, send.departures - 1);
+        let stage = std::mem::replace(&mut send.stage, Stage::Offered(cursor));
+        self.send_piece(&peer, id, landing, bytes.len(), matches!(stage, Stage::Leaving));
     }
 
     /// As with a btl, what is sent to a process that has exited is dropped.

@@ -5,7 +5,8 @@
 //! - An **eager** message has its data behind that. It costs credit, which an [`Order`] returns.
 //! - An **offer** has none. Its receiver posts a receive for the first piece under a tag of its
 //!   own, asks for that piece, and so on. Long messages thus go from buffer to buffer, and no
-//!   provider ever sees a truncation.
+//!   provider ever sees a truncation. A sender whose buffer cannot be registered answers with a
+//!   copy, which may be shorter than was asked for.
 //! - A short **synchronous** message is both: it has its data, and is asked for none.
 //! - A **withdrawal** follows its offer the same way, so that it cannot come first.
 
@@ -100,6 +101,7 @@ const PIECE: u64 = 1 << 32;
 const RANK_SHIFT: u32 = 33;
 /// With fewer, ordinary programs would run out of communicators.
 const LEAST_CONTEXT_BITS: u32 = 7;
+const USUAL_RANK_BITS: u32 = 17;
 
 impl Tags {
     pub fn new(bits: u32, rank_bits: u32) -> Result<Self> {
@@ -112,6 +114,16 @@ impl Tags {
             );
         }
         Ok(Self { rank_bits, context_bits: bits - RANK_SHIFT - rank_bits })
+    }
+
+    /// With the usual bits for a rank, or fewer if the tags are short, but enough for `ranks`.
+    pub fn fitting(bits: u32, ranks: usize) -> Result<Self> {
+        let room = bits.saturating_sub(RANK_SHIFT + LEAST_CONTEXT_BITS);
+        let needed = ranks.next_power_of_two().ilog2().max(1);
+        if room < needed {
+            fail!(OTHER, "libfabric's provider has tags of {bits} bits, too few for {ranks} ranks");
+        }
+        Self::new(bits, USUAL_RANK_BITS.clamp(needed, room))
     }
 
     pub fn max_ranks(self) -> usize {
@@ -199,6 +211,13 @@ mod tests {
     fn short_tags_are_refused() {
         assert!(Tags::new(48, 17).err().unwrap().cause().contains("48 bits, but 57"));
         assert_eq!(Tags::new(48, 8).unwrap().max_context(), 126);
+    }
+
+    #[test]
+    fn ranks_get_the_bits_that_they_need_and_that_there_are() {
+        let most = |bits, ranks| Tags::fitting(bits, ranks).ok().map(Tags::max_ranks);
+        assert_eq!((most(64, 2), most(64, 200_000)), (Some(1 << 17), Some(1 << 18)));
+        assert_eq!((most(48, 2), most(48, 257)), (Some(256), None));
     }
 
     #[test]

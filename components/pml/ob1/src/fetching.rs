@@ -27,7 +27,7 @@ impl Path {
         let remote = self.remote.as_ref()?;
         // SAFETY: the send keeps the registration until its answer, and the peer only reads.
         #[allow(unsafe_code)]
-        let register = || unsafe { remote.register(message) }.ok();
+        let register = || unsafe { remote.register_for_gets(message) }.ok();
         (message.len() >= remote.least_worthwhile()).then(register)?
     }
 }

@@ -1,9 +1,22 @@
 //! Which provider a component uses, and whether it runs at all.
 
+use std::cmp::Reverse;
+
 use tessera_sdk::btl::Reach;
-use tessera_sdk::{HostHandle, Result, error, fail};
+use tessera_sdk::{Error, HostHandle, Result, fail};
 
 use crate::raw::{Capabilities, Endpoint, Library, Provider};
+use crate::{cards, trial};
+
+/// The providers for real networks, the best first.
+const HARDWARE: [&str; 4] = ["efa", "cxi", "opx", "verbs"];
+/// It also offers itself on plain Ethernet, and on others' cards, where it stalls.
+const NEVER_UNASKED: &str = "psm3";
+/// A layer with many faults, which may be all that verbs has without IP over InfiniBand.
+const LAST_RESORT: &str = "ofi_rxd";
+
+/// How many providers a component tries that has not been named.
+const MOST_TRIALS: usize = 3;
 
 /// Declares a component's parameters for libfabric, and `settings()`, which reads them.
 #[macro_export]
@@ -47,8 +60,8 @@ pub struct Settings {
 /// What a component asks of libfabric.
 pub struct Choice {
     pub settings: Settings,
-    /// The providers that are worth using when the user has not asked for any.
-    pub hardware: &'static [&'static str],
+    /// Whether the component runs on a fast network though the user has not asked for it.
+    pub starts_unasked: bool,
     /// What the provider must do. Of one provider's forms, that with the earliest set is best.
     pub capabilities: &'static [Capabilities],
 }
@@ -61,22 +74,52 @@ struct Candidate<'a> {
 }
 
 impl Choice {
-    /// The providers for real networks.
-    pub const HARDWARE: &[&str] = &["efa", "cxi", "opx", "psm3", "verbs"];
-    /// Those whose tags and collectives are their own, and not a layer of libfabric's software.
-    pub const OFFLOADING: &[&str] = &["efa", "cxi", "opx", "psm3"];
-
     /// Opens an endpoint of the best provider, for a component that is being opened. Unless the
     /// user has named that, it does not even load libfabric for a job on one host.
     pub fn open(&self, host: &HostHandle) -> Result<(Provider, Endpoint)> {
         let (is_named, spans_hosts) = (host.was_named(), host.unreached() == Some(Reach::NETWORK));
+        if !is_named && !self.starts_unasked && self.settings.include.is_empty() {
+            fail!(OTHER, "it waits to be named");
+        }
         if !is_named && !spans_hosts {
             fail!(OTHER, "the job is on one host");
         }
-        let mut providers = Vec::new();
-        let library = Library::load(self.settings.library)?;
+        let providers = self.candidates(is_named, spans_hosts).inspect_err(|cause| {
+            let Settings { include, exclude, domain, .. } = self.settings;
+            let is_wished_for = !include.is_empty() || !domain.is_empty();
+            if !is_named && is_wished_for {
+                warn(host, "the network that was asked for", cause);
+            } else if !is_named
+                && exclude.is_empty()
+                && let Some(card) = cards::any_fast()
+            {
+                warn(host, &format!("the network card {card}"), cause);
+            }
+        })?;
+        let mut errors = Vec::new();
+        for provider in nearest_first(providers, host.local_rank()) {
+            let endpoint = Endpoint::open(&provider, self.settings.always_register);
+            match if is_named { endpoint } else { endpoint.and_then(trial::send_to_itself) } {
+                Ok(endpoint) => return Ok((provider, endpoint)),
+                Err(error) => errors.push(error.context(&provider)),
+            }
+            // Each form of each card could take as long to fail.
+            if !is_named && errors.len() == MOST_TRIALS {
+                break;
+            }
+        }
+        let cause = errors.swap_remove(0);
+        if !is_named {
+            warn(host, "the fast network", &cause);
+        }
+        Err(cause)
+    }
+
+    /// The allowed providers, the best first. There is one at least.
+    fn candidates(&self, is_named: bool, spans_hosts: bool) -> Result<Vec<Provider>> {
+        let (library, mut providers) = (Library::load(self.settings.library)?, Vec::new());
+        let reach = if spans_hosts { Capabilities::OTHER_HOSTS } else { Capabilities::NONE };
         for &capabilities in self.capabilities {
-            let reach = if spans_hosts { Capabilities::OTHER_HOSTS } else { Capabilities::NONE };
             providers.extend(library.providers(capabilities.and(reach))?);
         }
         let offered = names(&providers);
@@ -85,18 +128,16 @@ impl Choice {
             self.rank(candidate, is_named, spans_hosts)
         };
         providers.retain(|provider| rank(provider).is_some());
-        providers.sort_by_key(rank);
-        let mut first_error = None;
-        for provider in providers {
-            match Endpoint::open(&provider, self.settings.always_register) {
-                Ok(endpoint) => return Ok((provider, endpoint)),
-                Err(error) => _ = first_error.get_or_insert(error.context(&provider)),
-            }
-        }
-        Err(first_error.unwrap_or_else(|| {
+        providers.sort_by_key(|it| (rank(it), self.form_of(it), Reverse(it.speed())));
+        if providers.is_empty() {
             let wanted = self.describe(is_named);
-            error!(OTHER, "libfabric has no suitable provider{wanted}; it offers {offered}")
-        }))
+            fail!(OTHER, "libfabric has no suitable provider{wanted}; it offers {offered}");
+        }
+        Ok(providers)
+    }
+
+    fn form_of(&self, provider: &Provider) -> Option<usize> {
+        self.capabilities.iter().position(|&capabilities| provider.has(capabilities))
     }
 
     /// The lowest is the best, and `None` is not allowed.
@@ -105,7 +146,7 @@ impl Choice {
         Candidate { name, domain }: Candidate<'_>,
         is_named: bool,
         spans_hosts: bool,
-    ) -> Option<(usize, bool)> {
+    ) -> Option<(usize, bool, bool)> {
         let Settings { include, exclude, domain: wanted_domain, .. } = self.settings;
         let is = |entry: &str| {
             name.eq_ignore_ascii_case(entry)
@@ -116,16 +157,18 @@ impl Choice {
         }
         let place = if entries(include).next().is_some() {
             entries(include).position(is)?
+        } else if let Some(place) = HARDWARE.into_iter().position(is).filter(|_| !is(LAST_RESORT)) {
+            place
         } else {
-            self.hardware.iter().copied().position(is).or(is_named.then_some(usize::MAX))?
+            is_named.then_some(HARDWARE.len() + usize::from(!is(NEVER_UNASKED)))?
         };
         // A job on one host opens no port to the network, and others are cut off by loopback.
-        Some((place, (domain == "lo") == spans_hosts))
+        Some((place, is(LAST_RESORT), (domain == "lo") == spans_hosts))
     }
 
     fn describe(&self, is_named: bool) -> String {
         let Settings { include, exclude, domain, .. } = self.settings;
-        let hardware = if is_named { String::new() } else { self.hardware.join(",") };
+        let hardware = if is_named { String::new() } else { HARDWARE.join(",") };
         let among = if include.is_empty() { &hardware } else { include };
         [(" among ", among), (" other than ", exclude), (" with the domain ", domain)]
             .iter()
@@ -133,6 +176,34 @@ impl Choice {
             .map(|(words, value)| format!("{words}'{value:.200}'"))
             .collect()
     }
+}
+
+/// Reorders the cards that are like the best one, and so presumably reach the same peers. The ranks
+/// of a host take turns among those that are equally near.
+fn nearest_first(mut providers: Vec<Provider>, local_rank: usize) -> Vec<Provider> {
+    let is_alike = |it: &Provider| providers.first().is_some_and(|best| it.is_like(best));
+    let mut distances: Vec<_> =
+        providers.iter().map(|it| is_alike(it).then(|| cards::distance(it))).collect();
+    let least = distances.iter().flatten().min().copied();
+    // A card is listed once for each of its addresses.
+    for index in 0..providers.len() {
+        let is_same = |other: usize| {
+            distances[other] == least && providers[other].domain() == providers[index].domain()
+        };
+        if (0..index).any(is_same) {
+            distances[index] = None;
+        }
+    }
+    let nearest: Vec<_> = (0..providers.len()).filter(|&it| distances[it] == least).collect();
+    if let Some(turn) = local_rank.checked_rem(nearest.len()) {
+        providers[..=nearest[turn]].rotate_right(1);
+    }
+    providers
+}
+
+fn warn(host: &HostHandle, network: &str, cause: &Error) {
+    let message = format!("{network} is not used, so messages between hosts go over TCP: {cause}");
+    host.warn_once("libfabric", &message);
 }
 
 fn entries(list: &str) -> impl Iterator<Item = &str> {
@@ -164,7 +235,7 @@ mod tests {
         is_named: bool,
         spans_hosts: bool,
     ) -> Option<String> {
-        let choice = Choice { settings, hardware: Choice::HARDWARE, capabilities: &[] };
+        let choice = Choice { settings, starts_unasked: true, capabilities: &[] };
         let ranked = offered.iter().filter_map(|&(name, domain)| {
             let rank = choice.rank(Candidate { name, domain }, is_named, spans_hosts)?;
             Some((rank, format!("{name} {domain}")))
@@ -181,6 +252,17 @@ mod tests {
             assert_eq!(best(&with_card, settings, is_named, true).unwrap(), "verbs;ofi_rxm mlx5_0");
         }
         assert_eq!(best(&with_card, Settings { exclude: "verbs", ..settings }, false, true), None);
+    }
+
+    #[test]
+    fn doubtful_providers_wait_to_be_asked_for() {
+        let doubtful = [("psm3", "eth0"), ("verbs;ofi_rxd", "mlx5_0-dgram")];
+        let (offered, settings) = ([&doubtful, SOFTWARE].concat(), Settings::default());
+        assert_eq!(best(&offered, settings, false, true), None);
+        assert_eq!(best(&offered, settings, true, true).unwrap(), "psm3 eth0");
+        assert_eq!(best(&offered[1..], settings, true, true).unwrap(), "tcp;ofi_rxm eth0");
+        let verbs = Settings { include: "verbs", ..settings };
+        assert_eq!(best(&offered, verbs, false, true).unwrap(), "verbs;ofi_rxd mlx5_0-dgram");
     }
 
     #[test]

@@ -5,10 +5,12 @@
 //! addresses, ordered frames, a way to sleep, and a way to leave without losing a message.
 #![cfg(feature = "libfabric")]
 
+mod cards;
 mod choice;
 mod network;
 mod raw;
 mod sleep;
+mod trial;
 
 pub use choice::{Choice, Settings};
 pub use network::{Event, Frame, Network, Peer, Sizes, Stamp};

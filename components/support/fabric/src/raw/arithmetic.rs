@@ -23,6 +23,18 @@ pub enum Atomic {
     Compare,
 }
 
+impl Atomic {
+    /// The equal parts of its block: the operands, the expected values if it compares, and last the
+    /// former ones if it fetches.
+    pub fn parts(self) -> usize {
+        match self {
+            Self::Update => 1,
+            Self::Fetch => 2,
+            Self::Compare => 3,
+        }
+    }
+}
+
 impl Arithmetic {
     pub fn new(operation: OperationKind, primitive: Primitive) -> Option<Self> {
         let operation = match operation {
@@ -86,7 +98,11 @@ impl Endpoint {
                 }
             }
         };
-        let most = self.sink.as_ref().map_or(usize::MAX, |sink| sink.len() / arithmetic.size);
-        (result == 0 && count > 0).then_some(count.min(most))
+        (result == 0 && count > 0).then_some(count)
+    }
+
+    /// The form that does the work of `wanted` on this provider.
+    pub fn atomic_form(&self, wanted: Atomic) -> Atomic {
+        if wanted == Atomic::Update && self.always_fetches { Atomic::Fetch } else { wanted }
     }
 }

@@ -1,5 +1,6 @@
 //! The group in which an endpoint does collectives.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 use tessera_sdk::{Result, fail};
@@ -8,15 +9,26 @@ use super::object::{Failure, Object, check};
 use super::{Address, Arithmetic, Endpoint, sys};
 
 pub(super) struct Group {
-    group: Object<sys::fid_mc>,
+    /// Where the provider stores the group. cxi does so only once that has formed.
+    place: Box<Cell<*mut sys::fid_mc>>,
     _members: Object<sys::fid_av_set>,
     pub size: usize,
 }
 
 impl Group {
-    pub fn address(&self) -> sys::fi_addr_t {
-        // SAFETY: the group is open.
-        unsafe { (*self.group.get()).fi_addr }
+    /// `None` until it has formed.
+    pub fn address(&self) -> Option<sys::fi_addr_t> {
+        // SAFETY: the place holds null, or a group that is open.
+        unsafe { self.place.get().as_ref() }.map(|group| group.fi_addr)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if self.address().is_some() {
+            // SAFETY: the group is open, and is not used again.
+            drop(unsafe { Object::adopt(self.place.get()) });
+        }
     }
 }
 
@@ -37,8 +49,10 @@ impl Endpoint {
             stride: 1,
             ..Default::default()
         };
-        // SAFETY: each call opens an object from others that are open.
-        let (members, group) = unsafe {
+        let place = Box::new(Cell::new(null_mut()));
+        // SAFETY: each call opens an object from others that are open, and the place stays where it
+        // is for as long as the endpoint is polled.
+        let members = unsafe {
             let members = Object::open(
                 "fi_av_set",
                 |it| call!(vector, ops => av_set(vector, &raw mut all, it, null_mut())),
@@ -48,13 +62,13 @@ impl Endpoint {
             check("fi_av_set_addr", call!(set, ops => addr(set, &raw mut parent)))?;
             let whom = sys::fi_collective_addr { set, coll_addr: parent };
             let (whom, flags) = ((&raw const whom).cast(), sys::FI_COLLECTIVE.into());
-            let group = Object::open(
+            check(
                 "fi_join_collective",
-                |it| call!(endpoint, cm => join(endpoint, whom, flags, it, null_mut())),
+                call!(endpoint, cm => join(endpoint, whom, flags, place.as_ptr(), null_mut())),
             )?;
-            (members, group)
+            members
         };
-        self.group = Some(Group { group, _members: members, size });
+        self.group = Some(Group { place, _members: members, size });
         Ok(())
     }
 
@@ -65,10 +79,18 @@ impl Endpoint {
         let (room, len) = ((&raw mut entry).cast(), size_of_val(&entry));
         // SAFETY: the room has that length.
         let result = unsafe { call!(events, ops => read(events, &raw mut event, room, len, 0)) };
-        if Failure::check(result) == Err(Failure::NO_ROOM) {
-            return Ok(false);
+        match Failure::check(result) {
+            Err(Failure::NO_ROOM) => Ok(false),
+            Err(Failure(sys::FI_EAVAIL)) => {
+                let mut entry = sys::fi_eq_err_entry::default();
+                // SAFETY: there is room for one entry, and none is offered for the provider's data.
+                let result = unsafe { call!(events, ops => readerr(events, &raw mut entry, 0)) };
+                check("fi_eq_readerr", result)?;
+                let (failure, code) = (Failure(entry.err.unsigned_abs()), entry.prov_errno);
+                fail!(OTHER, "fi_join_collective failed: {failure} (the provider's code is {code})")
+            }
+            _ => check("fi_join_collective", result).map(|()| event == sys::FI_JOIN_COMPLETE),
         }
-        check("fi_join_collective", result).map(|()| event == sys::FI_JOIN_COMPLETE)
     }
 
     pub fn has_barrier(&self, members: usize) -> bool {
@@ -76,9 +98,11 @@ impl Endpoint {
         self.query(sys::fi_collective_op_FI_BARRIER, operation, datatype, members).is_some()
     }
 
-    pub fn has_broadcast(&self, members: usize) -> bool {
+    /// Whether the provider broadcasts `len` bytes. One that states no limit has none.
+    pub fn has_broadcast(&self, len: usize, members: usize) -> bool {
         let (operation, datatype) = (sys::fi_op_FI_NOOP, sys::fi_datatype_FI_UINT8);
-        self.query(sys::fi_collective_op_FI_BROADCAST, operation, datatype, members).is_some()
+        self.query(sys::fi_collective_op_FI_BROADCAST, operation, datatype, members)
+            .is_some_and(|most| most == 0 || len <= most)
     }
 
     /// The most elements of an allreduce, if the provider has it.

@@ -1,6 +1,5 @@
 //! An endpoint, and the objects that it needs.
 
-use std::cell::Cell;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -13,7 +12,8 @@ use super::{Capabilities, Provider, leftovers, sys};
 
 /// No provider's name for an endpoint is longer.
 const MAX_NAME: usize = 512;
-const SINK_SIZE: usize = 4096;
+/// `OFI_MR_NOCACHE`, one of the flags that libfabric leaves to its providers.
+const VERBS_NO_CACHE: u64 = 1 << 60;
 
 /// An entry in an endpoint's address vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +35,8 @@ pub struct Endpoint {
     pub(super) events: Option<Object<sys::fid_eq>>,
     pub(super) domain: Rc<Domain>,
     pub(super) inject_size: Option<usize>,
-    /// Where atomic updates put former values that nobody wants, if they must fetch them.
-    pub(super) sink: Option<Box<[Cell<u8>]>>,
+    /// Whether atomic updates must fetch former values that nobody wants.
+    pub(super) always_fetches: bool,
     descriptor: Option<RawFd>,
 }
 
@@ -46,6 +46,10 @@ pub(super) struct Domain {
     fabric: Object<sys::fid_fabric>,
     pub memory_modes: u32,
     pub key_size: usize,
+    /// The flags for a registration that the provider's cache is to leave alone.
+    pub uncached: u64,
+    /// Whether a receive that the provider cannot register is lost, where efa would copy it.
+    pub needs_registered_receives: bool,
 }
 
 impl Endpoint {
@@ -53,7 +57,8 @@ impl Endpoint {
     pub fn open(provider: &Provider, always_register: bool) -> Result<Self> {
         let domain = Domain::open(provider, always_register)?;
         let (parent, fabric) = (domain.domain.get(), domain.fabric.get());
-        let (completions, descriptor) = match domain.queue_with_descriptor() {
+        let watchable = provider.wakes_sleepers().then(|| domain.queue_with_descriptor());
+        let (completions, descriptor) = match watchable.flatten() {
             Some((queue, descriptor)) => (queue, Some(descriptor)),
             None => (domain.queue(sys::fi_wait_obj_FI_WAIT_NONE)?, None),
         };
@@ -90,7 +95,7 @@ impl Endpoint {
         // ofi_rxd loses the context of a send with `FI_INJECT`.
         let injects = !provider.is_rxd();
         // shm mixes up the buffers of later atomics after an update that waits for its delivery.
-        let sink = (provider.name() == "shm").then(|| vec![Cell::new(0); SINK_SIZE].into());
+        let always_fetches = provider.name() == "shm";
         let endpoint = Self {
             group: None,
             endpoint,
@@ -99,7 +104,7 @@ impl Endpoint {
             events,
             domain: Rc::new(domain),
             inject_size: injects.then(|| provider.inject_size()),
-            sink,
+            always_fetches,
             descriptor,
         };
         leftovers::remove_at_exit(&endpoint.name()?);
@@ -166,7 +171,14 @@ impl Domain {
         };
         let memory_modes =
             provider.memory_modes() | if always_register { sys::FI_MR_LOCAL } else { 0 };
-        Ok(Self { domain, fabric, memory_modes, key_size: provider.key_size() })
+        Ok(Self {
+            domain,
+            fabric,
+            memory_modes,
+            key_size: provider.key_size(),
+            uncached: if provider.name().starts_with("verbs") { VERBS_NO_CACHE } else { 0 },
+            needs_registered_receives: provider.name() != "efa",
+        })
     }
 
     fn queue_with_descriptor(&self) -> Option<(Object<sys::fid_cq>, RawFd)> {
@@ -178,7 +190,8 @@ impl Domain {
 
     fn queue(&self, wait_obj: sys::fi_wait_obj) -> Result<Object<sys::fid_cq>> {
         let (domain, format) = (self.domain.get(), sys::fi_cq_format_FI_CQ_FORMAT_TAGGED);
-        let mut wanted = sys::fi_cq_attr { format, wait_obj, size: 4096, ..Default::default() };
+        // The size is the provider's to choose: cxi needs a long queue, and dies if it overflows.
+        let mut wanted = sys::fi_cq_attr { format, wait_obj, ..Default::default() };
         // SAFETY: it opens an object from an open domain.
         unsafe {
             Object::open(

@@ -33,6 +33,7 @@ type OpenFabric =
 
 /// libfabric, which is never unloaded.
 pub struct Library {
+    pub(super) version: u32,
     pub(super) get_info: GetInfo,
     pub(super) copy_info: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
     pub(super) free_info: unsafe extern "C" fn(*mut fi_info),
@@ -60,6 +61,7 @@ impl Library {
         unsafe {
             let file = libloading::Library::new(path)?;
             Ok(Self {
+                version: file.get::<unsafe extern "C" fn() -> u32>(b"fi_version")?(),
                 get_info: *file.get(b"fi_getinfo")?,
                 copy_info: *file.get(b"fi_dupinfo")?,
                 free_info: *file.get(b"fi_freeinfo")?,

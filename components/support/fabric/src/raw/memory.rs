@@ -1,4 +1,9 @@
 //! The memory that operations read and write, and its registration.
+//!
+//! Registrations are cached by the provider, which also watches for memory that is unmapped. The
+//! cache of verbs gives one key to all that lies in one of its entries. ofi_rxm refuses a key that
+//! is in use, and then forgets its first user's atomics. So what lasts, or takes atomics, stays out
+//! of that cache.
 
 use std::ffi::c_void;
 use std::ops::{Deref, DerefMut};
@@ -6,7 +11,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use rustix::rand::{GetRandomFlags, getrandom};
-use tessera_sdk::{Permission, ReadOnly, Result, Span, error};
+use tessera_sdk::{Permission, ReadOnly, Result, Span, SpanMut, error};
 
 use super::endpoint::Domain;
 use super::object::Object;
@@ -14,7 +19,8 @@ use super::{Endpoint, sys};
 
 /// The memory of an operation.
 pub enum Memory<P: Permission = ReadOnly> {
-    /// Someone else's, which stays valid until the operation has finished.
+    /// Someone else's, which stays valid until the operation has finished. That ends with
+    /// [`NOT_REGISTERED`](super::Failure::NOT_REGISTERED) if the provider refuses it.
     Lent(Span<'static, P>),
     /// The operation's own, which comes back with its outcome.
     Owned(Block),
@@ -103,49 +109,61 @@ const SINK: u32 = sys::FI_RECV | sys::FI_READ;
 impl Endpoint {
     /// Lets other processes read and write `memory`, or only read it if it cannot be written.
     pub fn expose(&self, memory: Span<'static>) -> Result<Region> {
-        self.register(memory, sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE)
-            .or_else(|_| self.register(memory, sys::FI_REMOTE_READ))
+        let register = |access| self.register(memory, access, self.domain.uncached);
+        register(sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE)
+            .or_else(|_| register(sys::FI_REMOTE_READ))
     }
 
-    /// Describes memory that an operation reads, or also writes. If the provider wants that
-    /// registered, the registration goes to `regions`.
-    pub(super) fn lent(
-        &self,
-        span: Span<'_>,
-        is_written: bool,
-        regions: &mut Vec<Region>,
-    ) -> Result<Local> {
-        let mut descriptor = null_mut();
-        if self.has_mode(sys::FI_MR_LOCAL) && !span.is_empty() {
-            let region = self.register(span, if is_written { SOURCE | SINK } else { SOURCE })?;
-            descriptor = region.descriptor();
-            regions.push(region);
-        }
-        Ok(Local { address: span.address().cast(), len: span.len(), descriptor })
+    /// Lets other processes read `memory` for a short while. The provider may cache that.
+    pub fn expose_to_reads(&self, memory: Span<'static>) -> Result<Region> {
+        let register = |flags| self.register(memory, sys::FI_REMOTE_READ, flags);
+        register(0).or_else(|error| match self.domain.uncached {
+            0 => Err(error),
+            uncached => register(uncached),
+        })
     }
 
+    /// Whether lent memory is pinned, which takes longer than a short copy, and may be refused.
+    pub fn pins_memory(&self) -> bool {
+        self.has_mode(sys::FI_MR_LOCAL | sys::FI_MR_ALLOCATED)
+    }
+
+    /// Whether a message can go straight to `room`. A provider may find out too late to say.
+    pub fn can_receive_into(&self, room: SpanMut<'_>) -> bool {
+        !(self.pins_memory() && self.domain.needs_registered_receives)
+            || self.register(room.read_only(), SOURCE | SINK, 0).is_ok()
+    }
+
+    /// Describes the memory of an operation. If it is lent, and the provider wants it registered,
+    /// the registration goes to `region`.
     pub(super) fn local(
         &self,
         memory: &mut Memory<impl Permission>,
         is_written: bool,
-        regions: &mut Vec<Region>,
+        region: &mut Option<Region>,
     ) -> Result<Local> {
-        match memory {
-            Memory::Lent(span) => self.lent(span.read_only(), is_written, regions),
-            Memory::Owned(block) => self.owned(block),
+        let span = match memory {
+            Memory::Lent(span) => span.read_only(),
+            Memory::Owned(block) => return self.owned(block),
+        };
+        if self.has_mode(sys::FI_MR_LOCAL) && !span.is_empty() {
+            let access = if is_written { SOURCE | SINK } else { SOURCE };
+            *region = Some(self.register(span, access, 0)?);
         }
+        let descriptor = region.as_ref().map_or(null_mut(), Region::descriptor);
+        Ok(Local { address: span.address().cast(), len: span.len(), descriptor })
     }
 
     pub(super) fn owned(&self, block: &mut Block) -> Result<Local> {
         if self.has_mode(sys::FI_MR_LOCAL) && block.region.is_none() && block.capacity() != 0 {
-            block.region =
-                Some(self.register(Span::of_mut(&mut block.bytes).read_only(), SOURCE | SINK)?);
+            let memory = Span::of_mut(&mut block.bytes).read_only();
+            block.region = Some(self.register(memory, SOURCE | SINK, self.domain.uncached)?);
         }
         let descriptor = block.region.as_ref().map_or(null_mut(), Region::descriptor);
         Ok(Local { address: block.bytes.as_mut_ptr().cast(), len: block.len, descriptor })
     }
 
-    fn register(&self, memory: Span<'_>, access: u32) -> Result<Region> {
+    fn register(&self, memory: Span<'_>, access: u32, flags: u64) -> Result<Region> {
         let key = if self.has_mode(sys::FI_MR_PROV_KEY) { 0 } else { self.unguessable_key()? };
         let (domain, address, len) = (&self.domain.domain, memory.address(), memory.len());
         // SAFETY: it opens an object from an open domain, and touches no memory yet.
@@ -153,7 +171,7 @@ impl Endpoint {
             Object::open("fi_mr_reg", |it| {
                 let (start, access) = (address.cast(), access.into());
                 call!(domain.get(), mr => reg(
-                    domain.fid(), start, len, access, 0, key, 0, it, null_mut(),
+                    domain.fid(), start, len, access, 0, key, flags, it, null_mut(),
                 ))
             })
         };

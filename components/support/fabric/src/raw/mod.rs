@@ -33,3 +33,11 @@ pub use object::Failure;
 pub use provider::{Capabilities, Provider};
 pub use queue::{Finished, Queue};
 pub use work::{Target, Work};
+
+/// The NUMA node of the core that this thread runs on.
+pub fn current_numa_node() -> usize {
+    let (mut node, nothing) = (0u32, std::ptr::null_mut::<u32>());
+    // SAFETY: the call writes one number, and takes null for what is not wanted.
+    unsafe { libc::syscall(libc::SYS_getcpu, nothing, &raw mut node, nothing) };
+    node as usize
+}

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::ptr::null_mut;
 
-use tessera_sdk::{Result, error};
+use tessera_sdk::{Result, error, fail};
 
 use super::{Library, sys};
 
@@ -19,6 +19,8 @@ impl Failure {
     pub const NO_MESSAGE: Self = Self(sys::FI_ENOMSG);
     /// The other process has gone.
     pub const NOT_CONNECTED: Self = Self(sys::FI_ENOTCONN);
+    /// The provider would not take lent memory. A copy of it may do.
+    pub const NOT_REGISTERED: Self = Self(sys::FI_ENOMR);
     pub(super) const NO_ROOM: Self = Self(sys::FI_EAGAIN);
 
     /// The failure that a call's result stands for, if any.
@@ -47,7 +49,17 @@ impl<T> Object<T> {
     pub unsafe fn open(function: &str, open: impl FnOnce(*mut *mut T) -> isize) -> Result<Self> {
         let mut object = null_mut();
         check(function, open(&raw mut object))?;
+        // ofi_rxm does so when its provider of collectives is missing.
+        if object.is_null() {
+            fail!(OTHER, "{function} has succeeded, but opened nothing");
+        }
         Ok(Self(object))
+    }
+
+    /// # Safety
+    /// It is such an object, which nothing else closes.
+    pub unsafe fn adopt(object: *mut T) -> Self {
+        Self(object)
     }
 
     pub fn get(&self) -> *mut T {

@@ -9,15 +9,13 @@ use tessera_sdk::{Result, fail};
 use super::object::check;
 use super::{Library, sys};
 
-/// The interface that is asked for: 1.15. Any later libfabric provides it.
-const VERSION: u32 = 1 << 16 | 15;
+/// The interfaces that may be asked for. Below 1.18 efa turns off the RDMA of its older cards.
+const OLDEST_VERSION: u32 = 1 << 16 | 15;
+const WANTED_VERSION: u32 = 1 << 16 | 18;
 
-/// The demands on registration that [`Region`](super::Region) can meet.
-const MEMORY_MODES: u32 = sys::FI_MR_LOCAL
-    | sys::FI_MR_VIRT_ADDR
-    | sys::FI_MR_ALLOCATED
-    | sys::FI_MR_PROV_KEY
-    | sys::FI_MR_ENDPOINT;
+/// The demands on the registration of remote memory that [`Region`](super::Region) can meet.
+const MEMORY_MODES: u32 =
+    sys::FI_MR_VIRT_ADDR | sys::FI_MR_ALLOCATED | sys::FI_MR_PROV_KEY | sys::FI_MR_ENDPOINT;
 
 /// What an endpoint can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +45,19 @@ pub struct Provider {
 
 impl Library {
     /// The providers that have `capabilities`, in libfabric's order.
+    ///
+    /// One that is offered registered local buffers insists on them, and efa then does without its
+    /// cache of registrations. So the offer goes only to those that do not answer without it.
     pub fn providers(&'static self, capabilities: Capabilities) -> Result<Vec<Provider>> {
+        let mut providers = self.ask(capabilities, MEMORY_MODES)?;
+        let mut demanding = self.ask(capabilities, MEMORY_MODES | sys::FI_MR_LOCAL)?;
+        demanding.retain(|it| providers.iter().all(|known| known.name() != it.name()));
+        providers.append(&mut demanding);
+        Ok(providers)
+    }
+
+    fn ask(&'static self, capabilities: Capabilities, memory_modes: u32) -> Result<Vec<Provider>> {
+        let version = self.version.clamp(OLDEST_VERSION, WANTED_VERSION);
         let own = |info| Provider { library: self, info, capabilities };
         // SAFETY: a copy of nothing is a zeroed description.
         let hints = own(unsafe { (self.copy_info)(null()) });
@@ -63,10 +73,10 @@ impl Library {
             (*hints.ep_attr).type_ = sys::fi_ep_type_FI_EP_RDM;
             (*hints.domain_attr).threading = sys::fi_threading_FI_THREAD_DOMAIN;
             (*hints.domain_attr).resource_mgmt = sys::fi_resource_mgmt_FI_RM_ENABLED;
-            (*hints.domain_attr).mr_mode = MEMORY_MODES as i32;
+            (*hints.domain_attr).mr_mode = memory_modes as i32;
             (*hints.tx_attr).msg_order = sys::FI_ORDER_SAS.into();
             (*hints.rx_attr).msg_order = sys::FI_ORDER_SAS.into();
-            (self.get_info)(VERSION, null(), null(), 0, hints, &raw mut next)
+            (self.get_info)(version, null(), null(), 0, hints, &raw mut next)
         };
         if result != -(sys::FI_ENODATA as i32) {
             check("fi_getinfo", result as isize)?;
@@ -101,6 +111,36 @@ impl Provider {
     /// The card or interface.
     pub fn domain(&self) -> &str {
         self.text(attribute!(self, domain_attr.name))
+    }
+
+    /// Whether the two differ in nothing but their cards, which are on one network as far as the
+    /// provider can tell.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name() == other.name()
+            && self.capabilities == other.capabilities
+            && self.fabric() == other.fabric()
+            && self.speed() == other.speed()
+    }
+
+    fn fabric(&self) -> &str {
+        self.text(attribute!(self, fabric_attr.name))
+    }
+
+    /// The card's bits per second, or 0 if the provider does not say.
+    pub fn speed(&self) -> usize {
+        // SAFETY: the description owns its card's attributes, any of which may be missing.
+        let link = unsafe { (*self.info).nic.as_ref().and_then(|card| card.link_attr.as_ref()) };
+        link.map_or(0, |link| link.speed)
+    }
+
+    /// The card's place on the PCI bus, as sysfs spells it.
+    pub fn pci_address(&self) -> Option<String> {
+        // SAFETY: as above, and the bus's type says what its union holds.
+        let sys::fi_pci_attr { domain_id, bus_id, device_id, function_id } = unsafe {
+            let bus = (*self.info).nic.as_ref()?.bus_attr.as_ref();
+            bus.filter(|bus| bus.bus_type == sys::fi_bus_type_FI_BUS_PCI)?.attr.pci
+        };
+        Some(format!("{domain_id:04x}:{bus_id:02x}:{device_id:02x}.{function_id:x}"))
     }
 
     pub fn has(&self, capabilities: Capabilities) -> bool {
@@ -147,6 +187,11 @@ impl Provider {
 
     pub(super) fn is_rxd(&self) -> bool {
         self.name().ends_with("ofi_rxd")
+    }
+
+    /// Whether it signals its descriptor while nobody polls. psm3 grants one, but does not.
+    pub(super) fn wakes_sleepers(&self) -> bool {
+        self.name() != "psm3"
     }
 
     pub(super) fn memory_modes(&self) -> u32 {

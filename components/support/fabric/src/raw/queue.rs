@@ -39,7 +39,7 @@ struct Slot<T> {
     /// It never moves, since the provider points to it.
     context: Rc<Context>,
     operation: Option<(Work, T)>,
-    regions: Vec<Region>,
+    region: Option<Region>,
 }
 
 #[repr(C)]
@@ -63,6 +63,11 @@ impl<T> Queue<T> {
         &self.endpoint
     }
 
+    /// Gives up the endpoint, unless an operation is in flight.
+    pub fn into_endpoint(self) -> Option<Endpoint> {
+        (self.free.len() == self.slots.len()).then_some(self.endpoint)
+    }
+
     /// Starts to form a group of the endpoints with these names, its own among them. It must have
     /// been opened with collectives, and know no other address.
     pub fn join(&mut self, names: &[&[u8]]) -> Result<()> {
@@ -70,7 +75,7 @@ impl<T> Queue<T> {
     }
 
     /// Starts an operation, or gives it back if the provider has no room until it is polled. An
-    /// error means that its memory could not be registered.
+    /// error means that a block of its own could not be registered.
     pub fn start(&mut self, work: Work, purpose: T) -> Result<Option<(Work, T)>> {
         let index = self.free.pop().unwrap_or_else(|| self.add_slot());
         self.slots[index].operation = Some((work, purpose));
@@ -178,9 +183,14 @@ impl<T> Queue<T> {
         let slot = &mut self.slots[index];
         let context = slot.context();
         let (work, _) = slot.operation.as_mut().expect("the slot has an operation");
-        let posting = Posting { context, regions: &mut slot.regions };
+        let posting = Posting { context, region: &mut slot.region };
         // SAFETY: the slot is left alone until its completion is read, and outlives the endpoint.
-        unsafe { self.endpoint.post(work, posting) }.map(Failure::check)
+        match unsafe { self.endpoint.post(work, posting) }.map(Failure::check) {
+            outcome @ Ok(Ok(()) | Err(Failure::NO_ROOM)) => outcome,
+            // Providers that register it themselves each have their own errors for that.
+            _ if work.has_lent_memory() => Ok(Err(Failure::NOT_REGISTERED)),
+            outcome => outcome,
+        }
     }
 
     fn finish(&mut self, index: usize, result: Result<usize, Failure>) {
@@ -196,7 +206,7 @@ impl<T> Queue<T> {
     fn vacate(&mut self, index: usize) -> Option<(Work, T)> {
         let slot = &mut self.slots[index];
         let operation = slot.operation.take()?;
-        slot.regions.clear();
+        slot.region = None;
         self.free.push(index);
         Some(operation)
     }
@@ -204,7 +214,7 @@ impl<T> Queue<T> {
     fn add_slot(&mut self) -> usize {
         let slot = self.slots.len();
         let context = Rc::new(Context { providers_part: UnsafeCell::default(), slot });
-        self.slots.push(Slot { context, operation: None, regions: Vec::new() });
+        self.slots.push(Slot { context, operation: None, region: None });
         slot
     }
 }

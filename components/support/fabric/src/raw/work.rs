@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
-use tessera_sdk::{Result, Span, SpanMut, Writable, fail};
+use tessera_sdk::{Result, Writable, fail};
 
 use super::memory::Local;
-use super::{Address, Arithmetic, Block, Endpoint, Memory, Region, sys};
+use super::{Address, Arithmetic, Atomic, Block, Endpoint, Memory, Region, sys};
 
-/// One operation. Spans stay valid until it has finished.
+/// One operation.
 pub enum Work {
     /// Sends a message, with a tag or with none.
     Send {
@@ -34,20 +34,19 @@ pub enum Work {
     },
     Read {
         from: Target,
-        room: SpanMut<'static>,
+        room: Memory<Writable>,
     },
     /// It finishes when the data is visible at the target, as an atomic does.
     Write {
         to: Target,
-        data: Span<'static>,
+        data: Memory,
     },
-    /// A compare-and-swap if `expected` has bytes. It fetches if `former` has.
+    /// The block has the [parts](Atomic::parts) of its form.
     Atomic {
         at: Target,
+        form: Atomic,
         arithmetic: Arithmetic,
-        operand: Span<'static>,
-        expected: Span<'static>,
-        former: SpanMut<'static>,
+        parts: Block,
     },
     /// In the endpoint's [group](super::Queue::join), as the next two are.
     Barrier,
@@ -79,6 +78,9 @@ impl Work {
         match self {
             Self::Send { data: Memory::Owned(block), .. }
             | Self::Match { room: Memory::Owned(block), .. }
+            | Self::Read { room: Memory::Owned(block), .. }
+            | Self::Write { data: Memory::Owned(block), .. }
+            | Self::Atomic { parts: block, .. }
             | Self::Receive { room: block }
             | Self::Pull { room: block, .. }
             | Self::Broadcast { data: block, .. }
@@ -86,12 +88,22 @@ impl Work {
             _ => Block::default(),
         }
     }
+
+    pub(super) fn has_lent_memory(&self) -> bool {
+        matches!(
+            self,
+            Self::Send { data: Memory::Lent(_), .. }
+                | Self::Write { data: Memory::Lent(_), .. }
+                | Self::Match { room: Memory::Lent(_), .. }
+                | Self::Read { room: Memory::Lent(_), .. }
+        )
+    }
 }
 
 /// What an operation needs for as long as it is in flight, beside its work.
 pub(super) struct Posting<'a> {
     pub context: *mut c_void,
-    pub regions: &'a mut Vec<Region>,
+    pub region: &'a mut Option<Region>,
 }
 
 const ANYONE: sys::fi_addr_t = Address::NONE.0;
@@ -105,45 +117,34 @@ impl Endpoint {
     /// The context is an `fi_context2`. If the work starts, all of the posting and the work must be
     /// left alone until it has finished or the endpoint is closed.
     pub(super) unsafe fn post(&self, work: &mut Work, posting: Posting<'_>) -> Result<isize> {
-        let (it, Posting { context, regions }) = (self.endpoint.get(), posting);
+        let (it, Posting { context, region }) = (self.endpoint.get(), posting);
         // SAFETY: each description covers valid memory, which the caller keeps so. Providers copy
         // the descriptions themselves, as `FI_ASYNC_IOV` was not offered.
         Ok(unsafe {
             match work {
                 Work::Send { to, tag, data } => {
-                    self.send(*to, *tag, self.local(data, false, regions)?, context)
+                    self.send(*to, *tag, self.local(data, false, region)?, context)
                 }
                 Work::Receive { room } => {
                     let Local { address, len, descriptor } = self.owned(room)?;
                     call!(it, msg => recv(it, address, len, descriptor, ANYONE, context))
                 }
                 Work::Match { tag, ignore, room } => {
-                    self.receive(*tag, *ignore, self.local(room, true, regions)?, 0, context)
+                    self.receive(*tag, *ignore, self.local(room, true, region)?, 0, context)
                 }
                 Work::Pull { tag, ignore, room } => {
                     self.receive(*tag, *ignore, self.owned(room)?, sys::FI_PEEK.into(), context)
                 }
                 Work::Read { from, room } => {
-                    let Local { address, len, descriptor } =
-                        self.lent(room.read_only(), true, regions)?;
+                    let Local { address, len, descriptor } = self.local(room, true, region)?;
                     let Target { process: Address(peer), key, address: at } = *from;
                     call!(it, rma => read(it, address, len, descriptor, peer, at, key, context))
                 }
                 Work::Write { to, data } => {
-                    self.write(*to, self.lent(*data, false, regions)?, context)
+                    self.write(*to, self.local(data, false, region)?, context)
                 }
-                Work::Atomic { at, arithmetic, operand, expected, former } => {
-                    let operand = self.lent(*operand, false, regions)?;
-                    let expected = self.lent(*expected, false, regions)?;
-                    let former = match &self.sink {
-                        Some(sink) if former.is_empty() => {
-                            Span::new(sink.as_ptr().cast_mut().cast(), sink.len())
-                                .slice(0..operand.len)
-                        }
-                        _ => former.read_only(),
-                    };
-                    let former = self.lent(former, true, regions)?;
-                    self.atomic(*at, *arithmetic, [operand, expected, former], context)
+                Work::Atomic { at, form, arithmetic, parts } => {
+                    self.atomic(*at, *form, *arithmetic, self.owned(parts)?, context)
                 }
                 collective => self.collective(collective, context)?,
             }
@@ -216,17 +217,20 @@ impl Endpoint {
     unsafe fn atomic(
         &self,
         at: Target,
+        form: Atomic,
         Arithmetic { operation: op, datatype, size }: Arithmetic,
-        [mut operand, mut expected, mut former]: [Local; 3],
+        mut parts: Local,
         context: *mut c_void,
     ) -> isize {
-        let (it, count) = (self.endpoint.get(), operand.len.max(former.len) / size);
-        let [operands, comparands, mut results] =
-            [operand, expected, former].map(|local| sys::fi_ioc { addr: local.address, count });
+        let (it, len) = (self.endpoint.get(), parts.len / form.parts());
+        let (count, desc) = (len / size, &raw mut parts.descriptor);
+        let part =
+            |index| sys::fi_ioc { addr: parts.address.wrapping_byte_add(index * len), count };
+        let [operands, comparands, mut results] = [0, 1, form.parts() - 1].map(part);
         let place = sys::fi_rma_ioc { addr: at.address, count, key: at.key };
         let message = sys::fi_msg_atomic {
             msg_iov: &raw const operands,
-            desc: &raw mut operand.descriptor,
+            desc,
             iov_count: 1,
             addr: at.process.0,
             rma_iov: &raw const place,
@@ -236,27 +240,28 @@ impl Endpoint {
             context,
             data: 0,
         };
-        let (message, results, room) =
-            (&raw const message, &raw mut results, &raw mut former.descriptor);
+        let (message, comparands, results) =
+            (&raw const message, &raw const comparands, &raw mut results);
         // SAFETY: as for `post`.
         unsafe {
-            if expected.len != 0 {
-                let (comparands, descriptor) =
-                    (&raw const comparands, &raw mut expected.descriptor);
-                call!(it, atomic => compwritemsg(
-                    it, message, comparands, descriptor, 1, results, room, 1, COMPLETION,
-                ))
-            } else if former.len != 0 {
-                call!(it, atomic => readwritemsg(it, message, results, room, 1, COMPLETION))
-            } else {
-                call!(it, atomic => writemsg(it, message, DELIVERY))
+            match form {
+                Atomic::Update => call!(it, atomic => writemsg(it, message, DELIVERY)),
+                Atomic::Fetch => {
+                    call!(it, atomic => readwritemsg(it, message, results, desc, 1, COMPLETION))
+                }
+                Atomic::Compare => call!(it, atomic => compwritemsg(
+                    it, message, comparands, desc, 1, results, desc, 1, COMPLETION,
+                )),
             }
         }
     }
 
     unsafe fn collective(&self, work: &mut Work, context: *mut c_void) -> Result<isize> {
-        let Some(group) = &self.group else { fail!(INTERN, "a collective has no group") };
-        let (it, all) = (self.endpoint.get(), group.address());
+        let Some((all, group)) = self.group.as_ref().and_then(|it| Some((it.address()?, it)))
+        else {
+            fail!(INTERN, "a collective has no group");
+        };
+        let it = self.endpoint.get();
         // SAFETY: as for `post`.
         Ok(unsafe {
             match work {
