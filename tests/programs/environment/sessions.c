@@ -29,7 +29,7 @@ static void use(MPI_Session session) {
     MPI_Group_free(&group);
     MPI_Comm_size(comm, &size);
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, comm);
-    CHECK(size == 3 && sum == 3);
+    CHECK(size >= 3 && sum == size);
     MPI_Comm_free(&comm);
 }
 

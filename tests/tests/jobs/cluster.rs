@@ -100,6 +100,27 @@ fn slurm_starts_ranks_or_agents() {
 }
 
 #[test]
+fn one_step_has_every_agent_and_all_of_its_hosts_processors() {
+    // A batch script's own host has a name from Slurm.
+    let script = r#"
+        export SRUN_CPUS_PER_TASK=1 SLURM_EXACT=1 SLURM_LABELIO=1 SRUN_OUTPUT=/dev/null
+        show='echo step $SLURM_STEP_ID of $SLURM_STEP_NUM_NODES has $SLURM_CPUS_ON_NODE on $SLURMD_NODENAME'
+        salloc -N2 -n4 $0 -N 1 sh -c "$show"
+        echo input | SLURMD_NODENAME=node1 salloc -N2 -n4 $0 -H localhost,node2 -l sh -c "cat; $show"
+        salloc -N2 -n4 $0 $1
+        salloc -N1 -n1 $0 -H node1,node2 true"#;
+    let programs = [Installation::shared().program("launch/ring")];
+    let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &programs) else { return };
+    for (rank, node) in ["node1", "node2"].into_iter().enumerate() {
+        let line = format!("step 0 of 2 has 2 on {node}\n");
+        assert_eq!(outcome.stdout.matches(&line).count(), 2, "{outcome}");
+        outcome.prints(&format!("[{rank}] {line}"));
+    }
+    outcome.prints("[0] input").prints("rank 3 of 4");
+    outcome.reports("srun has ended without starting its agent").reports("\n  srun: error");
+}
+
+#[test]
 fn mpichs_launcher_runs_the_demo_across_hosts() {
     let Some(mpich) = peer("mpich") else { return };
     let script = "$1/bin/mpiexec -hosts node1:2,node2:2 -n 4 $2";

@@ -2,6 +2,7 @@
 
 mod scripts;
 mod sites;
+mod tree;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;

@@ -7,7 +7,8 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use crate::messages::{HostId, ProcessId, Stream};
+use crate::messages::{ProcessId, Stream};
+use crate::remote::Place;
 
 /// Something that has become ready.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +19,10 @@ pub enum Source {
     Connection(ProcessId),
     Output(ProcessId, Stream),
     Input,
-    Remote(HostId),
-    Head,
+    Parent,
+    Child(Place),
+    /// The `srun`s that have started agents.
+    Steps,
 }
 
 /// Built anew for each wait, so that whoever cannot keep up simply leaves a descriptor out.

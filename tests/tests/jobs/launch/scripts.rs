@@ -4,13 +4,18 @@ use std::fs;
 use std::process::Command;
 
 use rustix::process::Signal;
-use tessera_tests::{Job, Outcome, Run, repository};
+use tessera_tests::{Installation, Job, Outcome, Run, repository};
 
 use super::{mpirun, shell, sorted_lines};
 
 /// Runs a script in a new folder, which is also its home. There `mpirun` is ours, `ssh` stays on
 /// this machine, and `hosts OPTIONS...` prints the host of each rank.
 pub fn script(text: &str) -> Outcome {
+    script_with(text, &[])
+}
+
+/// The same, with some of the test programs as `$2` onwards.
+pub fn script_with(text: &str, programs: &[&str]) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     let start = r#"
         PATH=${0%/*}:$1:$PATH
@@ -19,7 +24,8 @@ pub fn script(text: &str) -> Outcome {
     let mut sh = Command::new("sh");
     sh.arg("-ec").arg(format!("{start}{text}")).arg(mpirun("").get_program());
     sh.arg(repository().join("tests/programs/launch/stand-in"));
-    sh.current_dir(folder.path()).env("HOME", folder.path()).env_remove("HOST").run()
+    sh.args(programs.iter().map(|name| Installation::shared().program(name)));
+    sh.current_dir(folder.path()).env("HOME", folder.path()).env_remove("HOST").run_within(300)
 }
 
 #[test]

@@ -4,16 +4,16 @@
 //! counts as having reached the fence. A script may run one MPI program after another: the n-th of
 //! each rank belong together, and form a round.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tessera_runtime::protocol::{Reply, encode};
 
 use super::Head;
 use super::job::{Job, Stage};
-use crate::messages::{Failure, Order, ProcessId};
+use crate::messages::{Audience, CardId, Failure, Order, ProcessId};
 
 /// Up to this many bytes of cards go to every rank with a fence. Past it a rank gets those of its
-/// own host, and asks for the others that it needs.
+/// own host and of rank 0, and asks for the others that it needs.
 const CARDS_IN_BULK: usize = 256 << 10;
 
 #[derive(Default)]
@@ -52,12 +52,21 @@ impl Head {
         self.check_fence(from.job, index);
     }
 
+    /// Only a request that no agent on its way could answer comes here.
     pub(super) fn serve_card(&mut self, from: ProcessId, rank: u32) {
-        let Some(job) = self.jobs.get_mut(&from.job) else { return };
-        let card = job.round_of(from.rank).and_then(|round| round.cards.get(&rank).cloned());
-        match job.ranks.get_mut(rank as usize) {
-            Some(it) if card.is_none() && it.stage != Stage::Exited => it.wanted_by.push(from),
-            _ => self.tell(from, encode(&Reply::Card { rank, card })),
+        let Some(round) = self.rank(from).map(|asker| asker.rounds) else { return };
+        self.answer(from.rank, CardId { job: from.job, round, rank });
+    }
+
+    fn answer(&mut self, asker: u32, id: CardId) {
+        let Some(job) = self.jobs.get_mut(&id.job) else { return };
+        let round = id.round.checked_sub(1).and_then(|index| job.rounds.get(index));
+        let card = round.and_then(|round| round.cards.get(&id.rank).cloned());
+        match job.ranks.get_mut(id.rank as usize) {
+            Some(it) if card.is_none() && it.stage != Stage::Exited => {
+                it.wanted_by.push((asker, id))
+            }
+            _ => self.orders.give([job.host_of(asker)], Order::Card { id, card }),
         }
     }
 
@@ -73,7 +82,7 @@ impl Head {
 
     fn answer_those_who_want(&mut self, owner: ProcessId) {
         let askers = self.rank(owner).map(|rank| std::mem::take(&mut rank.wanted_by));
-        askers.into_iter().flatten().for_each(|asker| self.serve_card(asker, owner.rank));
+        askers.into_iter().flatten().for_each(|(asker, id)| self.answer(asker, id));
     }
 
     pub(super) fn enter_fence(&mut self, from: ProcessId) {
@@ -112,13 +121,10 @@ impl Head {
         round.has_fenced = true;
         let waiting = std::mem::take(&mut round.in_fence);
         let in_bulk = round.cards.values().map(Vec::len).sum::<usize>() <= CARDS_IN_BULK;
-        self.release(number, waiting, |job, host| {
-            let Round { cards, excused, .. } = &job.rounds[index];
-            let wanted =
-                cards.iter().filter(|(rank, _)| in_bulk || job.layout.host_of(**rank) == host);
-            let cards = wanted.map(|(&rank, card)| (rank, card.clone())).collect();
-            encode(&Reply::Fenced { cards, has_every_rank: *excused == 0 })
-        });
+        let cards = round.cards.iter().take(if in_bulk { usize::MAX } else { 1 });
+        let cards = cards.map(|(&rank, card)| (rank, card.clone())).collect();
+        let (has_every_rank, round) = (round.excused == 0, index + 1);
+        self.release(number, waiting, |to| Order::EndFence { to, round, cards, has_every_rank });
     }
 
     /// The fence of other MPI libraries.
@@ -136,7 +142,10 @@ impl Head {
         let in_fence = job.rounds.last().map_or(0, |round| round.in_fence.len());
         if job.in_barrier.len() == job.ranks.len() {
             let waiting = std::mem::take(&mut job.in_barrier);
-            self.release(number, waiting, |_, _| b"cmd=barrier_out rc=0\n".to_vec());
+            self.release(number, waiting, |to| Order::Tell {
+                to,
+                bytes: b"cmd=barrier_out rc=0\n".into(),
+            });
         } else if let Some(&rank) = job.exited.first() {
             self.blame_for_absence(ProcessId { job: number, rank });
         } else if job.in_barrier.len() + in_fence == job.ranks.len() {
@@ -150,23 +159,18 @@ impl Head {
         self.blame(process, 1, "exited without initialising MPI, while other ranks wait for it");
     }
 
-    /// Gives the ranks that wait one reply for each host.
+    /// Gives the ranks that wait one order between them.
     fn release(
         &mut self,
         number: u32,
         waiting: Vec<ProcessId>,
-        reply: impl Fn(&Job, u32) -> Vec<u8>,
+        order: impl FnOnce(Audience) -> Order,
     ) {
         let Some(job) = self.jobs.get_mut(&number) else { return };
-        let mut by_host: BTreeMap<u32, Vec<ProcessId>> = BTreeMap::new();
-        for process in waiting {
-            job.ranks[process.rank as usize].is_in_fence = false;
-            by_host.entry(job.layout.host_of(process.rank)).or_default().push(process);
-        }
-        for (host, to) in by_host {
-            self.orders
-                .push((job.hosts[host as usize], Order::Tell { to, bytes: reply(job, host) }));
-        }
+        let ranks = waiting.iter().map(|process| process.rank);
+        ranks.clone().for_each(|rank| job.ranks[rank as usize].is_in_fence = false);
+        let hosts: BTreeSet<_> = ranks.clone().map(|rank| job.host_of(rank)).collect();
+        self.orders.give(hosts, order(Audience::new(number, ranks)));
     }
 
     pub(super) fn part(&mut self, from: ProcessId) {
@@ -176,7 +180,7 @@ impl Head {
         if round.parting.len() >= round.members {
             round.members = 0;
             let parting = std::mem::take(&mut round.parting);
-            self.release(from.job, parting, |_, _| encode(&Reply::Parted));
+            self.release(from.job, parting, |to| Order::Tell { to, bytes: encode(&Reply::Parted) });
         }
     }
 }

@@ -7,7 +7,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 
-use crate::messages::{HostId, Order, THIS_HOST};
+use crate::messages::{HostId, Order};
 use crate::poller::{Poller, Source};
 
 const PIECE: usize = 64 << 10;
@@ -22,11 +22,11 @@ pub struct Forwarder {
 }
 
 impl Forwarder {
-    /// A rank on another host needs one, and so does a terminal, which only the launcher's
+    /// A rank of another agent needs one, and so does a terminal, which only the launcher's
     /// process group may read.
-    pub fn if_needed(host: HostId) -> Option<Self> {
+    pub fn if_needed(host: HostId, is_own_child: bool) -> Option<Self> {
         let stdin = std::io::stdin();
-        (host != THIS_HOST || stdin.is_terminal()).then_some(Self { stdin, host, may_read: true })
+        (!is_own_child || stdin.is_terminal()).then_some(Self { stdin, host, may_read: true })
     }
 
     pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {

@@ -53,8 +53,8 @@ impl Head {
         match (job.parent, failure) {
             (None, Some(failure)) => self.fail(failure),
             (Some(parent), Some(failure)) => {
-                let order = |&host| (host, Order::End { job: number, signal: libc::SIGKILL });
-                self.orders.extend(job.hosts.iter().map(order));
+                let order = Order::End { job: number, signal: libc::SIGKILL };
+                self.orders.give(job.hosts.iter().copied(), order);
                 (0..job.layout.size()).for_each(|rank| self.hosts.vacate(job.host_of(rank)));
                 self.jobs.remove(&number);
                 self.tell(parent, encode(&Reply::Spawned(Err(failure.message))));

@@ -66,6 +66,7 @@ impl JobOptions {
         let kind = from.take_with("plm", LauncherKind::for_plm).flatten();
         let avoids_others =
             from.take_flag("plm_rsh_force_rsh") | from.take_flag("plm_rsh_force_ssh");
+        fill(&mut shell.fan_out, from.take_flag("plm_rsh_no_tree_spawn").then_some(u32::MAX));
         shell.avoids_qrsh = from.take_flag("plm_rsh_disable_qrsh");
         if shell.launcher_exec.is_none() {
             fill(&mut shell.launcher, kind.or(avoids_others.then_some(LauncherKind::Ssh)));

@@ -52,7 +52,7 @@ const HARMLESS: &str = "
     orte_num_ orte_precondition_transports orte_remote_tmpdir_base orte_silence_shared_fs
     orte_tmpdir_base orte_top_session_dir
     plm_base_node_regex_threshold plm_rsh_assume_same_shell plm_rsh_disable_llspawn
-    plm_rsh_no_tree_spawn plm_rsh_num_concurrent plm_rsh_pass_environ_mca_params
+    plm_rsh_num_concurrent plm_rsh_pass_environ_mca_params
     rmaps_base_inherit";
 
 /// Flags that ask for nothing when they are on, as the others do when they are off.

@@ -10,6 +10,9 @@ use clap::{Args, ValueEnum};
 use super::allocation::Scheduler;
 use super::{JobOptions, slurm, text_file};
 
+/// Two levels of it reach a thousand hosts.
+const USUAL_FAN_OUT: u32 = 32;
+
 #[derive(Args, Debug)]
 pub struct ShellOptions {
     /// Reach other hosts by ssh, rsh, slurm, lsf or sge, or fork them here [default: the scheduler's way, or ssh]
@@ -21,6 +24,9 @@ pub struct ShellOptions {
     /// More arguments for that program
     #[arg(long, alias = "bootstrap-exec-args", value_name = "WORDS", allow_hyphen_values = true)]
     pub(super) launcher_exec_args: Option<String>,
+    /// The most hosts that mpirun, or one of its agents, connects to [default: 32]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(2..))]
+    pub(super) fan_out: Option<u32>,
     /// Have ssh forward X11
     #[arg(long)]
     enable_x: bool,
@@ -60,6 +66,12 @@ pub enum RemoteShell {
     Fork,
 }
 
+impl RemoteShell {
+    pub fn is_srun(&self) -> bool {
+        matches!(self, Self::Srun { .. })
+    }
+}
+
 impl LauncherKind {
     /// The one that a value of Open MPI's parameter `plm` leaves, if it decides the matter.
     pub fn for_plm(list: &str) -> Result<Option<Self>> {
@@ -78,6 +90,10 @@ impl LauncherKind {
 }
 
 impl JobOptions {
+    pub fn fan_out(&self) -> u32 {
+        self.shell.fan_out.unwrap_or(USUAL_FAN_OUT)
+    }
+
     pub fn remote_shell(&self) -> Result<RemoteShell> {
         let shell = &self.shell;
         let extra = text_file::words(shell.launcher_exec_args.as_deref().unwrap_or_default());

@@ -1,13 +1,17 @@
-//! The event loop of an agent on another host than the head's.
+//! The event loop of an agent in the tree, which serves its own host and relays for those below.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tessera_runtime::host_name;
 
-use super::wire::{Surroundings, ToAgent, ToHead, Wire};
+use super::call;
+use super::children::Children;
+use super::tree::Place;
+use super::wire::{Down, Report, Surroundings, Up, Wire};
 use crate::agent::Agent;
 use crate::messages::{Event, Order};
 use crate::poller::{Poller, Source};
@@ -17,46 +21,64 @@ use crate::signals::Signals;
 const BACKLOG: usize = 1 << 20;
 
 struct Server {
-    wire: Wire,
+    // Its ranks end before its children are waited for.
     agent: Agent,
-    orders: u64,
-    /// The number of orders after which the head was last told that the agent is idle.
+    /// With its own place, once it has been welcomed.
+    family: Option<(Place, Children)>,
+    wire: Wire,
+    instructions: u64,
+    /// The number of instructions after which the parent was last told that all is idle.
     idle_after: u64,
     patience: u32,
     head_is_stopped: bool,
     head_holds_output: bool,
+    parent_is_congested: bool,
 }
 
-/// Obeys the head until it says that the job is over, or is gone. The ranks die with this process.
-pub fn serve_head() -> Result<u8> {
-    let wire = Wire::new(
-        io::stdin().as_fd().try_clone_to_owned()?,
-        io::stdout().as_fd().try_clone_to_owned()?,
-    )?;
+/// Obeys its parent until that says that the job is over, or is gone. The ranks die with this
+/// process. With `seconds_for_a_call` the parent calls it, and is otherwise on its standard streams.
+pub fn serve_head(seconds_for_a_call: Option<OsString>) -> Result<u8> {
+    let (input, output) = match seconds_for_a_call {
+        Some(seconds) => {
+            let seconds = seconds.to_str().and_then(|it| it.parse::<u32>().ok());
+            let seconds = seconds.context("an agent takes only a number of seconds")?;
+            let socket = call::await_parent(Duration::from_secs(seconds.into()))?;
+            (socket.try_clone()?, socket)
+        }
+        None => {
+            (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?)
+        }
+    };
     let mut signals = Signals::catch(&[libc::SIGCHLD])?;
     let mut server = Server {
-        wire,
         agent: Agent::new()?,
-        orders: 0,
+        family: None,
+        wire: Wire::new(input, output)?,
+        instructions: 0,
         idle_after: 0,
         patience: u32::MAX,
         head_is_stopped: false,
         head_holds_output: false,
+        parent_is_congested: false,
     };
     loop {
         server.report()?;
         let mut poller = Poller::default();
         signals.watch(&mut poller);
-        server.wire.watch(&mut poller, Source::Head);
+        server.wire.watch(&mut poller, Source::Parent);
         server.agent.watch(&mut poller);
+        server.family.iter().for_each(|(_, children)| children.watch(&mut poller));
         for source in poller.wait()? {
             match source {
                 Source::Signals => signals.take().for_each(|_| server.agent.reap()),
-                Source::Head if !server.listen() => return Ok(0),
+                Source::Parent if !server.listen() => return Ok(0),
+                Source::Child(child) => server.family.iter_mut().for_each(|it| it.1.serve(child)),
                 source => server.agent.serve(source),
             }
         }
-        server.agent.check_deadlines(Instant::now());
+        let now = Instant::now();
+        server.agent.check_deadlines(now);
+        server.family.iter_mut().for_each(|(_, children)| children.check_deadlines(now));
     }
 }
 
@@ -67,15 +89,23 @@ impl Server {
             silence < self.patience || self.head_is_stopped,
             "no word from the launcher for {silence} s"
         );
-        for event in self.agent.take_events() {
-            self.wire.send(&ToHead::Event(event));
-        }
-        if self.agent.is_idle()
-            && std::mem::replace(&mut self.idle_after, self.orders) != self.orders
+        let Self { agent, wire, family: Some((_, children)), .. } = self else { return Ok(()) };
+        let own = agent.take_events().into_iter().map(Report::Event);
+        let from_below = children.take_reports().into_iter().filter_map(|(child, it)| match it {
+            Report::Event(event) => agent.pass_up(child, event).map(Report::Event),
+            lost @ Report::Lost { .. } => Some(lost),
+        });
+        own.chain(from_below).for_each(|report| wire.send(&Up::Report(report)));
+        agent.take_answers().iter().for_each(|(child, answer)| children.order(&[*child], answer));
+        if agent.is_idle()
+            && children.are_idle()
+            && std::mem::replace(&mut self.idle_after, self.instructions) != self.instructions
         {
-            self.wire.send(&ToHead::Idle { orders: self.orders });
+            wire.send(&Up::Idle { instructions: self.instructions });
         }
-        self.agent.obey(Order::HoldOutput(self.head_holds_output || self.wire.backlog() > BACKLOG));
+        let is_congested = self.parent_is_congested || wire.backlog() > BACKLOG;
+        children.set_congested(is_congested);
+        agent.obey(Order::HoldOutput(self.head_holds_output || is_congested));
         Ok(())
     }
 
@@ -84,38 +114,55 @@ impl Server {
         let Ok(messages) = self.wire.exchange() else { return false };
         for message in messages {
             match message {
-                ToAgent::Surroundings(surroundings) => self.settle_in(surroundings),
-                ToAgent::Order(order) => self.obey(order),
-                ToAgent::Dismissal => return false,
+                Down::Welcome { place, surroundings } => {
+                    self.settle_in(&surroundings);
+                    self.family = Some((place, Children::new(place, surroundings)));
+                }
+                Down::Adopt { place, access } => {
+                    self.instructions += 1;
+                    if let Some((_, children)) = &mut self.family {
+                        children.adopt(place, access);
+                    }
+                }
+                Down::Order { to, order } => self.obey(&to, order),
+                Down::Congested(is_congested) => self.parent_is_congested = is_congested,
+                Down::Dismissal => return false,
             }
         }
         true
     }
 
-    fn obey(&mut self, order: Order) {
+    fn obey(&mut self, to: &[Place], order: Order) {
+        self.instructions += 1;
+        let Some((own, children)) = &mut self.family else { return };
         match order {
+            // It goes to whoever has asked this agent, and not only to the first of them.
+            Order::Card { .. } => return self.agent.obey(order),
             Order::HoldOutput(hold) => self.head_holds_output = hold,
             Order::Signal(signal) => self.head_is_stopped = signal == libc::SIGTSTP,
             _ => {}
         }
-        self.orders += 1;
-        self.agent.obey(order);
+        children.order(to, &order);
+        if to.contains(own) {
+            self.agent.obey(order);
+        }
     }
 
     #[allow(unsafe_code)]
-    fn settle_in(&mut self, Surroundings { directory, environment, patience }: Surroundings) {
-        self.patience = patience;
+    fn settle_in(&mut self, surroundings: &Surroundings) {
+        let Surroundings { directory, environment, patience, .. } = surroundings;
+        self.patience = *patience;
         for (name, value) in environment {
             // SAFETY: the launcher has one thread.
             unsafe { std::env::set_var(name, value) };
         }
-        if std::env::set_current_dir(&directory).is_err() {
+        if std::env::set_current_dir(directory).is_err() {
             let note = format!(
                 "{} has no folder {}; ranks start in the home folder",
                 host_name(),
                 directory.display()
             );
-            self.wire.send(&ToHead::Event(Event::Note(note)));
+            self.wire.send(&Up::Report(Report::Event(Event::Note(note))));
         }
     }
 }

@@ -1,25 +1,23 @@
-//! The head's links to its agents on other hosts.
+//! The head's view of its agents on other hosts: which host has which place, and which are lost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::io::Read;
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
-use rustix::event::PollFlags;
+use anyhow::Result;
 
-use super::AGENT_FLAG;
-use super::wire::{Surroundings, ToAgent, ToHead, Wire};
-use crate::messages::{Event, HostId, Order};
+use super::children::Children;
+use super::shell::FAREWELL;
+use super::step::{NOT_FOR_SRUN, Step};
+use super::tree::{Place, Tree};
+use super::wire::{Access, Report, Surroundings};
+use crate::messages::{Event, HostId, Order, Orders};
 use crate::options::{JobOptions, RemoteShell};
 use crate::poller::{Poller, Source};
 
 /// Variables that describe the launcher's own host or login, and so stay there. Each is a prefix.
-const NOT_FORWARDED: [&str; 9] = [
+const NOT_FORWARDED: [&str; 12] = [
     "HOSTNAME=",
     "DISPLAY=",
     "SSH_",
@@ -28,21 +26,11 @@ const NOT_FORWARDED: [&str; 9] = [
     "KRB5CCNAME=",
     "SLURM_",
     "SLURMD_",
+    "SLINGSHOT_",
     "CUDA_VISIBLE_DEVICES=",
+    "ROCR_VISIBLE_DEVICES=",
+    "ZE_AFFINITY_MASK=",
 ];
-/// Settings for the job's own steps, which would confine or garble an agent's. Ranks still get them.
-const NOT_FOR_SRUN: [&str; 6] = [
-    "SLURM_CPUS_PER_TASK",
-    "SRUN_CPUS_PER_TASK",
-    "SLURM_GPUS_PER_TASK",
-    "SLURM_TRES_PER_TASK",
-    "SLURM_EXACT",
-    "SLURM_LABELIO",
-];
-/// How much of what the remote shell last said goes into a message.
-const COMPLAINT_BYTES: usize = 2048;
-/// How long the remote shells have to exit once their agents are dismissed.
-const FAREWELL: Duration = Duration::from_secs(1);
 
 pub enum News {
     Event(Event),
@@ -57,190 +45,194 @@ pub struct Address<'a> {
 }
 
 pub struct Remotes {
+    // The agents are dismissed before their steps are waited for.
+    children: Children,
+    steps: Steps,
     shell: RemoteShell,
-    /// Where the other hosts have the installation, if not where this one does.
-    prefix: Option<PathBuf>,
-    patience: u32,
-    /// `None` for a host that has been lost.
-    links: BTreeMap<HostId, Option<Link>>,
+    /// Every host that has been given an order.
+    names: HashMap<HostId, String>,
+    /// Those of them that have an agent now.
+    places: HashMap<HostId, Place>,
+    hosts: BTreeMap<Place, HostId>,
+    last_place: Place,
+    /// The hosts that the latest step is starting. Until it has, all orders wait.
+    starting: BTreeSet<HostId>,
+    waiting: Orders,
     news: Vec<News>,
 }
 
-struct Link {
-    shell: Child,
-    wire: Wire,
-    stderr: Option<ChildStderr>,
-    complaint: Vec<u8>,
-    orders: u64,
-    idle_after: u64,
-}
+#[derive(Default)]
+struct Steps(Vec<Step>);
 
 impl Remotes {
     pub fn new(options: &JobOptions) -> Result<Self> {
-        let (shell, prefix) = (options.remote_shell()?, options.prefix.clone());
-        Ok(Self {
-            shell,
-            prefix,
+        let shell = options.remote_shell()?;
+        let is_forwarded = |(name, _): &(OsString, _)| {
+            let is_withheld = shell.is_srun() && NOT_FOR_SRUN.iter().any(|it| it == name);
+            let name = format!("{}=", name.display());
+            is_withheld || !NOT_FORWARDED.iter().any(|prefix| name.starts_with(prefix))
+        };
+        // A job on this host alone needs neither of these paths.
+        let elsewhere = options.prefix.as_ref().map(|prefix| prefix.join("bin/mpirun"));
+        let surroundings = Surroundings {
+            directory: std::env::current_dir().unwrap_or_default().into(),
+            environment: std::env::vars_os().filter(is_forwarded).collect(),
+            mpirun: elsewhere.or_else(|| std::env::current_exe().ok()).unwrap_or_default().into(),
             patience: options.host_timeout,
-            links: BTreeMap::new(),
+            tree: Tree { fan_out: options.fan_out() },
+        };
+        Ok(Self {
+            children: Children::new(Place::HEAD, surroundings),
+            steps: Steps::default(),
+            shell,
+            names: HashMap::new(),
+            places: HashMap::new(),
+            hosts: BTreeMap::new(),
+            last_place: Place::HEAD,
+            starting: BTreeSet::new(),
+            waiting: Orders::default(),
             news: Vec::new(),
         })
     }
 
     pub fn are_idle(&self) -> bool {
-        self.links.values().flatten().all(|link| link.idle_after == link.orders)
+        self.starting.is_empty() && self.children.are_idle()
     }
 
     pub fn take_news(&mut self) -> Vec<News> {
+        for (_, report) in self.children.take_reports() {
+            match report {
+                Report::Event(event) => self.news.push(News::Event(event)),
+                Report::Lost { place, cause } => self.lose_branch(place, &cause),
+            }
+        }
         std::mem::take(&mut self.news)
     }
 
-    /// Starts the host's agent with its first order.
-    pub fn send(&mut self, host: HostId, address: Address<'_>, order: Order) {
-        if !self.links.contains_key(&host) {
-            let link = self.connect(address).map_err(|error| self.lose(host, &error));
-            self.links.insert(host, link.ok());
+    /// A host's first order starts its agent.
+    pub fn send<'a>(&mut self, orders: Orders, address_of: impl Fn(HostId) -> Address<'a>) {
+        self.waiting.append(orders);
+        if self.steps.0.last().is_some_and(Step::is_starting) && !self.starting.is_empty() {
+            return;
         }
-        match self.links.get_mut(&host).and_then(Option::as_mut) {
-            Some(link) => {
-                link.orders += 1;
-                link.wire.send(&ToAgent::Order(order));
+        for host in std::mem::take(&mut self.starting) {
+            match self.steps.0.last().map(|step| step.invitation(host)) {
+                Some(Ok(invitation)) => self.adopt(host, Access::Call(invitation)),
+                Some(Err(cause)) => self.news.push(News::Lost { host, cause }),
+                None => {}
             }
-            None if matches!(order, Order::Start(_)) => {
-                self.lose(host, &anyhow!("it was lost earlier"))
-            }
-            None => {}
+        }
+        let new = self.waiting.hosts().filter(|host| !self.names.contains_key(host));
+        let new: BTreeSet<_> = new.collect();
+        self.names.extend(new.iter().map(|&host| (host, address_of(host).name.into())));
+        if self.shell.is_srun() {
+            self.start_step(new);
+        } else {
+            new.into_iter().for_each(|host| self.adopt(host, self.access(address_of(host))));
+        }
+        if self.starting.is_empty() {
+            std::mem::take(&mut self.waiting).into_iter().for_each(|it| self.pass_on(it));
         }
     }
 
-    fn connect(&self, address: Address<'_>) -> Result<Link> {
-        let mut command = self.command(address)?;
-        // In a group of its own it outlives a Ctrl-C, and can pass that on.
-        command
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut shell = command
-            .spawn()
-            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let pipe = |pipe: Option<OwnedFd>| pipe.context("a pipe is missing");
-        let mut wire = Wire::new(
-            pipe(shell.stdout.take().map(Into::into))?,
-            pipe(shell.stdin.take().map(Into::into))?,
-        )?;
-        let stderr = shell.stderr.take();
-        stderr.iter().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
-
-        let is_forwarded = |(name, _): &(OsString, _)| {
-            let is_withheld = command.get_envs().any(|(withheld, _)| withheld == name);
-            let name = format!("{}=", name.display());
-            is_withheld || !NOT_FORWARDED.iter().any(|prefix| name.starts_with(prefix))
-        };
-        wire.send(&ToAgent::Surroundings(Surroundings {
-            directory: std::env::current_dir()?.into(),
-            environment: std::env::vars_os().filter(is_forwarded).collect(),
-            patience: self.patience,
-        }));
-        Ok(Link { shell, wire, stderr, complaint: Vec::new(), orders: 0, idle_after: 0 })
+    fn pass_on(&mut self, (hosts, order): (Vec<HostId>, Order)) {
+        let mut places = Vec::new();
+        for host in hosts {
+            match self.places.get(&host) {
+                Some(&place) => places.push(place),
+                None if matches!(order, Order::Start(_)) => {
+                    self.news.push(News::Lost { host, cause: "it was lost earlier".into() });
+                }
+                None => {}
+            }
+        }
+        self.children.order(&places, &order);
     }
 
-    fn command(&self, Address { name, ssh_port }: Address<'_>) -> Result<Command> {
-        let elsewhere = self.prefix.as_ref().map(|prefix| prefix.join("bin/mpirun"));
-        let mpirun = elsewhere.map_or_else(std::env::current_exe, Ok)?;
-        let start = |words: &[String]| {
-            let mut command = Command::new(&words[0]);
-            command.args(&words[1..]);
-            command
+    fn access(&self, Address { name, ssh_port }: Address<'_>) -> Access {
+        let RemoteShell::Ssh { command } = &self.shell else { return Access::Fork };
+        let port = ssh_port.into_iter().flat_map(|port| ["-p".into(), port.to_string()]);
+        Access::Shell(command.iter().cloned().chain(port).chain([name.into()]).collect())
+    }
+
+    fn start_step(&mut self, hosts: BTreeSet<HostId>) {
+        let (RemoteShell::Srun { command, groups }, false) = (&self.shell, hosts.is_empty()) else {
+            return;
         };
-        let mut command;
-        match &self.shell {
-            RemoteShell::Srun { command: words, groups } => {
-                command = start(words);
-                command.args(groups.get(name).map(|group| format!("--het-group={group}")));
-                command.args(["--nodes=1", "--ntasks=1", "--overlap", "--whole", "--mpi=none"]);
-                command.args(["--cpu-bind=none", "--nodelist", name]).arg(mpirun);
-                NOT_FOR_SRUN.iter().for_each(|name| _ = command.env_remove(name));
+        let Surroundings { mpirun, patience, .. } = self.children.surroundings();
+        let by_name = hosts.iter().map(|host| (self.names[host].clone(), *host)).collect();
+        let patience = Duration::from_secs((*patience).into());
+        match Step::start(command, groups, Path::new(mpirun), by_name, patience) {
+            Ok(step) => {
+                self.steps.0.push(step);
+                self.starting = hosts;
             }
-            RemoteShell::Ssh { command: words } => {
-                command = start(words);
-                command.args(ssh_port.into_iter().flat_map(|port| ["-p".into(), port.to_string()]));
-                command.arg(name).arg(&*shlex::try_quote(&mpirun.to_string_lossy())?);
+            Err(error) => {
+                let lost = |host| News::Lost { host, cause: format!("{error:#}") };
+                self.news.extend(hosts.into_iter().map(lost));
             }
-            RemoteShell::Fork => command = Command::new(mpirun),
         }
-        command.arg(AGENT_FLAG);
-        Ok(command)
+    }
+
+    /// Gives a host the next place whose parent is not lost.
+    fn adopt(&mut self, host: HostId, access: Access) {
+        let Tree { fan_out } = self.children.surroundings().tree;
+        let first_parent = Place(self.last_place.0 / fan_out);
+        let living = self.hosts.range(first_parent..).next().map(|(&place, _)| place);
+        let place = match living {
+            _ if first_parent == Place::HEAD => Place(self.last_place.0 + 1),
+            Some(parent) => Place((parent.0 * fan_out).max(self.last_place.0) + 1),
+            None => {
+                let cause = "the agents through which it would be reached are lost".into();
+                return self.news.push(News::Lost { host, cause });
+            }
+        };
+        self.last_place = place;
+        self.places.insert(host, place);
+        self.hosts.insert(place, host);
+        self.children.adopt(place, access);
+    }
+
+    /// Reports a host, and then those that were reached through it.
+    fn lose_branch(&mut self, top: Place, cause: &str) {
+        let tree = self.children.surroundings().tree;
+        let name_at = |place| self.hosts.get(&place).map(|host| self.names[host].clone());
+        let Some(name) = name_at(top) else { return };
+        let way = tree.parent(top).and_then(name_at).map(|parent| {
+            format!("\n  its agent is reached from {parent}, since the job has more hosts than --fan-out")
+        });
+        let is_below = |&place: &Place, _: &mut HostId| tree.way_up(place).any(|it| it == top);
+        for (place, host) in self.hosts.extract_if(top.., is_below) {
+            self.places.remove(&host);
+            let cause = match place == top {
+                true => format!("{cause}{}", way.as_deref().unwrap_or_default()),
+                false => format!("the way to it leads through {name}, which is lost: {cause}"),
+            };
+            self.news.push(News::Lost { host, cause });
+        }
     }
 
     pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
-        for (&host, link) in &self.links {
-            let Some(link) = link else { continue };
-            link.wire.watch(poller, Source::Remote(host));
-            link.stderr
-                .iter()
-                .for_each(|pipe| poller.watch(pipe, PollFlags::IN, Source::Remote(host)));
-        }
+        self.children.watch(poller);
+        self.steps.0.iter().for_each(|step| step.watch(poller));
     }
 
-    pub fn serve(&mut self, host: HostId) {
-        let Some(Some(link)) = self.links.get_mut(&host) else { return };
-        let messages = link.wire.exchange();
-        link.read_complaint();
-        match messages {
-            Ok(messages) => messages.into_iter().for_each(|message| match message {
-                ToHead::Event(event) => self.news.push(News::Event(event)),
-                ToHead::Idle { orders } => link.idle_after = orders,
-            }),
-            Err(error) => self.lose(host, &error),
+    /// Serves one of the sources that it has watched.
+    pub fn serve(&mut self, source: Source) {
+        match source {
+            Source::Child(child) => self.children.serve(child),
+            _ => self.steps.0.iter_mut().for_each(Step::serve),
         }
     }
 
     pub fn check_deadlines(&mut self, now: Instant) {
-        let is_silent = |(&host, link): (_, &mut Option<Link>)| {
-            (link.as_mut()?.wire.pulse(now) >= self.patience).then_some(host)
-        };
-        for host in self.links.iter_mut().filter_map(is_silent).collect::<Vec<_>>() {
-            self.lose(host, &anyhow!("no word from it for {} s (--host-timeout)", self.patience));
-        }
-    }
-
-    fn lose(&mut self, host: HostId, error: &anyhow::Error) {
-        let mut cause = format!("{error:#}");
-        if let Some(Some(mut link)) = self.links.insert(host, None) {
-            link.end(Instant::now());
-            let complaint = String::from_utf8_lossy(&link.complaint);
-            cause.extend(complaint.lines().flat_map(|line| ["\n  ", line.trim_end()]));
-        }
-        self.news.push(News::Lost { host, cause });
+        self.children.check_deadlines(now);
     }
 }
 
-impl Drop for Remotes {
+impl Drop for Steps {
     fn drop(&mut self) {
-        self.links.values_mut().flatten().for_each(|link| link.wire.send(&ToAgent::Dismissal));
         let deadline = Instant::now() + FAREWELL;
-        self.links.values_mut().flatten().for_each(|link| link.end(deadline));
-    }
-}
-
-impl Link {
-    fn read_complaint(&mut self) {
-        if self.stderr.as_mut().is_some_and(|pipe| pipe.read_to_end(&mut self.complaint).is_ok()) {
-            self.stderr = None;
-        }
-        self.complaint.drain(..self.complaint.len().saturating_sub(COMPLAINT_BYTES));
-    }
-
-    /// Gives the remote shell until `deadline` to exit, which closes its standard error.
-    fn end(&mut self, deadline: Instant) {
-        while let Some(pipe) = self.stderr.as_ref().filter(|_| Instant::now() < deadline) {
-            let mut poller = Poller::default();
-            poller.watch(pipe, PollFlags::IN, Source::Head);
-            poller.wake_at(Some(deadline));
-            let _ = poller.wait();
-            self.read_complaint();
-        }
-        let _ = self.shell.kill().and_then(|()| self.shell.wait());
+        self.0.iter_mut().for_each(|step| step.shell.end(deadline));
     }
 }

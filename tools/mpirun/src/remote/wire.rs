@@ -1,4 +1,4 @@
-//! One end of the link between the head and an agent, which notices when the other falls silent.
+//! One end of the link between an agent and its parent, which notices when the other falls silent.
 
 use std::ffi::OsString;
 use std::io;
@@ -12,6 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tessera_runtime::protocol::{Decoder, Message, encode};
 
+use super::call::Invitation;
+use super::tree::{Place, Tree};
 use crate::messages::{Event, Order};
 use crate::outbox::Outbox;
 use crate::poller::{Poller, Source};
@@ -19,29 +21,61 @@ use crate::poller::{Poller, Source};
 /// How often each end shows that it is alive.
 const PULSE: Duration = Duration::from_secs(1);
 
+/// From a parent to an agent. Adoptions and orders are *instructions*, which both count.
 #[derive(Serialize, Deserialize)]
-pub enum ToAgent {
+pub enum Down {
     /// Comes first.
-    Surroundings(Surroundings),
-    Order(Order),
+    Welcome { place: Place, surroundings: Surroundings },
+    /// Adds an agent somewhere below.
+    Adopt { place: Place, access: Access },
+    /// For this agent, or some below it, or both.
+    Order { to: Vec<Place>, order: Order },
+    /// Whether to leave output in the pipes, because the way up is full.
+    Congested(bool),
     /// The job is over: kill what is left, and exit.
     Dismissal,
 }
 
 /// What an agent takes over from the launcher, so that ranks find the same on every host.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Surroundings {
     pub directory: OsString,
     pub environment: Vec<(OsString, OsString)>,
+    /// The path of this program on the other hosts.
+    pub mpirun: OsString,
     pub patience: u32,
+    pub tree: Tree,
 }
 
+/// How a parent gets at a new agent.
 #[derive(Serialize, Deserialize)]
-pub enum ToHead {
-    Event(Event),
-    /// After this many orders the agent has no process left.
+pub enum Access {
+    /// A command that takes a line for the shell on that host.
+    Shell(Vec<String>),
+    /// The host is its own.
+    Fork,
+    /// The agent runs already.
+    Call(Invitation),
+}
+
+/// From an agent to its parent.
+#[derive(Serialize, Deserialize)]
+pub enum Up {
+    Report(Report),
+    /// After this many instructions no process is left, here or below.
     Idle {
-        orders: u64,
+        instructions: u64,
+    },
+}
+
+/// What the head is to learn.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Event(Event),
+    /// An agent could not be reached, or no longer can be.
+    Lost {
+        place: Place,
+        cause: String,
     },
 }
 
@@ -65,8 +99,12 @@ impl Wire {
     }
 
     pub fn send(&mut self, message: &impl Serialize) {
-        // `srun` holds output back until a line ends.
-        self.outbox.send(&self.output, &[encode(message), vec![b'\n']].concat());
+        // Some remote shells hold output back until a line ends.
+        self.send_bytes(&[encode(message), vec![b'\n']].concat());
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) {
+        self.outbox.send(&self.output, bytes);
     }
 
     pub fn backlog(&self) -> usize {
