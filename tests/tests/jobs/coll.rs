@@ -64,7 +64,7 @@ fn han_matches_the_reference_however_ranks_are_placed() {
     for mapping in ["slot", "node"] {
         let hosts = "one:3,two:1,three:7,four:5";
         let job = on_hosts(reference("basic,tuned,han,sm"), hosts, mapping).arg("intra");
-        let outcome = job.mca("coll_base_verbose", 1).run();
+        let outcome = job.mca("coll_han_segment_size", 1000).mca("coll_base_verbose", 1).run();
         outcome.succeeds().reports("chose han on a communicator of 16 ranks");
         let job = Job::new("coll/overlap").ranks(5);
         on_hosts(job, "one:3,two:2", mapping).run().succeeds();

@@ -57,6 +57,25 @@ fn simgrid() -> Option<&'static Path> {
 }
 
 #[test]
+fn collectives_and_duplication_grow_with_the_logarithm_of_the_hosts() {
+    let source = repository().join("benches/scaling.c");
+    let hosts: String = (0..16).map(|host| format!("node-{host}:8\n")).collect();
+    let folder = folder_with(&[("hosts", &hosts)]);
+    let platform = repository().join("examples/platforms/rdma-cluster.xml");
+    let mut smpirun = smpirun_on(&platform, "-hostfile hosts");
+    smpirun.arg(Installation::shared().compile(&source, "simulation/scaling", &[]));
+    smpirun.args(["32", "4", "allreduce:8", "allreduce:65536", "bcast:8", "bcast:65536", "dup"]);
+    let outcome = smpirun.current_dir(&folder).run_within(300);
+    let times = |line: &str| {
+        Vec::from_iter(line.split_whitespace().skip(2).map(|it| it.parse::<f64>().unwrap()))
+    };
+    let rows: Vec<_> = outcome.succeeds().stdout.lines().map(times).collect();
+    // From 4 hosts to 16 the steps between hosts double, and those within a host stay.
+    let grows_slowly = |(few, many): (&f64, &f64)| few < many && *many < 2.0 * few;
+    assert!(rows[0].len() == 5 && rows[0].iter().zip(&rows[1]).all(grows_slowly), "{outcome}");
+}
+
+#[test]
 fn messages_take_the_time_that_the_model_says() {
     let overheads = "-np 2 --cfg=smpi/os:0:1:1e-3 --cfg=smpi/ois:0:2 --cfg=smpi/or:0:4 \
                      --cfg=smpi/async-small-thresh:1000";

@@ -69,6 +69,9 @@ impl Inbox {
     pub fn create(host: &'static HostHandle, fastboxes: usize, bulk_size: usize) -> Result<Self> {
         let segment = host.create_segment(front_size(fastboxes))?;
         let inbox = Self { bulk_size, ..Self::in_segment(host, segment, fastboxes)? };
+        let len = front_size(fastboxes) + fastboxes * inbox.fastbox_size();
+        // Containers may forbid it, which costs only speed.
+        _ = host.keep_segment_near(inbox.segment.name(), len);
         inbox.front().bulk_size.store(bulk_size as u32, Relaxed);
         inbox.front().format.store(FORMAT, Release);
         Ok(inbox)
@@ -143,11 +146,15 @@ impl Inbox {
     /// Maps a fastbox.
     pub fn fastbox(&self, index: usize) -> Result<Fastbox> {
         assert!(index < self.fastboxes, "no such fastbox");
-        let size = BULK_OFFSET + ring::AREAS * self.bulk_size;
+        let size = self.fastbox_size();
         let offset = front_size(self.fastboxes) + index * size;
         let segment = self.host.open_segment_part(self.segment.name(), offset, size)?;
         let head = start_of(&segment, size)?.cast();
         Ok(Fastbox { head, index, inbox: self.clone(), _segment: segment })
+    }
+
+    fn fastbox_size(&self) -> usize {
+        BULK_OFFSET + ring::AREAS * self.bulk_size
     }
 
     #[inline(always)]

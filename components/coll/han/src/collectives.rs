@@ -8,9 +8,17 @@ use tessera_sdk::{HostHandle, Result, Turnstile};
 use crate::levels::{Levels, Steps};
 use crate::placement::Placement;
 
+tessera_sdk::parameter! {
+    /// The longest reduction on one host that goes through its caches and NUMA nodes in turn. Longer
+    /// ones are left to coll/sm, where all ranks share the arithmetic.
+    static HOST_REDUCTION_LIMIT: Size = 64 << 10, level 5;
+}
+
 pub struct Module {
     host: &'static HostHandle,
     placement: Placement,
+    /// Whether the groups are hosts, and not parts of one.
+    spans_hosts: bool,
     /// Made by the first call.
     levels: OnceCell<Levels>,
     /// Calls go one at a time, so that their steps start in the same order on every rank.
@@ -18,8 +26,14 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn new(host: &'static HostHandle, placement: Placement) -> Self {
-        Self { host, placement, levels: OnceCell::new(), turnstile: Turnstile::default() }
+    pub fn new(host: &'static HostHandle, placement: Placement, spans_hosts: bool) -> Self {
+        Self {
+            host,
+            placement,
+            spans_hosts,
+            levels: OnceCell::new(),
+            turnstile: Turnstile::default(),
+        }
     }
 
     async fn perform<'a>(
@@ -28,7 +42,13 @@ impl Module {
         collective: impl AsyncFnOnce(&Steps<'a>) -> Result<()>,
     ) -> Result<()> {
         let needs_rank_order = call.operation.is_some_and(|operation| !operation.is_commutative());
-        if !call.is_ordered || needs_rank_order && !self.placement.is_in_rank_order {
+        let is_long_on_one_host = !self.spans_hosts
+            && call.operation.is_some()
+            && call.send.whole().size() > HOST_REDUCTION_LIMIT.get();
+        if !call.is_ordered
+            || is_long_on_one_host
+            || needs_rank_order && !self.placement.is_in_rank_order()
+        {
             return call.pass_down().await;
         }
         let _turn = self.turnstile.turn(self.host).await;
@@ -47,16 +67,11 @@ impl Module {
 impl Collectives for Module {
     fn supplies(&self, kind: Kind) -> bool {
         use Kind as K;
-        matches!(
-            kind,
-            K::BARRIER
-                | K::BCAST
-                | K::REDUCE
-                | K::ALLREDUCE
-                | K::GATHER
-                | K::SCATTER
-                | K::ALLGATHER
-        )
+        // Within a host the others gain nothing by more copies, and the barrier of coll/sm follows
+        // the hierarchy itself.
+        matches!(kind, K::BCAST | K::REDUCE | K::ALLREDUCE)
+            || self.spans_hosts
+                && matches!(kind, K::BARRIER | K::GATHER | K::SCATTER | K::ALLGATHER)
     }
 
     async fn barrier(&self, call: &Call<'_>) -> Result<()> {

@@ -1,16 +1,19 @@
 //! The two levels, and each collective as steps on them.
 
-use tessera_coll_algorithms::{Reduction, Team};
+use std::ops::Range;
+
+use tessera_coll_algorithms::{Packed, Reduction, Team};
 use tessera_sdk::coll::{Blocks, BlocksMut, Call, Kind, Root};
 use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Result, Scratch};
 
+use crate::pipeline::{Segments, both};
 use crate::placement::Placement;
 use crate::staging::Staging;
 
 const LEADER: Root = Root(0);
 
 pub struct Levels {
-    /// The ranks of this host.
+    /// The ranks of this group.
     within: CommunicatorHandle,
     /// The leaders, if this rank is one.
     between: Option<CommunicatorHandle>,
@@ -19,13 +22,13 @@ pub struct Levels {
 impl Levels {
     pub async fn new(call: &Call<'_>, placement: &Placement) -> Result<Self> {
         let (communicator, rank) = (call.communicator, call.communicator.rank());
-        let within =
-            communicator.subset(placement.ranks(placement.host_of(rank)), call.tag).await?;
+        let fellows: Vec<_> = placement.ranks(placement.group_of(rank)).collect();
+        let within = communicator.subset(&fellows, call.tag).await?;
         if within.rank() != LEADER.rank() {
             return Ok(Self { within, between: None });
         }
         let leaders: Vec<_> =
-            (0..placement.host_count()).map(|host| placement.leader(host)).collect();
+            (0..placement.group_count()).map(|group| placement.leader(group)).collect();
         Ok(Self { within, between: Some(communicator.subset(&leaders, call.tag).await?) })
     }
 }
@@ -59,25 +62,29 @@ impl<'a> Steps<'a> {
     }
 
     pub async fn bcast(&self) -> Result<()> {
-        let (buffer, root) = (self.call.receive.whole(), self.call.root.rank());
-        // The root's host need not wait for the network, but its leader may first need the data.
-        let goes_first = self.placement.host_of(self.team.rank) == self.root_host().rank()
-            && root != self.root_leader();
-        if goes_first {
-            self.perform(Call::bcast(
-                self.within,
-                buffer,
-                Root(self.placement.rank_within(root) as i32),
-            ))
-            .await;
+        let buffer = self.call.receive.whole();
+        if Segments::count_for(buffer.size()) == 1 {
+            self.bcast_first_level(buffer).await;
+            self.bcast_second_level(buffer).await;
+            return Ok(());
         }
-        if let Some(between) = self.between {
-            self.perform(Call::bcast(between, buffer, self.root_host())).await;
+        // Ranks may have different datatypes, which have no boundaries in common.
+        let packed = Packed::new(buffer, self.is_root())?;
+        let (bytes, segments) = (packed.bytes(), Segments::of(&packed.bytes()));
+        for turn in 0..=segments.count {
+            let first = async {
+                if let Some(segment) = segments.at(turn, 0) {
+                    self.bcast_first_level(bytes.elements(segment)).await;
+                }
+            };
+            let second = async {
+                if let Some(segment) = segments.at(turn, 1) {
+                    self.bcast_second_level(bytes.elements(segment)).await;
+                }
+            };
+            both(first, second).await;
         }
-        if !goes_first {
-            self.perform(Call::bcast(self.within, buffer, LEADER)).await;
-        }
-        Ok(())
+        if self.is_root() { Ok(()) } else { packed.unpack() }
     }
 
     pub async fn reduce(&self) -> Result<()> {
@@ -85,24 +92,45 @@ impl<'a> Steps<'a> {
         let needs_room = self.between.is_some() && !self.is_root();
         let room = reduction.scratch(if needs_room { reduction.input.count() } else { 0 })?;
         let partial = if self.is_root() { reduction.output } else { room.buffer() };
-        self.reduce_within(partial).await;
-        if let Some(between) = self.between {
-            let input = (self.team.rank != self.root_leader()).then_some(partial.read_only());
-            let output = if input.is_none() { partial } else { Buffer::EMPTY };
-            let reduce = Call::reduction(Kind::REDUCE, between, input, output, reduction.operation);
-            self.perform(reduce.rooted(self.root_host())).await;
+        let segments = Segments::of(&reduction.input);
+        for turn in 0..=segments.count {
+            let between = async {
+                let Some((between, segment)) = self.between.zip(segments.at(turn, 1)) else {
+                    return;
+                };
+                let partial = partial.elements(segment);
+                let input = (self.team.rank != self.root_leader()).then_some(partial.read_only());
+                let output = if input.is_none() { partial } else { Buffer::EMPTY };
+                let reduce =
+                    Call::reduction(Kind::REDUCE, between, input, output, reduction.operation);
+                self.perform(reduce.rooted(self.root_group())).await;
+            };
+            both(between, self.reduce_within(partial, segments.at(turn, 0))).await;
         }
         self.hand_over(self.root_leader(), self.call.root.rank(), partial).await;
         Ok(())
     }
 
     pub async fn allreduce(&self) -> Result<()> {
-        let Reduction { output, operation, .. } = Reduction::of(self.call);
-        self.reduce_within(output).await;
-        if let Some(between) = self.between {
-            self.perform(Call::reduction(Kind::ALLREDUCE, between, None, output, operation)).await;
+        let Reduction { input, output, operation } = Reduction::of(self.call);
+        let segments = Segments::of(&input);
+        for turn in 0..segments.count + 2 {
+            let between = async {
+                let Some((between, segment)) = self.between.zip(segments.at(turn, 1)) else {
+                    return;
+                };
+                let values = output.elements(segment);
+                self.perform(Call::reduction(Kind::ALLREDUCE, between, None, values, operation))
+                    .await;
+            };
+            let within = async {
+                self.reduce_within(output, segments.at(turn, 0)).await;
+                if let Some(segment) = segments.at(turn, 2) {
+                    self.perform(Call::bcast(self.within, output.elements(segment), LEADER)).await;
+                }
+            };
+            both(between, within).await;
         }
-        self.perform(Call::bcast(self.within, output, LEADER)).await;
         Ok(())
     }
 
@@ -111,11 +139,11 @@ impl<'a> Steps<'a> {
         let staging = self.staging(send.size(), self.handles_every_block(), self.call.receive)?;
         self.gather_within(&staging).await;
         if let Some(between) = self.between {
-            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let (groups, own) = (staging.groups(), Blocks::one(staging.own_group()));
             let mut gather =
-                Call::new(Kind::GATHERV, between, own.read_only(), Blocks::listed(&hosts));
-            gather.is_in_place = !hosts.is_empty();
-            self.perform(gather.rooted(self.root_host())).await;
+                Call::new(Kind::GATHERV, between, own.read_only(), Blocks::listed(&groups));
+            gather.is_in_place = !groups.is_empty();
+            self.perform(gather.rooted(self.root_group())).await;
         }
         self.hand_over(self.root_leader(), self.call.root.rank(), staging.blocks().whole()).await;
         if self.is_root() {
@@ -136,11 +164,11 @@ impl<'a> Steps<'a> {
         }
         self.hand_over(self.call.root.rank(), self.root_leader(), staging.blocks().whole()).await;
         if let Some(between) = self.between {
-            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let (groups, own) = (staging.groups(), Blocks::one(staging.own_group()));
             let mut scatter =
-                Call::new(Kind::SCATTERV, between, Blocks::listed(&hosts).read_only(), own);
-            scatter.is_in_place = !hosts.is_empty();
-            self.perform(scatter.rooted(self.root_host())).await;
+                Call::new(Kind::SCATTERV, between, Blocks::listed(&groups).read_only(), own);
+            scatter.is_in_place = !groups.is_empty();
+            self.perform(scatter.rooted(self.root_group())).await;
         }
         // A root that is in place must not have its send buffer written.
         let unwanted = Scratch::bytes(if self.call.is_in_place { receive.size() } else { 0 })?;
@@ -157,9 +185,9 @@ impl<'a> Steps<'a> {
         let staging = self.staging(self.call.send.whole().size(), true, self.call.receive)?;
         self.gather_within(&staging).await;
         if let Some(between) = self.between {
-            let (hosts, own) = (staging.hosts(), Blocks::one(staging.own_host()));
+            let (groups, own) = (staging.groups(), Blocks::one(staging.own_group()));
             let mut allgather =
-                Call::new(Kind::ALLGATHERV, between, own.read_only(), Blocks::listed(&hosts));
+                Call::new(Kind::ALLGATHERV, between, own.read_only(), Blocks::listed(&groups));
             allgather.is_in_place = true;
             self.perform(allgather).await;
         }
@@ -168,10 +196,46 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    async fn reduce_within(&self, output: BufferMut<'_>) {
-        let Reduction { input, operation, .. } = Reduction::of(self.call);
+    /// The level on which the data comes to this rank. The root's group need not wait for the others,
+    /// but its leader may first need the data.
+    async fn bcast_first_level(&self, buffer: BufferMut<'_>) {
+        if self.bcast_starts_within() {
+            let root = Root(self.placement.rank_within(self.call.root.rank()) as i32);
+            self.perform(Call::bcast(self.within, buffer, root)).await;
+        } else {
+            self.bcast_between(buffer).await;
+        }
+    }
+
+    async fn bcast_second_level(&self, buffer: BufferMut<'_>) {
+        if self.bcast_starts_within() {
+            self.bcast_between(buffer).await;
+        } else {
+            self.perform(Call::bcast(self.within, buffer, LEADER)).await;
+        }
+    }
+
+    async fn bcast_between(&self, buffer: BufferMut<'_>) {
+        if let Some(between) = self.between {
+            self.perform(Call::bcast(between, buffer, self.root_group())).await;
+        }
+    }
+
+    fn bcast_starts_within(&self) -> bool {
+        self.placement.group_of(self.team.rank) == self.root_group().rank()
+            && self.call.root.rank() != self.root_leader()
+    }
+
+    /// Only a leader needs room in `output`.
+    async fn reduce_within(&self, output: BufferMut<'_>, segment: Option<Range<usize>>) {
+        let (Reduction { input, operation, .. }, Some(segment)) =
+            (Reduction::of(self.call), segment)
+        else {
+            return;
+        };
+        let input = input.elements(segment.clone());
         let (input, output) = match self.between {
-            Some(_) => ((!self.call.is_in_place).then_some(input), output),
+            Some(_) => ((!self.call.is_in_place).then_some(input), output.elements(segment)),
             None => (Some(input), Buffer::EMPTY),
         };
         self.perform(
@@ -204,13 +268,13 @@ impl<'a> Steps<'a> {
         self.team.rank == self.call.root.rank()
     }
 
-    /// The root's host, as a rank among the leaders.
-    fn root_host(&self) -> Root {
-        Root(self.placement.host_of(self.call.root.rank()) as i32)
+    /// The root's group, as a rank among the leaders.
+    fn root_group(&self) -> Root {
+        Root(self.placement.group_of(self.call.root.rank()) as i32)
     }
 
     fn root_leader(&self) -> usize {
-        self.placement.leader(self.root_host().rank())
+        self.placement.leader(self.root_group().rank())
     }
 
     fn handles_every_block(&self) -> bool {

@@ -10,15 +10,16 @@ use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
 
-use tessera_sdk::{Courier, Doorbell, HostHandle, Result, SegmentHandle, Span, SpanMut};
+use tessera_sdk::{Courier, Doorbell, HostHandle, Result, SegmentHandle, Span, SpanMut, until};
 
 use crate::mapping::Permit;
 use crate::pair::{Pair, PairLine};
 use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM, Notice, Protocol};
 use crate::signature::Signature;
+use crate::tree::Tree;
 
-pub const CACHE_LINE: usize = 64;
-const PAGE: usize = 4096;
+/// The longest that the architecture's processors have, A64FX aside.
+pub const CACHE_LINE: usize = if cfg!(target_arch = "x86_64") { 64 } else { 128 };
 
 /// Two areas are enough for a writer to work while its readers do, and more only fill the cache.
 const AREAS: u64 = 2;
@@ -39,6 +40,7 @@ pub struct Board {
     pair: Pair<'static>,
     areas: SpanMut<'static>,
     pub courier: Courier,
+    pub tree: Option<Tree>,
     geometry: Geometry,
     doorbells: Vec<Doorbell>,
     host: &'static HostHandle,
@@ -62,7 +64,7 @@ impl Geometry {
 
 fn notices_size(ranks: usize) -> usize {
     (size_of::<PairLine>() + NOTICE_DEPTH as usize * ranks * size_of::<Notice>())
-        .next_multiple_of(PAGE)
+        .next_multiple_of(rustix::param::page_size())
 }
 
 impl Board {
@@ -74,6 +76,7 @@ impl Board {
         geometry: Geometry,
         rank: usize,
         doorbells: Vec<Doorbell>,
+        tree: Option<Tree>,
     ) -> Self {
         let size = doorbells.len() + 1;
         assert!(segment.size() >= geometry.segment_size(size), "a board larger than its segment");
@@ -93,6 +96,7 @@ impl Board {
             pair,
             areas,
             courier: Courier::default(),
+            tree,
             geometry,
             doorbells,
             host,
@@ -170,6 +174,10 @@ impl Board {
     #[inline(always)]
     fn ring_all(&self) {
         self.doorbells.iter().for_each(Doorbell::ring);
+    }
+
+    fn ring(&self, peer: usize) {
+        self.doorbells[peer - usize::from(peer > self.rank())].ring();
     }
 }
 
@@ -262,6 +270,31 @@ impl<'a> Round<'a> {
                 mismatch.map_or(Ok(()), |(theirs, peer)| Err(signature.mismatch(theirs, peer))),
             )
         })
+    }
+
+    /// A round with no data, in which a rank posts only once its children have, and then waits until
+    /// its parent releases it.
+    pub async fn pass_through(self, tree: &Tree, signature: Signature) -> Result<()> {
+        let (board, protocol, mut outcome) = (self.board, &self.board.protocol, Ok(()));
+        let mut check = |peer, theirs| {
+            if theirs != signature {
+                outcome = Err(signature.mismatch(theirs, peer));
+            }
+        };
+        for &child in &tree.children {
+            check(child, self.wait_for(child, Span::EMPTY).await);
+        }
+        protocol.post(signature.0);
+        if let Some(parent) = tree.parent {
+            board.ring(parent);
+            // A parent that is in another collective releases nobody.
+            let other = || protocol.posted(parent).filter(|&theirs| theirs != signature.0);
+            until(|| protocol.has_released(parent) || other().is_some()).await;
+            check(parent, other().map_or(signature, Signature));
+        }
+        protocol.release();
+        tree.children.iter().rev().for_each(|&child| board.ring(child));
+        outcome.inspect(|()| protocol.note_complete())
     }
 
     #[inline(always)]

@@ -15,6 +15,7 @@ mod protocol;
 mod reducer;
 mod reduction;
 mod signature;
+mod tree;
 mod vector;
 
 use std::cell::{Cell, OnceCell};
@@ -24,8 +25,6 @@ use tessera_sdk::coll::{self, Call, Collectives, Kind, ModuleHandle};
 use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Turnstile};
 
 use board::Board;
-
-const MAX_RANKS: usize = 256;
 
 tessera_sdk::export_component! {
     /// Barrier, bcast, allgather, alltoall and the reductions, in shared memory.
@@ -48,10 +47,8 @@ struct Component {
 
 impl coll::Component for Component {
     fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle> {
-        if communicator.remote_size().is_some() || !(2..=MAX_RANKS).contains(&communicator.size()) {
-            return Err(coll::decline(format_args!(
-                "it serves one group of 2 to {MAX_RANKS} ranks"
-            )));
+        if communicator.remote_size().is_some() || communicator.size() == 1 {
+            return Err(coll::decline("it serves one group of several ranks"));
         }
         if self.host.demands_every_byte() {
             return Err(coll::decline("the datatype component must see every message"));

@@ -10,10 +10,13 @@ use tessera_sdk::{
     Buffer, BufferMut, HostHandle, OperationKind, Primitive, Result, SegmentHandle, fail,
 };
 
-use crate::board::{Board, Geometry};
+use crate::board::{Board, CACHE_LINE, Geometry};
+use crate::tree::Tree;
 
 /// With many ranks the regions grow, so that each pair of ranks can exchange this much in a round.
 const SMALLEST_CELL: usize = 1 << 10;
+/// Past this they grow only so as to leave a line to each pair, or the segment would be gigabytes.
+const LARGE_REGION: usize = 256 << 10;
 
 tessera_sdk::parameter! {
     /// The most that a rank writes to shared memory at a time. Longer data goes in pieces, which
@@ -37,8 +40,9 @@ pub async fn map(host: &'static HostHandle, call: &Call<'_>) -> Result<Option<Bo
         async |buffer: BufferMut<'_>| call.phase(Call::bcast(communicator, buffer, Root(0))).await;
 
     let is_crowded = host.is_crowded();
-    let region =
-        PIECE_SIZE.get().max(communicator.size() * SMALLEST_CELL).next_multiple_of(4 << 10);
+    let ranks = communicator.size();
+    let for_cells = (ranks * SMALLEST_CELL).min(LARGE_REGION).max(ranks * CACHE_LINE);
+    let region = PIECE_SIZE.get().max(for_cells).next_multiple_of(rustix::param::page_size());
     let len = Geometry { region, is_crowded }.segment_size(communicator.size());
     let created = (communicator.rank() == 0).then(|| host.create_segment(len));
     let mut name = Vec::from(created.iter().flatten().next().map_or("", SegmentHandle::name));
@@ -71,7 +75,8 @@ fn open(
     let doorbells =
         peers.map(|rank| host.doorbell(communicator.process(rank))).collect::<Result<_>>()?;
     let segment = host.open_segment_part(name, 0, geometry.segment_size(communicator.size()))?;
-    Ok(Box::new(Board::new(host, segment, permit, geometry, communicator.rank(), doorbells)))
+    let (rank, tree) = (communicator.rank(), Tree::of(communicator)?);
+    Ok(Box::new(Board::new(host, segment, permit, geometry, rank, doorbells, tree)))
 }
 
 async fn on_all_ranks(host: &HostHandle, call: &Call<'_>, holds: bool) -> Result<bool> {

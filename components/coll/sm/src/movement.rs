@@ -15,14 +15,25 @@ tessera_sdk::parameter! {
     static BCAST_SPLIT_SIZE: Size = 4 << 10, level 6;
 }
 
-/// Each rank writes one line, and reads `p - 1`.
+tessera_sdk::metric! {
+    /// Other ranks' flags that this process has watched in barriers of more than two ranks.
+    static BARRIER_FLAGS: Counter;
+}
+
+/// Each rank writes one line and reads `p - 1`, or in a tree writes two and reads 23 at most.
 #[inline(always)]
 pub async fn barrier(board: &Board, call: &Call<'_>) -> Result<()> {
     let signature = Signature::of(call, 0);
     if board.size() == 2 {
         return board.swap(0, signature).await.map(drop);
     }
-    board.begin(0).await.exchange(signature, |_| Span::EMPTY).await
+    let round = board.begin(0).await;
+    if let Some(tree) = &board.tree {
+        BARRIER_FLAGS.add((tree.children.len() + 2 * usize::from(tree.parent.is_some())) as u64);
+        return Box::pin(round.pass_through(tree, signature)).await;
+    }
+    BARRIER_FLAGS.add(board.size() as u64 - 1);
+    round.exchange(signature, |_| Span::EMPTY).await
 }
 
 /// The root writes `n` bytes, and each other rank reads them one piece behind it.

@@ -28,6 +28,8 @@ pub struct Notice {
     pub data: UnsafeCell<[u8; NOTICE_ROOM]>,
     signature: AtomicU64,
     round: AtomicU64,
+    /// The round, once its writer knows that all have posted. It is in the pair's other line.
+    released_round: AtomicU64,
 }
 
 /// One rank's place in the rounds.
@@ -86,6 +88,15 @@ impl<'a> Protocol<'a> {
         (notice.round.load(Acquire) == self.round.get()).then(|| notice.signature.load(Relaxed))
     }
 
+    /// Tells those who watch this rank that every rank has posted in this round.
+    pub fn release(&self) {
+        self.notice(self.rank, self.round.get()).released_round.store(self.round.get(), Release);
+    }
+
+    pub fn has_released(&self, peer: usize) -> bool {
+        self.notice(peer, self.round.get()).released_round.load(Acquire) == self.round.get()
+    }
+
     /// Records that this rank has seen every notice of this round.
     #[inline(always)]
     pub fn note_complete(&self) {
@@ -136,6 +147,7 @@ mod loom_tests {
                 data: UnsafeCell::new([0; NOTICE_ROOM]),
                 signature: AtomicU64::new(0),
                 round: AtomicU64::new(0),
+                released_round: AtomicU64::new(0),
             };
             let notices = slots.clone().map(notice).collect();
             let values = slots.map(|_| CheckedUnsafeCell::new(0)).collect();

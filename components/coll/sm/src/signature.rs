@@ -6,7 +6,7 @@ use tessera_sdk::coll::{Call, Kind};
 use tessera_sdk::{Error, ErrorClass};
 
 const KIND_BITS: u32 = 5;
-const SIZE_SHIFT: u32 = KIND_BITS + u8::BITS;
+const SIZE_SHIFT: u32 = KIND_BITS + u16::BITS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Signature(pub u64);
@@ -15,7 +15,7 @@ impl Signature {
     /// `size` is the bytes in each rank's block.
     #[inline(always)]
     pub fn of(call: &Call<'_>, size: usize) -> Self {
-        let root = u64::from(call.root.0 as u8);
+        let root = u64::from(call.root.0 as u16);
         Self((size as u64) << SIZE_SHIFT | root << KIND_BITS | call.kind.0 as u64)
     }
 
@@ -40,7 +40,7 @@ impl Signature {
 impl fmt::Display for Signature {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, size) = (Kind((self.0 % (1 << KIND_BITS)) as i32), self.size());
-        let root = (self.0 >> KIND_BITS) as u8;
+        let root = (self.0 >> KIND_BITS) as u16;
         match kind {
             Kind::BARRIER => write!(out, "a barrier"),
             Kind::BCAST | Kind::REDUCE => write!(out, "a {kind} of {size} bytes with root {root}"),

@@ -23,5 +23,6 @@ pub mod scatter;
 mod team;
 mod tree;
 
+pub use packed::Packed;
 pub use reduction::Reduction;
 pub use team::{Team, Tuning};
