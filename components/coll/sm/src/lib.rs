@@ -16,6 +16,7 @@ mod reducer;
 mod reduction;
 mod rooted;
 mod signature;
+mod tree;
 mod vector;
 
 use std::cell::{Cell, OnceCell};
@@ -25,8 +26,6 @@ use tessera_sdk::coll::{self, Call, Collectives, Form, Kind, ModuleHandle};
 use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Turnstile};
 
 use board::Board;
-
-const MAX_RANKS: usize = 256;
 
 tessera_sdk::export_component! {
     /// Barrier, bcast, gather, scatter, allgather, alltoall and the reductions, in shared memory.
@@ -39,8 +38,8 @@ tessera_sdk::parameter! {
     static CALLS_BEFORE_MAPPING: Integer = 16, level 5, range 0..=1 << 30;
     /// A longer nonblocking broadcast is left to other components, whose messages need no help from a
     /// root that computes. All ranks need the same value.
-    // The board takes this much before its first reader must come.
-    static OVERLAP_LIMIT: Size = 256 << 10, level 6;
+    // The board takes this much before its first reader must come, and beyond it one copy beats two.
+    static OVERLAP_LIMIT: Size = 128 << 10, level 6;
 }
 
 fn open(host: &'static HostHandle) -> Result<coll::ComponentHandle> {
@@ -53,10 +52,8 @@ struct Component {
 
 impl coll::Component for Component {
     fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle> {
-        if communicator.remote_size().is_some() || !(2..=MAX_RANKS).contains(&communicator.size()) {
-            return Err(coll::decline(format_args!(
-                "it serves one group of 2 to {MAX_RANKS} ranks"
-            )));
+        if communicator.remote_size().is_some() || communicator.size() == 1 {
+            return Err(coll::decline("it serves one group of several ranks"));
         }
         if self.host.demands_every_byte() {
             return Err(coll::decline("the datatype component must see every message"));

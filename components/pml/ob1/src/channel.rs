@@ -122,7 +122,8 @@ impl Channel for Communicator {
 impl Communicator {
     pub fn new(pml: Rc<Ob1>, context: u32, rank: usize, peers: PeersHandle) -> Self {
         let queues = pml.contexts.of(context);
-        Self { pml, queues, context, rank: rank as i32, peers, routes: Routes::new() }
+        let routes = Routes::new(rank, peers.count());
+        Self { pml, queues, context, rank: rank as i32, peers, routes }
     }
 
     /// Whether a sender has answered the advertisement of a receive. If not, none can from now on.

@@ -12,7 +12,6 @@ use crate::credit::Credits;
 use crate::outbox::Outbox;
 use crate::path::Path;
 use crate::receiving::Incoming;
-use crate::routes::TABLED_RANKS;
 use crate::{Ob1, increment};
 
 /// A process that this one has sent to or heard from.
@@ -71,22 +70,26 @@ impl Peer {
     }
 }
 
+/// The ranks below this are found with no hashing.
+const LISTED_RANKS: u32 = 4096;
+
 pub struct Directory {
     job: u64,
-    /// Those of the job's first ranks, up to the highest that has been met.
-    by_rank: RefCell<Vec<Option<Rc<Peer>>>>,
-    all: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
+    /// The low ranks of this job, up to the highest that has been met.
+    listed: RefCell<Vec<Option<Rc<Peer>>>>,
+    others: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
 }
 
 impl Directory {
     pub fn new(host: &HostHandle) -> Self {
-        Self { job: host.process().job, by_rank: RefCell::default(), all: RefCell::default() }
+        Self { job: host.process().job, listed: RefCell::default(), others: RefCell::default() }
     }
 
     /// Frames to and from other jobs are left out, since nothing in this job balances them.
     pub fn traffic(&self) -> Traffic {
-        let all = self.all.borrow();
-        let own_job = all.values().filter(|peer| peer.process.job == self.job);
+        let (listed, others) = (self.listed.borrow(), self.others.borrow());
+        let high_ranks = others.values().filter(|peer| peer.process.job == self.job);
+        let own_job = listed.iter().flatten().chain(high_ranks);
         own_job.map(|peer| peer.traffic()).fold(Traffic::default(), |sum, peer| Traffic {
             sent: sum.sent + peer.sent,
             received: sum.received + peer.received,
@@ -95,7 +98,7 @@ impl Directory {
 
     /// Forgets a process of another job. Those of this job stay, with their credit.
     pub fn remove(&self, process: ProcessId) -> Option<Rc<Peer>> {
-        (process.job != self.job).then(|| self.all.borrow_mut().remove(&process))?
+        (process.job != self.job).then(|| self.others.borrow_mut().remove(&process))?
     }
 }
 
@@ -103,7 +106,7 @@ impl Ob1 {
     #[inline(always)]
     pub fn peer(&self, process: ProcessId) -> Rc<Peer> {
         if process.job == self.directory.job
-            && let Some(Some(peer)) = self.directory.by_rank.borrow().get(process.rank as usize)
+            && let Some(Some(peer)) = self.directory.listed.borrow().get(process.rank as usize)
         {
             return peer.clone();
         }
@@ -127,13 +130,14 @@ impl Ob1 {
                 incoming: RefCell::default(),
             })
         };
-        let peer = self.directory.all.borrow_mut().entry(process).or_insert_with(new).clone();
-        let (by_rank, rank) = (&mut *self.directory.by_rank.borrow_mut(), process.rank as usize);
-        if is_same_job && rank < TABLED_RANKS {
-            by_rank.resize(by_rank.len().max(rank + 1), None);
-            by_rank[rank] = Some(peer.clone());
+        if !is_same_job || process.rank >= LISTED_RANKS {
+            return self.directory.others.borrow_mut().entry(process).or_insert_with(new).clone();
         }
-        peer
+        let (mut peers, rank) = (self.directory.listed.borrow_mut(), process.rank as usize);
+        if peers.len() <= rank {
+            peers.resize(rank + 1, None);
+        }
+        peers[rank].get_or_insert_with(new).clone()
     }
 
     /// Names a process, for a message.

@@ -9,25 +9,29 @@ use rustc_hash::FxHashMap;
 
 use crate::route::Route;
 
-/// Lower ranks have a place in a table. Higher ones take memory only while they are in use.
-pub const TABLED_RANKS: usize = 1024;
+/// So many ranks around this process's own have a place in a table. The others are mostly on other
+/// hosts, and take memory only once they are used.
+const TABLED_RANKS: usize = 1024;
 
 /// It takes no memory until the first is added.
 pub struct Routes {
+    first_tabled: usize,
     table: Cell<NonNull<[OnceCell<Box<Route>>]>>,
     others: RefCell<FxHashMap<usize, Rc<Route>>>,
 }
 
 impl Routes {
-    pub fn new() -> Self {
+    pub fn new(own_rank: usize, ranks: usize) -> Self {
+        let last_start = ranks.saturating_sub(TABLED_RANKS);
+        let first_tabled = own_rank.saturating_sub(TABLED_RANKS / 2).min(last_start);
         let table = Cell::new(NonNull::from(Box::leak(Box::<[_]>::default())));
-        Self { table, others: RefCell::default() }
+        Self { first_tabled, table, others: RefCell::default() }
     }
 
     /// The route of a rank that is in the table.
     #[inline(always)]
     pub fn tabled(&self, rank: usize) -> Option<&Route> {
-        self.places().get(rank)?.get().map(Box::as_ref)
+        self.places().get(rank.wrapping_sub(self.first_tabled))?.get().map(Box::as_ref)
     }
 
     #[inline]
@@ -39,7 +43,8 @@ impl Routes {
     }
 
     pub fn add(&self, rank: usize, ranks: usize, route: Route) -> &Route {
-        if rank >= TABLED_RANKS {
+        let place = rank.wrapping_sub(self.first_tabled);
+        if place >= TABLED_RANKS {
             self.others.borrow_mut().entry(rank).or_insert(Rc::new(route));
             return self.get(rank).expect("it has just been added");
         }
@@ -47,7 +52,7 @@ impl Routes {
             let places: Box<[_]> = (0..ranks.min(TABLED_RANKS)).map(|_| OnceCell::new()).collect();
             self.table.set(NonNull::from(Box::leak(places)));
         }
-        self.places()[rank].get_or_init(|| Box::new(route))
+        self.places()[place].get_or_init(|| Box::new(route))
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ use tessera_engine::{Communicator, Op, Request, Shared, on_users_threads};
 use tessera_sdk::coll::{Call, Form, Kind, Layer, Neighbours, Root};
 use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, fail};
 
+use crate::collectives::persistent::Persistent;
 use crate::collectives::side::Side;
 
 /// It holds everything that the user may free while it runs, except the communicator.
@@ -69,16 +70,13 @@ impl Collective {
         )
     }
 
-    /// Makes a persistent request of it. Ranks may start those in any order, so it keeps one tag.
+    /// Makes a persistent request of it.
     pub fn prepare(self, comm: &Rc<Communicator>) -> Result<RequestId> {
-        let prepared = Rc::new((self, comm.clone(), comm.reserve_collective_tag()?));
-        Request::persistent(comm.requests(), comm.clone(), move || {
-            let prepared = prepared.clone();
-            async move { prepared.0.perform(&prepared.1, prepared.2.tag(0), false).await }
-        })
+        let persistent = Rc::new(Persistent::new(self, comm)?);
+        Request::persistent(comm.requests(), comm.clone(), move || persistent.clone().perform())
     }
 
-    async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
+    pub async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
         let (handle, neighbours) = (comm.to_handle(), self.neighbours());
         let stack = comm.begin_collective(self.kind, self.root, tag)?;
         let mut call = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);

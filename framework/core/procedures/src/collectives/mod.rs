@@ -12,6 +12,7 @@ mod gather;
 mod neighbor_allgather;
 mod neighbor_alltoall;
 mod operations;
+mod persistent;
 mod reduce;
 mod reduce_scatter;
 mod scan;
