@@ -62,7 +62,9 @@ fn a_profile_and_a_trace_show_the_helpers_time() {
     let folder = tempfile::tempdir().unwrap();
     let options = ["--profile=profile.json", "--trace=trace.json"];
     let job = Job::new("progress/absent").options(options);
-    run_in(folder.path(), job, &["file"]).succeeds().reports_once("Helper threads communicated for ");
+    run_in(folder.path(), job, &["file"])
+        .succeeds()
+        .reports_once("Helper threads communicated for ");
     let read = |name| -> Value {
         serde_json::from_slice(&std::fs::read(folder.path().join(name)).unwrap()).unwrap()
     };

@@ -63,8 +63,15 @@ impl Recorder {
     pub fn new(host: &'static HostHandle, mut spool: Spool, host_speed: Option<f64>) -> Self {
         let [polling, helping] = ["polling", "helping"].map(|name| spool.define(name));
         let threads = vec![Thread::default()];
-        let timeline =
-            Timeline { spool, host_speed, polling, helping, threads, current: 0, has_category: false };
+        let timeline = Timeline {
+            spool,
+            host_speed,
+            polling,
+            helping,
+            threads,
+            current: 0,
+            has_category: false,
+        };
         Self { host, entries: PerProcedure::default(), timeline, messages: Messages::new(host) }
     }
 

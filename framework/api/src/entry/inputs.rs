@@ -221,7 +221,9 @@ fn at_root(entry: &Entry, parameter: &Parameter) -> String {
         (Kind::Word, Some(count), _) => format!("text::words({chars}, {count})"),
         (Kind::Words, Some(count), _) => format!("text::argument_lists::<A>({chars}, {count})"),
         (_, Some(count), _) => {
-            format!("arrays::Lazy::<{codec}>::new({name}, {name:?}).read({count}).map(|list| list.into_vec())")
+            format!(
+                "arrays::Lazy::<{codec}>::new({name}, {name:?}).read({count}).map(|list| list.into_vec())"
+            )
         }
         (_, _, Some(object)) => {
             format!(

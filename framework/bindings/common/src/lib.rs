@@ -54,5 +54,7 @@ pub mod prelude {
     pub use crate::observed::{self, Dialect, Site, Words};
     pub use crate::text::Chars;
     pub use crate::{Fortran, Pointer, Sentinel};
-    pub use crate::{arrays, attributes, call, callbacks, contents, relay, scalars, statuses, text};
+    pub use crate::{
+        arrays, attributes, call, callbacks, contents, relay, scalars, statuses, text,
+    };
 }

@@ -41,7 +41,7 @@ mod worker;
 
 pub use attributes::{Attributes, Key};
 pub use communicator::{
-    Communicator, Reservation, create, exchange, foreign, process_recipient, topology,
+    Communicator, Outline, Reservation, create, exchange, foreign, process_recipient, topology,
 };
 pub use datatype::Datatype;
 pub use errors::{

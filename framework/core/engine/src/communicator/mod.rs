@@ -5,6 +5,7 @@ pub mod create;
 pub mod exchange;
 pub mod foreign;
 mod join;
+mod outline;
 mod placement;
 mod predefined;
 mod reserved_tags;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use context::{Context, Contexts, Members, Preference};
+pub use outline::Outline;
 pub(crate) use placement::cores_at_start;
 use placement::{Destination, Load};
 pub use predefined::process_recipient;

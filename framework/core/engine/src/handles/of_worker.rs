@@ -114,6 +114,17 @@ impl<T: WorkerObject> WorkerTable<T> {
         slot.content.hold(WorkerRef::enter_if_favoured)
     }
 
+    /// Reads an object from outside its worker.
+    ///
+    /// # Safety
+    /// `read` touches only what never changes.
+    #[inline(always)]
+    pub(crate) unsafe fn glance<R>(&self, id: T::Id, read: impl FnOnce(&T) -> R) -> Result<R> {
+        // SAFETY: MPI forbids passing a handle that another thread is freeing.
+        let object = self.0.find(id).and_then(|owned| unsafe { (*owned.object.get()).as_deref() });
+        object.map(read).ok_or_else(|| bad_handle(id))
+    }
+
     /// The object of a handle, if that belongs to `worker`.
     #[inline]
     pub fn find(&self, worker: &Worker, id: T::Id) -> Option<Rc<T>> {

@@ -4,19 +4,19 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::{COMM_NULL, CONGRUENT, IDENT};
 use tessera_arguments::{CommId, GroupId};
-use tessera_engine::{Communicator, WorkerObject};
+use tessera_engine::{Communicator, Outline, WorkerObject};
 use tessera_sdk::Result;
 
 use crate::communicators::group_compare;
 
 #[inline]
-pub fn comm_rank(comm: &Communicator) -> Result<i32> {
-    Ok(comm.rank() as i32)
+pub fn comm_rank(comm: CommId) -> Result<i32> {
+    Ok(Outline::of(comm)?.rank as i32)
 }
 
 #[inline]
-pub fn comm_size(comm: &Communicator) -> Result<i32> {
-    Ok(comm.size() as i32)
+pub fn comm_size(comm: CommId) -> Result<i32> {
+    Ok(Outline::of(comm)?.size as i32)
 }
 
 pub fn comm_group(comm: &Communicator) -> Result<GroupId> {

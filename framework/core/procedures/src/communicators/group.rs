@@ -102,14 +102,19 @@ fn ranks_in(group: &Group, ranges: &[[i32; 3]]) -> Result<Vec<usize>> {
 }
 
 fn distinct(group: &Group, ranks: impl Iterator<Item = i32>) -> Result<Vec<usize>> {
-    let mut seen = HashSet::new();
-    let check = |rank| {
-        if !seen.insert(rank) {
-            fail!(RANK, "rank {rank} is given twice");
+    let (mut checked, mut seen) = (Vec::new(), None);
+    for rank in ranks {
+        let rank = check_rank("a given rank", rank, group.size())?;
+        // Ranks that only rise cannot repeat.
+        if seen.is_some() || checked.last().is_some_and(|&last| rank <= last) {
+            let seen = seen.get_or_insert_with(|| HashSet::<_>::from_iter(checked.iter().copied()));
+            if !seen.insert(rank) {
+                fail!(RANK, "rank {rank} is given twice");
+            }
         }
-        check_rank("a given rank", rank, group.size())
-    };
-    ranks.map(check).collect()
+        checked.push(rank);
+    }
+    Ok(checked)
 }
 
 pub fn group_free(handle: &mut GroupId) -> Result<()> {

@@ -7,15 +7,16 @@ use tessera_arguments::{CommId, GroupId};
 use tessera_engine::exchange::swap_any_length;
 use tessera_engine::tags::TagSpace;
 use tessera_engine::{
-    Communicator, Errhandler, Group, Info, Shared, WorkerObject, WorkerRef, create,
+    Communicator, Errhandler, Group, Info, Outline, Shared, WorkerObject, WorkerRef, create,
 };
 use tessera_sdk::{Result, fail};
 
 use crate::communicators::creation::check_without_parent;
 use crate::communicators::{check_rank, comm_set_info};
 
-pub fn comm_test_inter(comm: &Communicator) -> Result<bool> {
-    Ok(comm.is_inter())
+#[inline]
+pub fn comm_test_inter(comm: CommId) -> Result<bool> {
+    Ok(Outline::of(comm)?.is_inter)
 }
 
 pub fn comm_remote_size(comm: &Communicator) -> Result<i32> {

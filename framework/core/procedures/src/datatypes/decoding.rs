@@ -39,7 +39,12 @@ pub fn type_get_contents(
         }
     }
     let datatypes = call.older.iter().map(|old| old.lend()).collect::<Result<_>>()?;
-    Ok((call.integers.into_vec(), call.addresses.into_vec(), call.large_counts.into_vec(), datatypes))
+    Ok((
+        call.integers.into_vec(),
+        call.addresses.into_vec(),
+        call.large_counts.into_vec(),
+        datatypes,
+    ))
 }
 
 /// A constructor's arguments, in the standard's order.

@@ -1,8 +1,8 @@
 //! Packing by the user. The packed form is the data alone, with no header.
 
-use tessera_arguments::Address;
 use tessera_arguments::constants::BYTE;
-use tessera_engine::{Communicator, Datatype, Object, WorkerRef};
+use tessera_arguments::{Address, CommId};
+use tessera_engine::{Communicator, Datatype, Object, Outline, WorkerRef};
 use tessera_sdk::{Buffer, Result, SpanMut, fail};
 
 pub fn pack(
@@ -35,7 +35,8 @@ pub fn unpack(
     })
 }
 
-pub fn pack_size(count: i64, datatype: &Datatype, _: &Communicator) -> Result<i64> {
+pub fn pack_size(count: i64, datatype: &Datatype, comm: CommId) -> Result<i64> {
+    Outline::of(comm)?;
     total_size(count, datatype.size())
 }
 
