@@ -113,7 +113,9 @@ mod waker;
 
 pub use buffer::{Access, AccessMut, Buffer, BufferMut, Conversion, Scratch, Span, SpanMut};
 pub use buffer::{Permission, ReadOnly, Writable};
-pub use communicator::{Communicator, CommunicatorHandle, CommunicatorVtable, HostPattern, Locality};
+pub use communicator::{
+    Communicator, CommunicatorHandle, CommunicatorVtable, HostPattern, Locality,
+};
 pub use component::ThreadLevel;
 pub use courier::Courier;
 pub use datatype::{Datatype, Primitive};
