@@ -91,6 +91,16 @@ fn collectives_overlap() {
 }
 
 #[test]
+fn persistent_collectives_use_shared_memory_up_to_their_limit() {
+    let choices_of_sm = |limit: usize| {
+        let job = Job::new("coll/overlap").ranks(3).mca("mpi_private_collectives", limit);
+        let outcome = job.mca("coll_sm_calls_before_mapping", 1).mca("coll_base_verbose", 1).run();
+        outcome.succeeds().stderr.matches("chose sm on a communicator of 3 ranks").count()
+    };
+    assert_eq!(choices_of_sm(10) - choices_of_sm(0), 3 * 10);
+}
+
+#[test]
 fn mistakes_are_errors_and_hang_nobody() {
     for components in ["basic", "basic,tuned"] {
         Job::new("coll/errors").ranks(5).mca("coll", components).run().succeeds();

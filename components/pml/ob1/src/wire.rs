@@ -19,12 +19,17 @@ use smallvec::SmallVec;
 use tessera_matching::Key;
 use tessera_sdk::btl::{self, Header};
 
-use crate::direct::Ticket;
-
 /// The largest size that a [`Packet::Start`] can state.
 pub const MAX_EAGER_SIZE: usize = (1 << 24) - 1;
 /// The largest id that a [`Packet::Synchronous`] can state.
 pub const MAX_SYNCHRONOUS_ID: usize = MAX_EAGER_SIZE;
+
+/// Names one use of an entry in the ledger of direct transfers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub entry: u8,
+    pub generation: u32,
+}
 
 /// A context and a source, as the first word of a header has them.
 #[derive(Clone, Copy)]

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Acquire;
 use tessera_matching::Key;
 use tessera_sdk::Span;
 
-use super::ledger::{ENTRIES, Ledger, Share, Ticket};
+use super::ledger::{ENTRIES, Ledger, Share};
 use super::{Direct, LONGEST_COPY, Way};
 use crate::Ob1;
 use crate::outbox::{Send, piece};
 use crate::peer::Peer;
-use crate::wire::Packet;
+use crate::wire::{Packet, Ticket};
 
 /// A send that has matched, and has an entry in its receiver's ledger.
 pub struct Delivery {

@@ -9,12 +9,12 @@ use tessera_matching::Key;
 use tessera_sdk::pml::Completion;
 use tessera_sdk::{Span, SpanMut};
 
-use super::ledger::{ENTRIES, Ledger, Share, Target, Ticket};
+use super::ledger::{ENTRIES, Ledger, Share, Target};
 use super::{Direct, Way};
 use crate::Ob1;
 use crate::matched::Receive;
 use crate::peer::Peer;
-use crate::wire::{Offer, Packet};
+use crate::wire::{Offer, Packet, Ticket};
 
 /// A receive that has matched, and has an entry in the ledger.
 pub struct Intake {

@@ -17,6 +17,7 @@ use loom::sync::atomic::AtomicU64;
 use tessera_sdk::SpanMut;
 
 use super::Way;
+use crate::wire::Ticket;
 
 pub const ENTRIES: usize = 63;
 
@@ -50,13 +51,6 @@ pub struct Entry {
     is_direct: AtomicU64,
     /// The context and the tag of an advertised receive.
     label: AtomicU64,
-}
-
-/// Names one use of an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket {
-    pub entry: u8,
-    pub generation: u32,
 }
 
 /// A receive's buffer, and how the receiver would like it filled.

@@ -21,7 +21,6 @@ use choice::{Choices, Way};
 use delivery::Delivery;
 use intake::{Entries, Intake};
 use ledger::Share;
-pub use ledger::Ticket;
 use tessera_sdk::Doorbell;
 use tessera_sdk::btl::NeighbourHandle;
 

@@ -40,7 +40,9 @@ impl Notices {
         }
         self.begun.set(0);
         self.done.set(0);
-        Some(completions.iter().fold(Ok(()), |outcome, next| outcome.and(next.take_result())))
+        // Every error is taken, so that none is left for the next epoch.
+        let outcomes = completions.iter().map(|completion| completion.take_result());
+        Some(outcomes.reduce(Result::and).unwrap_or(Ok(())))
     }
 
     pub fn wait(&self, worker: &Worker) -> Result<()> {
