@@ -26,7 +26,7 @@ use tessera_hook_calls::{output_path, program_name, require_writable};
 use tessera_hook_parts::{self as parts, Reporter, Spool};
 use tessera_hook_records::check::{Header, Ignored, Kind};
 use tessera_sdk::hook::{Call, Hook, HookHandle};
-use tessera_sdk::{CommunicatorHandle, ErrorClass, HostHandle, Result, error};
+use tessera_sdk::{CommunicatorHandle, ErrorClass, HostHandle, Result, error, fail};
 
 use crate::checker::Checker;
 use crate::log::{Log, nanoseconds};
@@ -62,6 +62,10 @@ fn open(host: &'static HostHandle) -> Result<HookHandle> {
     if process.rank == 0 {
         Reporter::find(host)?;
         require_writable(&output)?;
+    }
+    // Otherwise the first rank to record would make it, and hide a mistyped name from rank 0.
+    if output.parent().is_some_and(|folder| !folder.is_dir()) {
+        fail!(IO, "cannot write {}: its folder does not exist on this host", output.display());
     }
     let header = Header {
         rank: process.rank,

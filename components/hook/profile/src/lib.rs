@@ -61,7 +61,9 @@ fn open(host: &'static HostHandle) -> Result<HookHandle> {
     let create = |page: &PathBuf| {
         let folder = parts::folder(page, "profile", process.job);
         let path = parts::path(&folder, rank);
-        fs::create_dir_all(&folder).and_then(|()| File::create_new(&path)).ok().zip(Some(path))
+        // Not its parents too, which would hide a mistyped name from rank 0. Another rank may be first.
+        _ = fs::create_dir(&folder);
+        File::create_new(&path).ok().zip(Some(path))
     };
     let (file, part) = page.as_ref().and_then(create).unzip();
     let clock = Clock::new(host);

@@ -176,9 +176,17 @@ fn a_simulated_job_has_the_same_profile_every_time() {
 }
 
 #[test]
-fn a_page_that_could_not_be_written_stops_the_job_at_once() {
-    let job = Job::new("hooks/phases").options(["--profile=/no/such/folder/a.html"]);
-    job.run().fails().reports("cannot write /no/such/folder/a.html");
+fn a_file_that_could_not_be_written_stops_the_job_at_once() {
+    for option in ["--profile", "--check"] {
+        let folder = TempDir::new().unwrap();
+        let job = Job::new("hooks/phases").ranks(4).options([format!("{option}=absent/a.json")]);
+        job.in_folder(folder.path())
+            .run()
+            .fails()
+            .reports("cannot write /")
+            .reports("absent/a.json");
+        assert!(files_in(folder.path()).is_empty());
+    }
 }
 
 #[test]
