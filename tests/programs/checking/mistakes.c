@@ -32,6 +32,13 @@ static void messages(void) {
         if (rank == 0) MPI_Send(data, 4, MPI_INT, 1, 0, WORLD); /* truncated */
         else MPI_Recv(data, 2, MPI_INT, 0, 0, WORLD, IGNORE); /* truncated */
     }
+    MISTAKE("returned") {
+        MPI_Message message;
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        if (rank == 0) MPI_Send(data, 4, MPI_INT, 1, 0, WORLD); /* returned */
+        if (rank == 1) MPI_Mprobe(0, 0, WORLD, &message, IGNORE);
+        if (rank == 1) MPI_Mrecv(data, 2, MPI_INT, &message, IGNORE); /* returned */
+    }
     MISTAKE("bytes") MPI_Bcast(data, rank ? 4 : 1, rank ? MPI_BYTE : MPI_INT, 0, WORLD); /* bytes */
     MISTAKE("unreceived") if (rank == 0) MPI_Send(data, 1, MPI_INT, 1, 7, WORLD); /* unreceived */
     MISTAKE("ready") {

@@ -61,6 +61,7 @@ fn mismatches_are_found() {
             "value 3 is an unsigned integer of 4 bytes, but is taken for a real",
         ),
         ("truncated", "type-mismatch", "received as 2 MPI_INT, which is less"),
+        ("returned", "type-mismatch", "received as 2 MPI_INT, which is less"),
         ("bytes", "untyped-bytes", "received as 4 MPI_BYTE"),
         ("blocks", "type-mismatch", "from rank 1 to rank 0 is sent as 1 MPI_INT and received as 2"),
         ("across", "type-mismatch", "from rank 0 to rank 1 is sent as 1 MPI_FLOAT"),

@@ -99,7 +99,7 @@ impl Frame {
 /// Leaves the template arguments and parameters out of a name that would fill several lines.
 fn shortened(name: &str) -> String {
     let (mut short, mut depth) = (String::new(), 0);
-    for letter in name.chars() {
+    for letter in name.replace("(anonymous namespace)::", "").chars() {
         depth -= i32::from(matches!(letter, '>' | ')'));
         short.extend((depth == 0).then_some(letter));
         depth += i32::from(matches!(letter, '<' | '('));

@@ -140,6 +140,11 @@ impl Checker {
         if error.is_none() {
             plan.window_step
                 .and_then(|it| self.windows.exit(&mut self.log, &mut self.buffers, call, it, step));
+        }
+        // A message that was too long has been received all the same.
+        if error.is_none_or(|it| {
+            it == ErrorClass::TRUNCATE && matches!(plan.action, Action::ReceiveClaimed { .. })
+        }) {
             self.handles.exit(&mut self.log, call, &plan.dealings, given);
         }
         self.buffers.serve_abandoned();
