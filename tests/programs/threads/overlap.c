@@ -37,11 +37,14 @@ enum { LONG = 64 * MIB };
 static atomic_char *landing;
 static atomic_int has_overlapped;
 
+/* A copy may start at either end. */
+static int round_at_the_ends(void) { return landing[0] | landing[LONG - 1]; }
+
 static void *echo_within_a_long_message(void *unused) {
     while (!has_overlapped) {
-        int has_begun = landing[0];
+        int has_begun = round_at_the_ends();
         echo(WORLD, 4);
-        has_overlapped = has_begun && !landing[LONG - 1] && landing[0] == has_begun;
+        has_overlapped = has_begun && !landing[LONG / 2] && round_at_the_ends() == has_begun;
     }
     return unused;
 }
@@ -54,7 +57,8 @@ static void on_one_communicator(void) {
     for (char round = 1; !has_overlapped; round = round % 100 + 1) {
         landing[0] = 0;
         landing[LONG - 1] = 0;
-        from[0] = round;
+        landing[LONG / 2] = 0;
+        from[0] = from[LONG - 1] = round;
         MPI_Sendrecv(from, LONG, MPI_CHAR, rank, 3, landing, LONG, MPI_CHAR, rank, 3, WORLD, MPI_STATUS_IGNORE);
     }
     pthread_join(other, NULL);

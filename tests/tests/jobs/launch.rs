@@ -188,7 +188,7 @@ fn the_first_failure_is_reported_once_and_is_the_status() {
     }
     let outcome = Job::new("launch/fate").ranks(3).arg("all-abort").run();
     outcome.exits_with(7);
-    assert_eq!(outcome.reports_once("MPI_Abort").stdout.matches("is process").count(), 3);
+    assert_eq!(outcome.reports_once("MPI_Abort was").stdout.matches("is process").count(), 3);
 }
 
 #[test]

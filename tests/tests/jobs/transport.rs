@@ -203,6 +203,8 @@ fn count_instructions(valgrind: &Path, situation: &str) -> [u64; 2] {
         .in_folder(folder.path())
         .mca("mpi_open_to_network", situation == "tcp open")
         .mca("btl_tcp_if_include", "lo")
+        // It would take some messages in while the receiver waits for its turn, as timing has it.
+        .mca("mpi_progress_thread", false)
         .arg("--tool=callgrind")
         .arg("--toggle-collect=MPI_Send")
         .arg("--toggle-collect=MPI_Recv")

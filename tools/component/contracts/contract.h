@@ -118,10 +118,11 @@ static void in_threads(void (*work)(MPI_Comm)) {
     MPI_Query_thread(&level);
     if (level < MPI_THREAD_MULTIPLE) {
         work(WORLD);
-        return;
+    } else {
+        EACH(i, THREADS) pthread_create(&threads[i], NULL, run_errand, &errands[i]);
+        EACH(i, THREADS) pthread_join(threads[i], NULL);
     }
-    EACH(i, THREADS) pthread_create(&threads[i], NULL, run_errand, &errands[i]);
-    EACH(i, THREADS) pthread_join(threads[i], NULL);
+    EACH(i, THREADS) MPI_Comm_free(&errands[i].communicator);
 }
 
 static int run_contract(int argc, char **argv, const struct rule *rules, int count) {

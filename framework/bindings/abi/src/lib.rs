@@ -30,10 +30,6 @@ impl Abi for Interface {
             }
             std::hint::cold_path();
         }
-        // Garbage is as unlikely to end in the 32 bits of a live handle as to be one.
-        if kind == Kind::Comm {
-            return raw as u32;
-        }
         raw.try_into().unwrap_or_else(|_| {
             std::hint::cold_path();
             INVALID_HANDLE

@@ -32,6 +32,8 @@ typedef struct tessera_btl_handle tessera_btl_handle;
 typedef struct tessera_btl_header tessera_btl_header;
 typedef struct tessera_btl_key tessera_btl_key;
 typedef struct tessera_btl_merit tessera_btl_merit;
+typedef struct tessera_btl_neighbour_handle tessera_btl_neighbour_handle;
+typedef struct tessera_btl_neighbour_vtable tessera_btl_neighbour_vtable;
 typedef struct tessera_btl_place tessera_btl_place;
 typedef struct tessera_btl_registration_handle tessera_btl_registration_handle;
 typedef struct tessera_btl_registration_vtable tessera_btl_registration_vtable;
@@ -95,6 +97,7 @@ typedef struct tessera_metric_part_record tessera_metric_part_record;
 typedef struct tessera_operation_handle tessera_operation_handle;
 typedef struct tessera_operation_vtable tessera_operation_vtable;
 typedef struct tessera_option_btl_endpoint_handle tessera_option_btl_endpoint_handle;
+typedef struct tessera_option_btl_neighbour_handle tessera_option_btl_neighbour_handle;
 typedef struct tessera_option_btl_reach tessera_option_btl_reach;
 typedef struct tessera_option_btl_remote_handle tessera_option_btl_remote_handle;
 typedef struct tessera_option_communicator_handle tessera_option_communicator_handle;
@@ -260,6 +263,7 @@ struct tessera_btl_endpoint_vtable {
     tessera_option_usize (*max_direct)(const void *object);
     bool (*send_direct)(const void *object, tessera_btl_header header, tessera_span payload, uint32_t landing, size_t offset);
     tessera_vec_btl_endpoint_handle (*parallels)(const void *object);
+    tessera_option_btl_neighbour_handle (*neighbour)(const void *object);
 };
 struct tessera_btl_handle {
     const void *object;
@@ -284,6 +288,21 @@ struct tessera_btl_merit {
     uint64_t spare[2];
 };
 TESSERA_HAS_SIZE(tessera_btl_merit, 32);
+struct tessera_btl_neighbour_handle {
+    const void *object;
+    const tessera_btl_neighbour_vtable *vtable;
+};
+TESSERA_HAS_SIZE(tessera_btl_neighbour_handle, 16);
+struct tessera_btl_neighbour_vtable {
+    size_t table_size;
+    void (*retain)(const void *);
+    void (*release)(const void *);
+    tessera_span (*own_notes)(const void *object);
+    tessera_option_span (*their_notes)(const void *object);
+    bool (*read)(const void *object, tessera_span room, size_t address);
+    bool (*write)(const void *object, tessera_span data, size_t address);
+    bool (*note_use)(const void *object, tessera_span buffer);
+};
 typedef tessera_result_btl_handle (*tessera_btl_open)(const tessera_host_handle *host);
 struct tessera_btl_place {
     tessera_process_id process;
@@ -440,6 +459,11 @@ enum {
     TESSERA_COLL_KIND_NEIGHBOR_ALLTOALL = 16,
 };
 typedef int32_t tessera_coll_root;
+typedef int32_t tessera_coll_form;
+enum {
+    TESSERA_COLL_FORM_BLOCKING = 0,
+    TESSERA_COLL_FORM_NONBLOCKING = 1,
+};
 struct tessera_coll_call {
     const tessera_communicator_handle *communicator;
     tessera_coll_blocks send;
@@ -452,7 +476,8 @@ struct tessera_coll_call {
     int32_t tag;
     bool is_in_place;
     bool is_ordered;
-    uint64_t spare[2];
+    tessera_coll_form form;
+    uint64_t spare[1];
 };
 TESSERA_HAS_SIZE(tessera_coll_call, 168);
 struct tessera_coll_component_handle {
@@ -751,6 +776,7 @@ enum {
     TESSERA_HOOK_ACTIVITY_KIND_COMPUTING = 0,
     TESSERA_HOOK_ACTIVITY_KIND_SLEEPING = 1,
     TESSERA_HOOK_ACTIVITY_KIND_IDLE = 2,
+    TESSERA_HOOK_ACTIVITY_KIND_HELPED = 3,
 };
 struct tessera_hook_activity {
     tessera_hook_activity_kind kind;
@@ -1075,6 +1101,11 @@ struct tessera_option_btl_endpoint_handle {
     tessera_btl_endpoint_handle value;
 };
 TESSERA_HAS_SIZE(tessera_option_btl_endpoint_handle, 24);
+struct tessera_option_btl_neighbour_handle {
+    bool is_some;
+    tessera_btl_neighbour_handle value;
+};
+TESSERA_HAS_SIZE(tessera_option_btl_neighbour_handle, 24);
 struct tessera_option_btl_reach {
     bool is_some;
     tessera_btl_reach value;
@@ -1338,6 +1369,8 @@ struct tessera_osc_window_vtable {
     tessera_result_void (*attach)(const void *object, tessera_span memory);
     tessera_result_void (*detach)(const void *object, size_t address);
     tessera_result_void (*close)(const void *object);
+    bool (*needs_progress)(const void *object);
+    tessera_result_bool (*accumulate_bytes)(const void *object, size_t rank, size_t offset, tessera_osc_update update, tessera_span results, tessera_span operands);
 };
 typedef int32_t tessera_parameter_type;
 enum {
@@ -1481,6 +1514,7 @@ struct tessera_pml_vtable {
     tessera_pml_traffic (*traffic)(const void *object);
     tessera_option_f64 (*clock)(const void *object);
     tessera_option_pml_simulator_handle (*simulator)(const void *object);
+    bool (*is_idle)(const void *object);
 };
 struct tessera_progress_handle {
     const void *object;

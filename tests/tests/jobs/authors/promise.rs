@@ -41,8 +41,8 @@ fn grow_to_next_version(sdk: &Path) {
     let cost = "/// A later method.\n #[since(2)] fn cost(&self, _kind: Kind) -> u64 { 0 }";
     change("coll/mod.rs", start, &format!("{start}\n{cost}"));
     change("coll/mod.rs", "minor: 1", "minor: 2");
-    let deadline = "pub deadline: u64,\n /// The rest.\n pub spare: crate::Spare<1>";
-    change("coll/call.rs", "pub spare: crate::Spare<2>", deadline);
+    let deadline = "pub deadline: u64,\n /// The rest.\n pub spare: crate::Spare<0>";
+    change("coll/call.rs", "pub spare: crate::Spare<1>", deadline);
     change("coll/call.rs", "ALLTOALL = 16,", "ALLTOALL = 16,\n /// A later kind.\n SHUFFLE = 17,");
     change("coll/constructors.rs", "is_ordered: false,", "is_ordered: false, deadline: 0,");
 }
