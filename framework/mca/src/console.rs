@@ -48,8 +48,9 @@ extern "C" fn verbosity(origin: Text<'_>) -> i32 {
 fn wanted_verbosity(origin: &str) -> i32 {
     let frameworks = frameworks();
     let level = |(_, verbose): &(String, &Declaration)| verbose.bits().cast_signed();
-    let verbosity = if origin.is_empty() {
-        frameworks.iter().map(level).fold(MPI_BASE_VERBOSE.get(), i64::max)
+    let highest = frameworks.iter().map(level).fold(MPI_BASE_VERBOSE.get(), i64::max);
+    let verbosity = if origin.is_empty() || highest == 0 {
+        highest
     } else {
         let speaker = speaker(origin);
         let framework = speaker.split('/').next().unwrap_or_default();

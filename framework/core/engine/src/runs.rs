@@ -1,11 +1,15 @@
 //! A value for each rank, in memory that follows how irregular the values are and not their number.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
+
+/// Runs as they travel.
+pub(crate) type Words = SmallVec<[u32; 32]>;
 
 /// A sequence, cut into runs in which each 32-bit word of the values goes up or down in equal steps.
 /// A value must consist of such words.
 #[derive(Clone)]
-pub struct Runs<T>(Vec<Run<T>>);
+pub struct Runs<T>(SmallVec<[Run<T>; 1]>);
 
 #[derive(Clone, Copy)]
 struct Run<T> {
@@ -19,7 +23,7 @@ struct Run<T> {
 impl<T: Pod> Runs<T> {
     /// `len` values, each `step` more than the one before.
     pub fn progression(first: T, step: T, len: usize) -> Self {
-        let mut runs = Self(Vec::new());
+        let mut runs = Self(SmallVec::new());
         runs.push_run(first, step, len as u32);
         runs
     }
@@ -78,7 +82,7 @@ impl<T: Pod> Runs<T> {
 
     /// Keeps some of each value's words. `pick` must not compute with them.
     pub(crate) fn project<U: Pod>(&self, pick: impl Fn(T) -> U) -> Runs<U> {
-        let mut picked = Runs(Vec::new());
+        let mut picked = Runs(SmallVec::new());
         self.0.iter().for_each(|run| picked.push_run(pick(run.first), pick(run.step), run.len));
         picked
     }
@@ -94,11 +98,12 @@ impl<T: Pod> Runs<T> {
     }
 
     /// The first `len` values, as words for [`extend_from_words`](Self::extend_from_words).
-    pub(crate) fn to_words(&self, len: usize) -> Vec<u32> {
-        let mut encoded = Vec::new();
+    pub(crate) fn to_words(&self, len: usize) -> Words {
+        let mut encoded = Words::new();
         for run in self.0.iter().take_while(|run| (run.start as usize) < len) {
             encoded.push(run.len.min(len as u32 - run.start));
-            encoded.extend(words(&run.first).iter().chain(words(&run.step)));
+            encoded.extend_from_slice(words(&run.first));
+            encoded.extend_from_slice(words(&run.step));
         }
         encoded
     }
@@ -130,7 +135,7 @@ impl<T: Pod> Runs<T> {
 
 impl<T: Pod> FromIterator<T> for Runs<T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        let mut runs = Self(Vec::new());
+        let mut runs = Self(SmallVec::new());
         values.into_iter().for_each(|value| runs.push_run(value, T::zeroed(), 1));
         runs.0.shrink_to_fit();
         runs

@@ -6,9 +6,10 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, Hash};
 
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 use tessera_sdk::pml::Peers;
 use tessera_sdk::{ErrorClass, ProcessId, Result, fail};
 
@@ -37,7 +38,7 @@ pub(super) struct Preference(u64);
 impl Preference {
     /// The tags of one `origin` count up, and so its ids too go round before one is used again.
     pub fn new(origin: impl Hash, tag: i32) -> Self {
-        let start = BuildHasherDefault::<DefaultHasher>::default().hash_one(origin);
+        let start = FxBuildHasher.hash_one(origin);
         Self(start.wrapping_add((tag & MAX_TAG) as u64))
     }
 }

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Error, ErrorClass, Result, error, fail};
 
 use super::Communicator;
-use crate::runs::Runs;
+use crate::runs::{Runs, Words};
 
 /// The most words of a step's first message. What is longer follows in a second.
 const SHORT_STEP: usize = 64;
@@ -91,15 +91,16 @@ async fn swap_words(
     to: usize,
     from: usize,
     transfer: &impl AsyncFn(Outgoing<'_>, Incoming<'_>) -> Result<()>,
-) -> Result<Vec<u32>> {
-    let (mut opening, mut answer) = (vec![ours.len() as u32], [0; SHORT_STEP]);
+) -> Result<Words> {
+    let (mut opening, mut answer) = (Words::from_elem(ours.len() as u32, 1), [0; SHORT_STEP]);
     let is_long = |len| len >= SHORT_STEP;
     if !is_long(ours.len()) {
-        opening.extend(ours);
+        opening.extend_from_slice(ours);
     }
     transfer(Some((Buffer::of(&opening), to)), Some((Buffer::of_mut(&mut answer), from))).await?;
     let len = answer[0] as usize;
-    let mut theirs = if is_long(len) { vec![0; len] } else { answer[1..=len].to_vec() };
+    let mut theirs =
+        if is_long(len) { Words::from_elem(0, len) } else { Words::from_slice(&answer[1..=len]) };
     let outgoing = is_long(ours.len()).then(|| (Buffer::of(ours), to));
     transfer(outgoing, is_long(len).then_some((Buffer::of_mut(&mut theirs), from))).await?;
     Ok(theirs)
@@ -129,7 +130,8 @@ pub async fn allgather_both<T: Pod>(
     tag: i32,
     value: T,
 ) -> Result<(Runs<T>, Runs<T>)> {
-    let (ours, handle, mut words) = (allgather(local, tag, value).await?, comm.to_handle(), vec![]);
+    let (ours, handle) = (allgather(local, tag, value).await?, comm.to_handle());
+    let mut words = Words::new();
     if comm.rank() == 0 {
         let across = async |outgoing: Outgoing<'_>, incoming: Incoming<'_>| {
             transfer(&handle, tag, outgoing, incoming).await
