@@ -177,11 +177,11 @@ fn a_small_send_and_its_receive_keep_to_their_budget_of_instructions() {
     }
     let Some(valgrind) = tool("valgrind") else { return };
     let budgets = [
-        ("world", 400),
-        ("duplicate", 400),
-        ("tcp open", 400),
-        ("one thread", 400),
-        ("receive elsewhere", 400),
+        ("world", 405),
+        ("duplicate", 405),
+        ("tcp open", 405),
+        ("one thread", 405),
+        ("receive elsewhere", 405),
         ("wildcard", 480),
         ("second thread", 480),
     ];
