@@ -38,7 +38,7 @@ tessera_sdk::parameter! {
     static CALLS_BEFORE_MAPPING: Integer = 16, level 5, range 0..=1 << 30;
     /// A longer nonblocking broadcast is left to other components, whose messages need no help from a
     /// root that computes. All ranks need the same value.
-    // The board takes this much before its first reader must come, and beyond it one copy beats two.
+    // The board takes this much before its first reader must come. At twice it, both ways are as quick.
     static OVERLAP_LIMIT: Size = 128 << 10, level 6;
 }
 
