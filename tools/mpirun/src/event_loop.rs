@@ -109,11 +109,15 @@ impl Launcher {
                     self.head.broadcast(Order::SignalHandlers(signal));
                 }
             }
-            SIGCONT => self.head.broadcast(Order::Signal(signal)),
+            SIGCONT => {
+                self.remotes.set_stopped(false);
+                self.head.broadcast(Order::Signal(signal));
+            }
             SIGTSTP => {
                 // The ranks have process groups of their own, which the terminal does not stop.
                 self.head.broadcast(Order::Signal(signal));
                 self.exchange();
+                self.remotes.set_stopped(true);
                 let _ = kill_process(getpid(), Signal::STOP);
             }
             SIGHUP | SIGINT | SIGQUIT | SIGTERM => self.head.interrupt(signal),

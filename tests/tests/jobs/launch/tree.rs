@@ -54,5 +54,24 @@ fn a_failure_at_any_depth_ends_the_job_and_is_named() {
     }
     outcome.reports("rank 15 on h16 exited with status 7");
     outcome.reports("cannot reach h8: no word from it for 10 s");
-    outcome.reports("cannot reach h9: the connection was closed\n  no such host\n  its agent is reached from h4");
+    outcome.reports("cannot reach h9: the connection was closed\n  no such host\n");
+    outcome.never_says("connects to such hosts");
+}
+
+#[test]
+fn mpirun_starts_the_agents_that_other_agents_cannot() {
+    // The stand-in for ssh sets HOST, so only mpirun's own call has none.
+    let text = r#"
+        printf '#!/bin/sh\ncase $HOST in $REFUSED) echo denied >&2; exit 255;; $SILENT) exec sleep 300;; esac\nexec ssh "$@"\n' >picky
+        chmod +x picky
+        deep="$deep --mca plm_rsh_agent ./picky" REFUSED=none SILENT=none
+        export REFUSED SILENT
+        REFUSED='h*' $deep $2 | grep -c 'of 20'
+        REFUSED=h3 $deep $2 | grep -c 'of 20'
+        SILENT=h4 $deep --host-timeout 10 $2 | grep -c 'of 20'
+        REFUSED='h*' $deep -n 6 $3 hello | grep -c 'got <hello>'"#;
+    let outcome = script_with(&format!("{START}{text}"), &["launch/ring", "dynamic/spawn"]);
+    assert_eq!(outcome.succeeds().stdout, "20\n20\n20\n3\n");
+    assert_eq!(outcome.stderr.matches("connects to such hosts").count(), 4, "{outcome}");
+    outcome.reports("h3 cannot reach h").reports("\n  denied").reports("h4 cannot reach h");
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::mem::replace;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use tessera_runtime::host_name;
 
 use super::call;
 use super::children::Children;
+use super::summary::Summariser;
 use super::tree::Place;
 use super::wire::{Down, Report, Surroundings, Up, Wire};
 use crate::agent::Agent;
@@ -26,6 +28,10 @@ struct Server {
     /// With its own place, once it has been welcomed.
     family: Option<(Place, Children)>,
     wire: Wire,
+    summariser: Summariser,
+    /// How many agents it has been told of, itself included, and how many it has accounted for.
+    agents: u64,
+    settled: u64,
     instructions: u64,
     /// The number of instructions after which the parent was last told that all is idle.
     idle_after: u64,
@@ -54,6 +60,9 @@ pub fn serve_head(seconds_for_a_call: Option<OsString>) -> Result<u8> {
         agent: Agent::new()?,
         family: None,
         wire: Wire::new(input, output)?,
+        summariser: Summariser::default(),
+        agents: 1,
+        settled: 0,
         instructions: 0,
         idle_after: 0,
         patience: u32::MAX,
@@ -67,6 +76,7 @@ pub fn serve_head(seconds_for_a_call: Option<OsString>) -> Result<u8> {
         signals.watch(&mut poller);
         server.wire.watch(&mut poller, Source::Parent);
         server.agent.watch(&mut poller);
+        poller.wake_at(server.summariser.deadline());
         server.family.iter().for_each(|(_, children)| children.watch(&mut poller));
         for source in poller.wait()? {
             match source {
@@ -84,24 +94,35 @@ pub fn serve_head(seconds_for_a_call: Option<OsString>) -> Result<u8> {
 
 impl Server {
     fn report(&mut self) -> Result<()> {
-        let silence = self.wire.pulse(Instant::now());
+        let now = Instant::now();
+        let silence = self.wire.pulse(now);
         ensure!(
             silence < self.patience || self.head_is_stopped,
             "no word from the launcher for {silence} s"
         );
-        let Self { agent, wire, family: Some((_, children)), .. } = self else { return Ok(()) };
-        let own = agent.take_events().into_iter().map(Report::Event);
-        let from_below = children.take_reports().into_iter().filter_map(|(child, it)| match it {
-            Report::Event(event) => agent.pass_up(child, event).map(Report::Event),
-            lost @ Report::Lost { .. } => Some(lost),
-        });
-        own.chain(from_below).for_each(|report| wire.send(&Up::Report(report)));
+        let Self { agent, wire, summariser, family: Some((_, children)), .. } = self else {
+            return Ok(());
+        };
+        let mut reports = Vec::from_iter(agent.take_events().into_iter().map(Report::Event));
+        for (child, report) in children.take_reports() {
+            let mut pass_up = |event| agent.pass_up(child, event).map(Report::Event);
+            match report {
+                Report::Event(event) => reports.extend(pass_up(event)),
+                Report::Summary(it) => reports.extend(it.into_events().filter_map(pass_up)),
+                Report::Lost { .. } => reports.push(report),
+            }
+        }
+        reports.into_iter().for_each(|report| send_up(report, summariser, wire, now));
         agent.take_answers().iter().for_each(|(child, answer)| children.order(&[*child], answer));
-        if agent.is_idle()
-            && children.are_idle()
-            && std::mem::replace(&mut self.idle_after, self.instructions) != self.instructions
-        {
+        let is_idle = agent.is_idle() && children.are_idle();
+        if is_idle || summariser.is_due(now) {
+            send_summary(summariser, wire);
+        }
+        if is_idle && replace(&mut self.idle_after, self.instructions) != self.instructions {
             wire.send(&Up::Idle { instructions: self.instructions });
+        }
+        if children.are_settled() && replace(&mut self.settled, self.agents) != self.agents {
+            wire.send(&Up::Settled { agents: self.agents });
         }
         let is_congested = self.parent_is_congested || wire.backlog() > BACKLOG;
         children.set_congested(is_congested);
@@ -120,12 +141,14 @@ impl Server {
                 }
                 Down::Adopt { place, access } => {
                     self.instructions += 1;
+                    self.agents += 1;
                     if let Some((_, children)) = &mut self.family {
                         children.adopt(place, access);
                     }
                 }
                 Down::Order { to, order } => self.obey(&to, order),
                 Down::Congested(is_congested) => self.parent_is_congested = is_congested,
+                Down::Stopped(is_stopped) => self.head_is_stopped = is_stopped,
                 Down::Dismissal => return false,
             }
         }
@@ -139,7 +162,9 @@ impl Server {
             // It goes to whoever has asked this agent, and not only to the first of them.
             Order::Card { .. } => return self.agent.obey(order),
             Order::HoldOutput(hold) => self.head_holds_output = hold,
-            Order::Signal(signal) => self.head_is_stopped = signal == libc::SIGTSTP,
+            Order::Start(ref launch) => {
+                self.summariser.expect(launch.job, launch.layout.ranks_on(launch.host).count())
+            }
             _ => {}
         }
         children.order(to, &order);
@@ -165,4 +190,21 @@ impl Server {
             self.wire.send(&Up::Report(Report::Event(Event::Note(note))));
         }
     }
+}
+
+/// Holds a routine event. Anything else goes at once, and only output overtakes what is held.
+fn send_up(report: Report, summariser: &mut Summariser, wire: &mut Wire, now: Instant) {
+    let urgent = match report {
+        Report::Event(event) => summariser.hold(event, now).map(Report::Event),
+        other => Some(other),
+    };
+    let is_output = |report: &Report| matches!(report, Report::Event(Event::Output { .. }));
+    if summariser.is_due(now) || urgent.as_ref().is_some_and(|it| !is_output(it)) {
+        send_summary(summariser, wire);
+    }
+    urgent.into_iter().for_each(|report| wire.send(&Up::Report(report)));
+}
+
+fn send_summary(summariser: &mut Summariser, wire: &mut Wire) {
+    summariser.take().into_iter().for_each(|it| wire.send(&Up::Report(Report::Summary(it))));
 }

@@ -29,6 +29,9 @@ struct Link {
     wire: Wire,
     instructions: u64,
     idle_after: u64,
+    /// How many agents have been added through it, and how many of those are accounted for.
+    agents: u64,
+    settled: u64,
 }
 
 impl Children {
@@ -45,18 +48,34 @@ impl Children {
         self.links.values().all(|link| link.idle_after == link.instructions)
     }
 
+    /// Whether every agent below is running, or has been reported lost.
+    pub fn are_settled(&self) -> bool {
+        self.links.values().all(|link| link.settled == link.agents)
+    }
+
+    /// The child through which `place` is reached, if it lies below.
+    fn towards(&self, place: Place) -> Option<Place> {
+        self.surroundings.tree.way_up(place).find(|step| self.links.contains_key(step))
+    }
+
     pub fn take_reports(&mut self) -> Vec<(Place, Report)> {
         std::mem::take(&mut self.reports)
     }
 
     /// Adds an agent anywhere below. Its parent has been added already.
     pub fn adopt(&mut self, place: Place, access: Access) {
-        match self.surroundings.tree.child_towards(self.own, place) {
-            Some(child) if child != place => self.instruct(child, &Down::Adopt { place, access }),
-            _ => match self.connect(place, &access) {
-                Ok(link) => _ = self.links.insert(place, link),
-                Err(error) => self.lose(place, &error),
-            },
+        if self.surroundings.tree.parent(place) == Some(self.own) {
+            self.add_child(place, &access);
+        } else if let Some(child) = self.towards(place) {
+            self.instruct(child, &Down::Adopt { place, access });
+        }
+    }
+
+    /// Connects to an agent from here, whatever its place is.
+    pub fn add_child(&mut self, place: Place, access: &Access) {
+        match self.connect(place, access) {
+            Ok(link) => _ = self.links.insert(place, link),
+            Err(error) => self.lose(place, &error),
         }
     }
 
@@ -64,7 +83,7 @@ impl Children {
     pub fn order(&mut self, places: &[Place], order: &Order) {
         let mut by_child: BTreeMap<Place, Vec<Place>> = BTreeMap::new();
         for &place in places {
-            if let Some(child) = self.surroundings.tree.child_towards(self.own, place) {
+            if let Some(child) = self.towards(place) {
                 by_child.entry(child).or_default().push(place);
             }
         }
@@ -80,9 +99,14 @@ impl Children {
         }
     }
 
+    pub fn set_stopped(&mut self, is_stopped: bool) {
+        self.links.values_mut().for_each(|link| link.wire.send(&Down::Stopped(is_stopped)));
+    }
+
     fn instruct(&mut self, child: Place, instruction: &Down) {
         if let Some(link) = self.links.get_mut(&child) {
             link.instructions += 1;
+            link.agents += u64::from(matches!(instruction, Down::Adopt { .. }));
             link.wire.send(instruction);
         }
     }
@@ -111,7 +135,7 @@ impl Children {
         if self.is_congested {
             wire.send(&Down::Congested(true));
         }
-        Ok(Link { shell, wire, instructions: 0, idle_after: 0 })
+        Ok(Link { shell, wire, instructions: 0, idle_after: 0, agents: 1, settled: 0 })
     }
 
     pub fn watch<'a>(&'a self, poller: &mut Poller<'a>) {
@@ -129,6 +153,7 @@ impl Children {
             Ok(messages) => messages.into_iter().for_each(|message| match message {
                 Up::Report(report) => self.reports.push((child, report)),
                 Up::Idle { instructions } => link.idle_after = instructions,
+                Up::Settled { agents } => link.settled = agents,
             }),
             Err(error) => self.lose(child, &error),
         }

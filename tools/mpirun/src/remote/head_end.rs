@@ -55,8 +55,16 @@ pub struct Remotes {
     places: HashMap<HostId, Place>,
     hosts: BTreeMap<Place, HostId>,
     last_place: Place,
+    /// The places that the head connects to in their parents' stead.
+    direct: BTreeSet<Place>,
     /// The hosts that the latest step is starting. Until it has, all orders wait.
     starting: BTreeSet<HostId>,
+    /// The hosts that other agents are starting. All orders wait for these too, so that the head
+    /// can still start one that they cannot.
+    delegated: HashMap<HostId, Access>,
+    /// The first such host and the reason, until it is known whether the head did better.
+    taken_over: Option<(HostId, String)>,
+    has_explained: bool,
     waiting: Orders,
     news: Vec<News>,
 }
@@ -89,24 +97,38 @@ impl Remotes {
             places: HashMap::new(),
             hosts: BTreeMap::new(),
             last_place: Place::HEAD,
+            direct: BTreeSet::new(),
             starting: BTreeSet::new(),
+            delegated: HashMap::new(),
+            taken_over: None,
+            has_explained: false,
             waiting: Orders::default(),
             news: Vec::new(),
         })
     }
 
     pub fn are_idle(&self) -> bool {
-        self.starting.is_empty() && self.children.are_idle()
+        self.waiting.is_empty() && self.children.are_idle()
     }
 
     pub fn take_news(&mut self) -> Vec<News> {
-        for (_, report) in self.children.take_reports() {
-            match report {
-                Report::Event(event) => self.news.push(News::Event(event)),
-                Report::Lost { place, cause } => self.lose_branch(place, &cause),
+        self.read_reports();
+        std::mem::take(&mut self.news)
+    }
+
+    fn read_reports(&mut self) {
+        // An attempt to take a host over may fail at once, and so add a report.
+        while let reports = self.children.take_reports()
+            && !reports.is_empty()
+        {
+            for (_, report) in reports {
+                match report {
+                    Report::Event(event) => self.news.push(News::Event(event)),
+                    Report::Summary(it) => self.news.extend(it.into_events().map(News::Event)),
+                    Report::Lost { place, cause } => self.recover_or_lose(place, &cause),
+                }
             }
         }
-        std::mem::take(&mut self.news)
     }
 
     /// A host's first order starts its agent.
@@ -122,6 +144,9 @@ impl Remotes {
                 None => {}
             }
         }
+        if self.awaits_agents() {
+            return;
+        }
         let new = self.waiting.hosts().filter(|host| !self.names.contains_key(host));
         let new: BTreeSet<_> = new.collect();
         self.names.extend(new.iter().map(|&host| (host, address_of(host).name.into())));
@@ -130,9 +155,30 @@ impl Remotes {
         } else {
             new.into_iter().for_each(|host| self.adopt(host, self.access(address_of(host))));
         }
-        if self.starting.is_empty() {
+        if self.starting.is_empty() && !self.awaits_agents() {
             std::mem::take(&mut self.waiting).into_iter().for_each(|it| self.pass_on(it));
         }
+    }
+
+    fn awaits_agents(&mut self) -> bool {
+        self.read_reports();
+        if self.delegated.is_empty() && self.taken_over.is_none() {
+            return false;
+        }
+        if !self.children.are_settled() {
+            return true;
+        }
+        self.delegated.clear();
+        let reached = self.taken_over.take().filter(|(host, _)| self.places.contains_key(host));
+        if let Some((_, note)) = reached.filter(|_| !self.has_explained) {
+            self.has_explained = true;
+            self.news.push(News::Event(Event::Note(note)));
+        }
+        false
+    }
+
+    pub fn set_stopped(&mut self, is_stopped: bool) {
+        self.children.set_stopped(is_stopped);
     }
 
     fn pass_on(&mut self, (hosts, order): (Vec<HostId>, Order)) {
@@ -190,20 +236,63 @@ impl Remotes {
         self.last_place = place;
         self.places.insert(host, place);
         self.hosts.insert(place, host);
+        if self.children.surroundings().tree.parent(place) != Some(Place::HEAD) {
+            self.delegated.insert(host, access.clone());
+        }
         self.children.adopt(place, access);
+    }
+
+    fn name_at(&self, place: Place) -> Option<&str> {
+        self.hosts.get(&place).map(|host| self.names[host].as_str())
+    }
+
+    /// `top`, and then the agents that are reached through it.
+    fn branch(&self, top: Place) -> Vec<(Place, HostId)> {
+        let tree = self.children.surroundings().tree;
+        let is_end_of_way = |&step: &Place| step == top || self.direct.contains(&step);
+        let all = self.hosts.range(top..).map(|(&place, &host)| (place, host));
+        all.filter(|&(place, _)| tree.way_up(place).find(is_end_of_way) == Some(top)).collect()
+    }
+
+    fn recover_or_lose(&mut self, top: Place, cause: &str) {
+        match self.hosts.get(&top) {
+            Some(&host) if self.delegated.contains_key(&host) => self.take_over(top, host, cause),
+            Some(_) => self.lose_branch(top, cause),
+            None => {}
+        }
+    }
+
+    /// Connects to a host that its parent cannot reach, and to those below it, which would
+    /// probably fare no better.
+    fn take_over(&mut self, top: Place, host: HostId, cause: &str) {
+        let parent = self.children.surroundings().tree.parent(top).and_then(|it| self.name_at(it));
+        let note = format!(
+            "{} cannot reach {}, so mpirun connects to such hosts itself; \
+             --mca plm_rsh_no_tree_spawn 1 skips the attempt: {cause}",
+            parent.unwrap_or("an agent"),
+            self.names[&host]
+        );
+        self.taken_over.get_or_insert((host, note));
+        for (place, host) in self.branch(top) {
+            if let Some(access) = self.delegated.remove(&host) {
+                self.children.add_child(place, &access);
+                self.direct.insert(place);
+            }
+        }
     }
 
     /// Reports a host, and then those that were reached through it.
     fn lose_branch(&mut self, top: Place, cause: &str) {
-        let tree = self.children.surroundings().tree;
-        let name_at = |place| self.hosts.get(&place).map(|host| self.names[host].clone());
-        let Some(name) = name_at(top) else { return };
-        let way = tree.parent(top).and_then(name_at).map(|parent| {
+        let name = self.name_at(top).unwrap_or_default().to_owned();
+        let parent = self.children.surroundings().tree.parent(top);
+        let parent = parent.filter(|_| !self.direct.contains(&top)).and_then(|it| self.name_at(it));
+        let way = parent.map(|parent| {
             format!("\n  its agent is reached from {parent}, since the job has more hosts than --fan-out")
         });
-        let is_below = |&place: &Place, _: &mut HostId| tree.way_up(place).any(|it| it == top);
-        for (place, host) in self.hosts.extract_if(top.., is_below) {
+        for (place, host) in self.branch(top) {
+            self.hosts.remove(&place);
             self.places.remove(&host);
+            self.delegated.remove(&host);
             let cause = match place == top {
                 true => format!("{cause}{}", way.as_deref().unwrap_or_default()),
                 false => format!("the way to it leads through {name}, which is lost: {cause}"),

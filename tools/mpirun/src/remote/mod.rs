@@ -4,6 +4,7 @@
 //! `ssh`, and talks to them over that command's standard input and output. So no port is opened,
 //! nothing that the user typed passes through a shell, and an agent whose input ends knows that the
 //! launcher has gone. Under Slurm they all start in one [`step`], and their parents [call] them.
+//! The head itself connects to an agent that its parent cannot reach.
 
 mod agent_end;
 mod call;
@@ -11,6 +12,7 @@ mod children;
 mod head_end;
 mod shell;
 mod step;
+mod summary;
 mod tree;
 mod wire;
 

@@ -74,8 +74,8 @@ impl Step {
             command.args(group.map(|group| format!("--het-group={group}"))).args(OPTIONS);
             command.args(["--nodes", "--ntasks"].map(|option| format!("{option}={}", names.len())));
             command.args(["--nodelist", &names.join(",")]).arg(mpirun);
-            // The last agent's announcement and then its parent's call may each take that long.
-            command.args([AGENT_FLAG, &(2 * patience).as_secs().to_string()]);
+            // The last agent's announcement, its parent's call and the head's may each take that long.
+            command.args([AGENT_FLAG, &(3 * patience).as_secs().to_string()]);
         }
         NOT_FOR_SRUN.iter().for_each(|name| _ = command.env_remove(name));
         let (shell, output, _) = Shell::start(&mut command)?;

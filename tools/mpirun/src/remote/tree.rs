@@ -25,11 +25,6 @@ impl Tree {
     pub fn way_up(self, place: Place) -> impl Iterator<Item = Place> {
         std::iter::successors(Some(place), move |&place| self.parent(place))
     }
-
-    /// The child of `own` through which `place` is reached, if it lies below.
-    pub fn child_towards(self, own: Place, place: Place) -> Option<Place> {
-        self.way_up(place).find(|&step| self.parent(step) == Some(own))
-    }
 }
 
 #[cfg(test)]
@@ -41,7 +36,6 @@ mod tests {
         let tree = Tree { fan_out: 3 };
         let parents = (1..=13).filter_map(|place| Some(tree.parent(Place(place))?.0));
         assert!(parents.eq([0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4]));
-        let towards = |own| tree.child_towards(Place(own), Place(13)).map(|child| child.0);
-        assert_eq!([0, 1, 2, 4, 13].map(towards), [Some(1), Some(4), None, Some(13), None]);
+        assert!(tree.way_up(Place(13)).eq([13, 4, 1, 0].map(Place)));
     }
 }

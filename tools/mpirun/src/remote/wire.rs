@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tessera_runtime::protocol::{Decoder, Message, encode};
 
 use super::call::Invitation;
+use super::summary::Summary;
 use super::tree::{Place, Tree};
 use crate::messages::{Event, Order};
 use crate::outbox::Outbox;
@@ -32,6 +33,8 @@ pub enum Down {
     Order { to: Vec<Place>, order: Order },
     /// Whether to leave output in the pipes, because the way up is full.
     Congested(bool),
+    /// Whether the head is stopped, and so sends no pulses.
+    Stopped(bool),
     /// The job is over: kill what is left, and exit.
     Dismissal,
 }
@@ -48,7 +51,7 @@ pub struct Surroundings {
 }
 
 /// How a parent gets at a new agent.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Access {
     /// A command that takes a line for the shell on that host.
     Shell(Vec<String>),
@@ -66,12 +69,17 @@ pub enum Up {
     Idle {
         instructions: u64,
     },
+    /// This many agents, itself and those adopted below, are running or have been reported lost.
+    Settled {
+        agents: u64,
+    },
 }
 
 /// What the head is to learn.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Event(Event),
+    Summary(Summary),
     /// An agent could not be reached, or no longer can be.
     Lost {
         place: Place,
