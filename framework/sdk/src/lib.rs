@@ -77,6 +77,8 @@
 //! - add types that only these reach.
 #![warn(missing_docs)]
 
+#[cfg(any(feature = "bundled", test))]
+mod allocator;
 pub mod btl;
 mod buffer;
 pub mod coll;
@@ -107,6 +109,7 @@ mod progress;
 mod spare;
 mod swappable;
 mod task;
+mod thread;
 mod transfer;
 mod turnstile;
 mod waker;
@@ -129,6 +132,7 @@ pub use operation::{Operation, OperationHandle, OperationKind, OperationVtable};
 pub use progress::{Condition, Doorbell, Progress, ProgressHandle, ProgressVtable};
 pub use spare::Spare;
 pub use task::{RawTask, Task, poll_once, until};
+pub use thread::current_thread;
 pub use tracing;
 pub use transfer::Batch;
 pub use turnstile::{Turn, Turnstile};

@@ -1,4 +1,6 @@
 //! A scratch never shows memory as the allocator gave it.
+// That feature brings an allocator of its own.
+#![cfg(not(feature = "bundled"))]
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};

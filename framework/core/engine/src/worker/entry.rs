@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use once_cell::race::OnceBox;
+use tessera_sdk::current_thread;
 
 use super::{Worker, sleep};
 
@@ -243,22 +244,4 @@ impl AtomicWorker {
     pub fn set(&self, worker: WorkerRef) {
         self.0.store(ptr::from_ref(worker.0).cast_mut(), Release);
     }
-}
-
-/// A multiple of 8 that no other live thread has.
-#[inline(always)]
-pub fn current_thread() -> usize {
-    let thread;
-    // A call, or a thread-local in a shared library, would cost more than the lock itself.
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: by the ABI for thread-local storage, a thread's control block starts with its address.
-    unsafe {
-        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(pure, nomem, nostack, preserves_flags));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: it has no preconditions.
-    unsafe {
-        thread = libc::pthread_self() as usize;
-    }
-    thread
 }

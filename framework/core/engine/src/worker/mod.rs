@@ -23,12 +23,13 @@ use std::cell::{Cell, OnceCell};
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use entry::{AtomicWorker, MAX_WORKERS};
-pub use entry::{Entered, WorkerRef, current_thread, outside_the_library};
+pub use entry::{Entered, WorkerRef, outside_the_library};
 pub use helper::{Attendance, on_the_helper, on_users_threads};
 pub(crate) use idleness::{observe_idle_polls, observe_idle_waits};
 pub use local::PerWorker;
 pub use platform::Platform;
 pub(crate) use sleep::{SleepObserver, observe_sleeps};
+pub use tessera_sdk::current_thread;
 use tessera_sdk::pml::PmlHandle;
 use tessera_sdk::{HostHandle, Result, error};
 use tessera_sync::BiasedLock;
