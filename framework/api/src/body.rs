@@ -60,14 +60,25 @@ pub fn enters_a_worker(parameter: &Parameter) -> bool {
 }
 
 pub fn result_type(procedure: &Procedure) -> String {
+    result_type_of(procedure, |parameter| match parameter.is_array() {
+        true => format!("Vec<{}>", value_type(parameter.kind)),
+        false => value_type(parameter.kind),
+    })
+}
+
+/// The same with no type for arrays and strings, which a body may also give as an iterator or a `&str`.
+pub fn accepted_result_type(procedure: &Procedure) -> String {
+    result_type_of(procedure, |parameter| match parameter.is_array() || parameter.kind == Kind::String {
+        true => "_".into(),
+        false => value_type(parameter.kind),
+    })
+}
+
+fn result_type_of(procedure: &Procedure, type_of: impl Fn(&Parameter) -> String) -> String {
     if let Some(kind) = procedure.returns {
         return value_type(kind);
     }
-    let types = with_role(procedure, Role::Result).map(|parameter| match parameter.is_array() {
-        true => format!("Vec<{}>", value_type(parameter.kind)),
-        false => value_type(parameter.kind),
-    });
-    let results = tuple(types.collect());
+    let results = tuple(with_role(procedure, Role::Result).map(type_of).collect());
     if procedure.parameters.iter().any(|parameter| parameter.kind == Kind::Found) {
         format!("Result<Option<{results}>>")
     } else {

@@ -47,7 +47,14 @@ pub struct RawTask<T> {
 
 impl<'a, T: Ffi> Task<'a, T> {
     /// Boxes a future, which is not polled yet.
+    #[inline]
     pub fn new<F: Future<Output = Result<T>> + 'a>(future: F) -> Self {
+        Self::made_by(|| future)
+    }
+
+    /// The same, for a large future, which is then made in its box and not copied there.
+    #[inline]
+    pub(crate) fn made_by<F: Future<Output = Result<T>> + 'a>(make: impl FnOnce() -> F) -> Self {
         unsafe extern "C" fn poll<T: Ffi, F: Future<Output = Result<T>>>(
             state: *mut c_void,
         ) -> RawOption<RawResult<T::Raw>> {
@@ -59,7 +66,7 @@ impl<'a, T: Ffi> Task<'a, T> {
             std::mem::drop(unsafe { Box::from_raw(state.cast::<F>()) });
         }
         let raw = RawTask {
-            state: Box::into_raw(Box::new(future)).cast(),
+            state: Box::into_raw(Box::write(Box::new_uninit(), make())).cast(),
             poll: poll::<T, F>,
             drop: drop::<F>,
         };

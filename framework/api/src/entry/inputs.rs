@@ -108,9 +108,9 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
                     false if entry.procedure.brief => "borrow",
                     false => "predefined",
                 };
-                look_ups.push(format!("let {name}_found = call::{find}::<{object}>({value})?;"));
-                // It moves into the body, so that its worker is left before an error handler runs.
-                format!("&{}", bind(format!("{name}_found")))
+                let word = format!("<{codec}>::decode_to_word({name})");
+                look_ups.push(format!("let {name}_value = call::{find}::<{object}>({word})?;"));
+                format!("&{name}_value")
             }
             None => format!("&{}", bind(format!("{find}({value}, {name:?})?"))),
         },

@@ -67,11 +67,16 @@ impl Entry<'_> {
         let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
         let [plain, profiling] = self.symbols();
         let function = self.function(&profiling, &self.statements());
-        let plain = match self.is_fortran() && self.description.is_some() {
-            true => self.function(&plain, &self.relay(&profiling)),
-            false => self.forwarder(&plain, &profiling),
+        let plain = if self.is_fortran() && self.description.is_some() {
+            self.function(&plain, &self.relay(&profiling))
+        } else if self.tries_at_once() && self.procedure.brief {
+            // A jump to the other name would take as long as the work.
+            self.function(&plain, &self.at_once_or(&self.call_of(&profiling)))
+        } else {
+            self.forwarder(&plain, &profiling)
         };
-        format!("{inlining}{function}{plain}{}", self.other_names())
+        let at_once = if self.tries_at_once() { self.at_once() } else { String::new() };
+        format!("{at_once}{inlining}{function}{plain}{}", self.other_names())
     }
 
     /// Exports this entry point's symbols as other names for `target`'s.
@@ -144,7 +149,6 @@ impl Entry<'_> {
             let (name, codec) = (&parameter.name, codec(parameter.kind, self));
             work += &format!("let {name} = scalars::dereference::<{codec}>({name});\n");
         }
-        let at_once = if self.tries_at_once() { self.at_once(&parameters) } else { String::new() };
         let call = || self.call(&mut Steps::default());
         work += &self.procedure.returns.map_or_else(call, |it| self.function_value(it));
         // Words on the stack rule out a tail call, which would hide the entry point from hang reports.
@@ -152,30 +156,40 @@ impl Entry<'_> {
             true => "&[Cell::new(0)][..0]".into(),
             false => format!("&[{words}]"),
         };
-        let inlining = if self.description.is_none() { "#[inline(always)]\n" } else { "" };
+        let inlining = if self.description.is_none() { "always" } else { "never" };
         format!(
-            "{at_once}{inlining}unsafe fn work(words: &Words) -> {} {{\n{work}\n}}\n{}",
+            "#[inline({inlining})]\nunsafe fn work(words: &Words) -> {} {{\n{work}\n}}\n{}",
             self.result_type(),
             self.dispatch(&words)
         )
     }
 
     fn tries_at_once(&self) -> bool {
-        self.procedure.hot && !self.is_fortran()
+        self.procedure.hot && !self.is_fortran() && self.description.is_some()
     }
 
     /// The same work for an entry point to inline. It gives up, having done nothing, unless it finds its
     /// objects with no call, across which all its arguments would have to be kept.
-    fn at_once(&self, parameters: &[(String, String)]) -> String {
+    fn at_once(&self) -> String {
         let steps = &mut Steps { find_at_once: Some(Vec::new()), ..Steps::default() };
         let call = self.call(steps);
         let parameters: String =
-            parameters.iter().map(|(name, raw)| format!("{name}: {raw}, ")).collect();
+            self.raw_parameters().iter().map(|(name, raw)| format!("{name}: {raw}, ")).collect();
         format!(
-            "#[inline(always)]\nunsafe fn at_once({parameters}) -> Option<c_int> {{\n\
+            "#[inline(always)]\nunsafe fn {}({parameters}) -> Option<c_int> {{\n\
              observed::is_running_unobserved().then_some(())?;\n{}\nSome({call})\n}}\n",
+            self.at_once_name(),
             steps.find_at_once.take().unwrap_or_default().join("\n")
         )
+    }
+
+    fn at_once_name(&self) -> String {
+        format!("{}_at_once", self.procedure.c_name(self.twin))
+    }
+
+    fn at_once_or(&self, otherwise: &str) -> String {
+        let attempt = self.call_of(&self.at_once_name());
+        format!("match {attempt} {{ Some(code) => code, None => {{ std::hint::cold_path(); {otherwise} }} }}")
     }
 
     fn result_type(&self) -> String {
@@ -198,10 +212,7 @@ impl Entry<'_> {
         });
         let value = match observed {
             None => format!("work({words})"),
-            Some(observed) if self.tries_at_once() => format!(
-                "at_once({}).unwrap_or_else(|| {{ std::hint::cold_path(); {observed} }})",
-                Vec::from_iter(self.raw_parameters().into_iter().map(|(name, _)| name)).join(", ")
-            ),
+            Some(observed) if self.tries_at_once() => self.at_once_or(&observed),
             Some(observed) => observed,
         };
         match self.is_fortran() && returns.is_none() {
@@ -241,6 +252,12 @@ impl Entry<'_> {
         if procedure.is_tool() {
             return format!("call::run_tool::<A>(|| {{\n{work}\n}})");
         }
+        if let (Some(_), Some(entered)) = (&steps.find_at_once, self.entered_parameter()) {
+            let object = format!("{}_value", entered.name);
+            return format!(
+                "call::run_on::<A, _>({name:?}, {object}, #[inline(always)] |{object}| {{\n{work}\n}})"
+            );
+        }
         let anytime = procedure.anytime || procedure.conversion || steps.find_at_once.is_some();
         let check = if anytime { "" } else { "call::require_running()?;\n" };
         // The call may overwrite a handle that is read through a pointer.
@@ -249,6 +266,10 @@ impl Entry<'_> {
             false => format!("#[inline(always)] || {blame}"),
         };
         format!("call::run::<A>({name:?}, {blame}, #[inline(always)] || {{\n{check}{work}\n}})")
+    }
+
+    fn entered_parameter(&self) -> Option<&Parameter> {
+        self.parameters().find(|parameter| body::enters_a_worker(parameter) && !parameter.optional)
     }
 
     fn blame(&self) -> String {
@@ -317,7 +338,7 @@ impl Entry<'_> {
 
         let call = format!(
             "let outcome: {} = tessera_procedures::{}({});",
-            body::result_type(procedure),
+            body::accepted_result_type(procedure),
             procedure.body(),
             steps.arguments.join(", ")
         );

@@ -9,8 +9,6 @@ include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 
 tessera_bindings::exclusive!(c"libmpi_abi.so.1");
 
-const PREDEFINED_HANDLES: usize = 0x400;
-
 struct Interface;
 
 impl Abi for Interface {
@@ -22,18 +20,16 @@ impl Abi for Interface {
     type Status = PlainStatus<2>;
 
     #[inline(always)]
-    fn decode_handle(kind: Kind, raw: usize) -> u32 {
-        // The same test starts a datatype's look-up, so the compiler makes one of the two.
-        if kind == Kind::Datatype {
-            if raw < PREDEFINED_HANDLES {
-                return raw as u32;
-            }
-            std::hint::cold_path();
-        }
+    fn decode_handle(_: Kind, raw: usize) -> u32 {
         raw.try_into().unwrap_or_else(|_| {
             std::hint::cold_path();
             INVALID_HANDLE
         })
+    }
+
+    #[inline(always)]
+    fn decode_handle_to_word(_: Kind, raw: usize) -> u64 {
+        raw as u64
     }
 
     #[inline(always)]

@@ -23,6 +23,12 @@ pub trait Abi: 'static {
     fn decode_handle(kind: Kind, raw: usize) -> u32;
     fn encode_handle(kind: Kind, bits: u32) -> usize;
 
+    /// Decodes a handle for a look-up that compares all 64 bits, and so needs no other check.
+    #[inline(always)]
+    fn decode_handle_to_word(kind: Kind, raw: usize) -> u64 {
+        Self::decode_handle(kind, raw).into()
+    }
+
     /// The two are inverses over all integers, so a wrong value never becomes a right one.
     fn decode_constant(family: Family, raw: i32) -> i32;
     fn encode_constant(family: Family, value: i32) -> i32;

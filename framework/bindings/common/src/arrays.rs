@@ -4,12 +4,12 @@
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use smallvec::SmallVec;
+use smallvec::{Array, SmallVec};
 use tessera_arguments::{List, ReadArray, WriteArray};
 use tessera_sdk::{Error, ErrorClass, Result, error};
 
 use crate::codec::{Codec, Int};
-use crate::scalars::{null_pointer, too_large};
+use crate::scalars::{null_pointer, require, too_large};
 use crate::{Abi, Pointer, Sentinel};
 
 /// A copy of an array, on the stack if it is short.
@@ -22,9 +22,9 @@ pub fn length(value: i64, name: &'static str) -> Result<usize> {
 }
 
 /// Fills `scratch` from the user's array.
-#[inline]
+#[inline(always)]
 pub unsafe fn read<C: Codec>(
-    scratch: &mut Scratch<C::Value>,
+    scratch: &mut SmallVec<impl Array<Item = C::Value>>,
     pointer: Pointer,
     len: usize,
     name: &'static str,
@@ -32,9 +32,10 @@ pub unsafe fn read<C: Codec>(
     // SAFETY: the crate's contract.
     let raw = unsafe { borrow::<C::Raw>(pointer, len, name)? };
     reserve(scratch, len, name)?;
+    let start = scratch.as_mut_ptr();
     for (index, &raw) in raw.iter().enumerate() {
         // SAFETY: there is room for `len` elements.
-        unsafe { scratch.as_mut_ptr().add(index).write(C::decode(raw)) };
+        unsafe { start.add(index).write(C::decode(raw)) };
     }
     // SAFETY: those elements have just been written.
     unsafe { scratch.set_len(len) };
@@ -65,11 +66,19 @@ pub unsafe fn write<C: Codec>(
     values: &[C::Value],
     name: &'static str,
 ) -> Result<()> {
-    let values = &values[..room.min(values.len())];
-    if !values.is_empty() && pointer.is_null() {
-        return Err(null_pointer(name));
-    }
-    for (index, &value) in values.iter().enumerate() {
+    // SAFETY: the crate's contract.
+    unsafe { write_each::<C>(pointer, room, values.iter().copied(), name) }
+}
+
+#[inline(always)]
+pub unsafe fn write_each<C: Codec>(
+    pointer: Pointer,
+    room: usize,
+    values: impl IntoIterator<Item = C::Value>,
+    name: &'static str,
+) -> Result<()> {
+    for (index, value) in (0..room).zip(values) {
+        require(pointer, name)?;
         if !C::fits(value) {
             return Err(too_large(name));
         }
@@ -103,10 +112,12 @@ impl<C: Codec> Lazy<C> {
 }
 
 impl<C: Codec> ReadArray<C::Value> for Lazy<C> {
+    #[inline]
     fn read(&self, len: usize) -> Result<List<C::Value>> {
+        let mut list = List::new();
         // SAFETY: the body asks for the length that the standard gives this array.
-        let raw = unsafe { borrow::<C::Raw>(self.pointer, len, self.name)? };
-        Ok(raw.iter().map(|&raw| C::decode(raw)).collect())
+        unsafe { read::<C>(&mut list, self.pointer, len, self.name)? };
+        Ok(list)
     }
 }
 
@@ -157,8 +168,8 @@ pub(crate) unsafe fn borrow<'a, T>(
     }
 }
 
-#[inline]
-fn reserve<T>(scratch: &mut Scratch<T>, len: usize, name: &'static str) -> Result<()> {
+#[inline(always)]
+fn reserve(scratch: &mut SmallVec<impl Array>, len: usize, name: &'static str) -> Result<()> {
     if len > scratch.capacity() && scratch.try_grow(len).is_err() {
         return Err(too_long(len, name));
     }

@@ -34,6 +34,19 @@ pub fn run<A: Abi>(
     }
 }
 
+/// As [`run`], inside the worker of the object that takes the error.
+#[inline(always)]
+pub fn run_on<A: Abi, T: WorkerObject + Reporter>(
+    name: &'static str,
+    object: Held<T>,
+    body: impl FnOnce(&Held<T>) -> Result<()>,
+) -> c_int {
+    match body(&object) {
+        Ok(()) => SUCCESS,
+        Err(error) => failed_on::<A, T>(name, error, object),
+    }
+}
+
 /// Runs a procedure of MPI_T, which has codes of its own and no error handlers.
 #[inline(always)]
 pub fn run_tool<A: Abi>(body: impl FnOnce() -> Result<()>) -> c_int {
@@ -58,8 +71,8 @@ pub fn enter<T: WorkerObject>(id: T::Id, name: &'static str) -> Result<Held<T>> 
 
 /// As [`resolve`], for a predefined object that has been used before.
 #[inline(always)]
-pub fn predefined<T: Object>(id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
-    T::table().at_hand(id)
+pub fn predefined<T: Object>(word: u64) -> Option<ManuallyDrop<Shared<T>>> {
+    T::table().at_hand(word)
 }
 
 /// As [`resolve`], with no reference of its own.
@@ -68,15 +81,15 @@ pub fn predefined<T: Object>(id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
 /// The call neither waits nor runs a user's function, and so nobody may free the handle meanwhile.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub unsafe fn borrow<T: Object>(id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
+pub unsafe fn borrow<T: Object>(word: u64) -> Option<ManuallyDrop<Shared<T>>> {
     // SAFETY: the caller vouches for it.
-    unsafe { T::table().borrow(id) }
+    unsafe { T::table().borrow(word) }
 }
 
 /// As [`enter`], if that takes only a few instructions.
 #[inline(always)]
-pub fn enter_at_once<T: WorkerObject>(id: T::Id) -> Option<Held<T>> {
-    T::table().enter_at_once(id)
+pub fn enter_at_once<T: WorkerObject>(word: u64) -> Option<Held<T>> {
+    T::table().enter_at_once(word)
 }
 
 /// [`resolve`] or [`enter`], for an argument that may be the null handle.
@@ -140,6 +153,18 @@ impl Blame {
 #[inline(never)]
 fn about(error: Error, name: &str) -> Error {
     error.context(format_args!("argument {name}"))
+}
+
+#[cold]
+#[inline(never)]
+fn failed_on<A: Abi, T: WorkerObject + Reporter>(
+    name: &'static str,
+    error: Error,
+    object: Held<T>,
+) -> c_int {
+    let blame = Blame::on::<T>(Id::new(object.handle()));
+    drop(object);
+    failed::<A>(name, error, blame)
 }
 
 #[cold]

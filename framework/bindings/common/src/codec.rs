@@ -155,6 +155,13 @@ pub struct Handle<A: Abi, I, R = <A as Abi>::Handle>(PhantomData<(A, I, R)>);
 pub type FileHandle<A> = Handle<A, FileId, <A as Abi>::File>;
 pub type ToolHandle<A, I> = Handle<A, I, usize>;
 
+impl<A: Abi, I: Id, R: RawHandle> Handle<A, I, R> {
+    #[inline(always)]
+    pub fn decode_to_word(raw: R) -> u64 {
+        A::decode_handle_to_word(I::KIND, raw.widen())
+    }
+}
+
 impl<A: Abi, I: Id, R: RawHandle + 'static> Codec for Handle<A, I, R> {
     type Raw = R;
     type Value = I;

@@ -10,6 +10,7 @@ use crate::scalars::require;
 use crate::{Abi, CAbi, Fortran, Pointer, RawStatus, Sentinel};
 
 /// A status that the procedure reads, and which therefore cannot be ignored.
+#[inline(always)]
 pub unsafe fn read<A: Abi>(pointer: Pointer, name: &'static str) -> Result<Status> {
     if is_ignored::<A>(pointer) {
         fail!(ARG, "argument {name} is MPI_STATUS_IGNORE, but has to be a status");

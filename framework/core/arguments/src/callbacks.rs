@@ -19,12 +19,18 @@ pub type UserFunction = Arc<dyn Fn(Address, Address, i64, DatatypeId, i64) + Sen
 /// left it.
 pub type ErrorCallback = Arc<dyn Fn(u32, i32) -> i32 + Send + Sync>;
 
-/// `(bits of the old object's handle, keyval, value)`. Gives the copy's value, if it gets one.
-pub type CopyAttribute =
-    Arc<dyn Fn(u32, i32, Attribute) -> CallbackResult<Option<Attribute>> + Send + Sync>;
+/// What a duplicate of an object gets of an attribute.
+pub enum CopyAttribute {
+    Nothing,
+    Same,
+    /// `(bits of the old object's handle, keyval, value)`. Gives the copy's value, if it gets one.
+    ByUser(AttributeFunction<Option<Attribute>>),
+}
 
-/// `(bits of the object's handle, keyval, value)`
-pub type DeleteAttribute = Arc<dyn Fn(u32, i32, Attribute) -> CallbackResult + Send + Sync>;
+/// `(bits of the object's handle, keyval, value)`, unless nothing is to be done.
+pub type DeleteAttribute = Option<AttributeFunction<()>>;
+
+type AttributeFunction<T> = Box<dyn Fn(u32, i32, Attribute) -> CallbackResult<T> + Send + Sync>;
 
 /// Fills in the status of a generalised request, and leaves its `error` as it was.
 pub type QueryRequest = Arc<dyn Fn(&mut Status) -> CallbackResult + Send + Sync>;

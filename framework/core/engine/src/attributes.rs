@@ -1,27 +1,34 @@
 //! Attributes on communicators, datatypes and windows, and their keys.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tessera_arguments::{Attribute, CopyAttribute, DeleteAttribute, Id, Kind};
 use tessera_sdk::{Error, ErrorClass, Result, error, fail};
 
-use crate::current_thread;
 use crate::numbering::next_unused;
+use crate::{BiasedMutex, current_thread};
 
 /// Lower numbers are kept for predefined keys.
 const FIRST_KEY: u32 = 4096;
 
 struct Keys {
-    /// A freed key stays here for as long as an attribute uses it.
-    known: BTreeMap<i32, Weak<Key>>,
-    not_freed: BTreeMap<i32, Arc<Key>>,
+    known: FxHashMap<i32, Known>,
     next: u32,
 }
 
-static KEYS: Mutex<Keys> =
-    Mutex::new(Keys { known: BTreeMap::new(), not_freed: BTreeMap::new(), next: FIRST_KEY });
+enum Known {
+    Live(Arc<Key>),
+    /// A freed key stays for as long as an attribute uses it.
+    Freed(Weak<Key>),
+}
+
+static KEYS: BiasedMutex<Keys> =
+    BiasedMutex::new(Keys { known: FxHashMap::with_hasher(FxBuildHasher), next: FIRST_KEY });
 
 /// A key that a user created, for one kind of object.
 pub struct Key {
@@ -29,32 +36,46 @@ pub struct Key {
     kind: Kind,
     copy: CopyAttribute,
     delete: DeleteAttribute,
+    has_outlived_its_freeing: AtomicBool,
 }
 
 impl Key {
     pub fn create(kind: Kind, copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
-        let Keys { known, not_freed, next } = &mut *KEYS.lock();
+        let Keys { known, next } = &mut *KEYS.lock();
         let is_used = |number| known.contains_key(&(number as i32));
         let number = next_unused(FIRST_KEY..=i32::MAX as u32, next, is_used)
             .ok_or_else(|| error!(NO_MEM, "every attribute key is in use"))?
             as i32;
-        let key = Arc::new(Self { number, kind, copy, delete });
-        known.insert(number, Arc::downgrade(&key));
-        not_freed.insert(number, key);
+        let key = Self { number, kind, copy, delete, has_outlived_its_freeing: false.into() };
+        known.insert(number, Known::Live(Arc::new(key)));
         Ok(number)
     }
 
     /// Ends the user's hold on a key. Delete functions often free their own, so doing it again is
     /// harmless.
     pub fn free(kind: Kind, number: i32) -> Result<()> {
-        // Held so that it is dropped after the lock.
-        let _key = Self::find(kind, number)?;
-        KEYS.lock().not_freed.remove(&number);
+        let mut keys = KEYS.lock();
+        if let hash_map::Entry::Occupied(entry) = keys.known.entry(number)
+            && let Known::Live(key) = entry.get()
+            && key.kind == kind
+            && Arc::strong_count(key) == 1
+        {
+            entry.remove();
+            return Ok(());
+        }
+        drop(keys);
+        // It is dropped after the lock.
+        let key = Self::find(kind, number)?;
+        key.has_outlived_its_freeing.store(true, Relaxed);
+        KEYS.lock().known.insert(number, Known::Freed(Arc::downgrade(&key)));
         Ok(())
     }
 
     fn find(kind: Kind, number: i32) -> Result<Arc<Self>> {
-        let key = KEYS.lock().known.get(&number).and_then(Weak::upgrade);
+        let key = KEYS.lock().known.get(&number).and_then(|known| match known {
+            Known::Live(key) => Some(key.clone()),
+            Known::Freed(key) => key.upgrade(),
+        });
         let Some(key) = key else {
             fail!(
                 KEYVAL,
@@ -67,6 +88,17 @@ impl Key {
         Ok(key)
     }
 
+    /// The value that a duplicate of `owner` gets.
+    fn copy(&self, owner: u32, value: Attribute) -> Result<Option<Attribute>> {
+        match &self.copy {
+            CopyAttribute::Nothing => Ok(None),
+            CopyAttribute::Same => Ok(Some(value)),
+            CopyAttribute::ByUser(copy) => {
+                copy(owner, self.number, value).map_err(|code| self.callback_failed("copy", code))
+            }
+        }
+    }
+
     fn callback_failed(&self, callback: &str, code: i32) -> Error {
         Error::new(
             ErrorClass(code),
@@ -77,7 +109,9 @@ impl Key {
 
 impl Drop for Key {
     fn drop(&mut self) {
-        KEYS.lock().known.remove(&self.number);
+        if *self.has_outlived_its_freeing.get_mut() {
+            KEYS.lock().known.remove(&self.number);
+        }
     }
 }
 
@@ -94,13 +128,31 @@ struct Entry {
 }
 
 impl Attributes {
+    #[inline]
     pub fn get<I: Id>(&self, _owner: I, key: i32) -> Result<Option<Attribute>> {
         let found = self.0.lock().iter().rfind(|it| it.key.number == key).map(|entry| entry.value);
         // An attribute shows that its key is valid.
         found.map_or_else(|| Key::find(I::KIND, key).map(|_| None), |value| Ok(Some(value)))
     }
 
+    #[inline]
     pub fn set<I: Id>(&self, owner: I, key: i32, value: Attribute) -> Result<()> {
+        if self.overwrite(key, value) { Ok(()) } else { self.delete_and_add(owner, key, value) }
+    }
+
+    /// Changes an attribute that has no delete function, and says whether there was one.
+    #[inline]
+    fn overwrite(&self, key: i32, value: Attribute) -> bool {
+        let entries = &mut *self.0.lock();
+        let is_it = |entry: &Entry| entry.key.number == key && entry.key.delete.is_none();
+        let Some(place) = entries.iter().rposition(is_it) else { return false };
+        entries[place].value = value;
+        (place + 1..entries.len()).for_each(|newer| entries.swap(newer - 1, newer));
+        true
+    }
+
+    #[inline(never)]
+    fn delete_and_add<I: Id>(&self, owner: I, key: i32, value: Attribute) -> Result<()> {
         let key = Key::find(I::KIND, key)?;
         loop {
             self.remove_newest(owner.bits(), Some(&key))?;
@@ -120,7 +172,7 @@ impl Attributes {
 
     /// Deletes them all, newest first. It stops at a delete function that fails.
     pub fn clear(&self, owner: impl Id) -> Result<()> {
-        while self.remove_newest(owner.bits(), None)? {}
+        while !self.0.lock().is_empty() && self.remove_newest(owner.bits(), None)? {}
         Ok(())
     }
 
@@ -129,8 +181,7 @@ impl Attributes {
     pub fn copy_to(&self, owner: impl Id, copy: &Attributes) -> Result<()> {
         let entries = self.0.lock().clone();
         for Entry { key, value, .. } in entries {
-            let copied = (key.copy)(owner.bits(), key.number, value)
-                .map_err(|code| key.callback_failed("copy", code))?;
+            let copied = key.copy(owner.bits(), value)?;
             copy.0.lock().extend(copied.map(|value| Entry { key, value, deleter: None }));
         }
         Ok(())
@@ -158,7 +209,7 @@ impl Attributes {
         let Entry { key, value, .. } = entry.clone();
         drop(entries);
 
-        let outcome = (key.delete)(owner, key.number, value);
+        let outcome = key.delete.as_ref().map_or(Ok(()), |delete| delete(owner, key.number, value));
         let is_it = |entry: &Entry| entry.key.number == key.number && entry.deleter == thread;
         let mut entries = self.0.lock();
         match outcome {

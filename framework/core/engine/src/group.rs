@@ -14,9 +14,14 @@ use crate::{Object, Platform, Session, Shared, Table, hierarchy, library};
 /// With more runs than this, a process is looked up in a table.
 const MOST_RUNS_SEARCHED: usize = 16;
 
+const NEXT_RANK: Member = Member { job: [0; 2], rank: 1 };
+
 pub struct Group {
     /// Each stretch of evenly spaced ranks of one job takes constant memory.
     members: Runs<Member>,
+    size: usize,
+    /// The first member, if the others are the next ranks of its job, as in the world.
+    first_of_range: Option<ProcessId>,
     ranks: OnceLock<FxHashMap<ProcessId, usize>>,
     host_pattern: OnceLock<HostPattern>,
     rank: Option<usize>,
@@ -39,7 +44,7 @@ impl Object for Group {
     }
 
     fn predefined(id: GroupId) -> Option<Self> {
-        (id == GROUP_EMPTY).then(|| Self::of(Runs::from_iter([]), None, None))
+        (id == GROUP_EMPTY).then(|| Self::of(Runs::from_iter([]), None))
     }
 }
 
@@ -54,8 +59,7 @@ impl Group {
 
     /// Makes the group of `count` consecutive ranks of a job.
     pub fn range(first: ProcessId, count: usize, session: Option<Shared<Session>>) -> Shared<Self> {
-        let step = Member { job: [0; 2], rank: 1 };
-        Self::with_members(Runs::progression(first.into(), step, count), session)
+        Self::with_members(Runs::progression(first.into(), NEXT_RANK, count), session)
     }
 
     /// Makes the group of this process's whole job.
@@ -69,12 +73,16 @@ impl Group {
     }
 
     fn with_members(members: Runs<Member>, session: Option<Shared<Session>>) -> Shared<Self> {
-        let rank = library::get().ok().and_then(|library| members.position(library.process.into()));
-        Shared::new(Self::of(members, rank, session))
+        let mut group = Self::of(members, session);
+        group.rank = library::get().ok().and_then(|library| group.rank_of(library.process));
+        Shared::new(group)
     }
 
-    fn of(members: Runs<Member>, rank: Option<usize>, session: Option<Shared<Session>>) -> Self {
-        Self { members, ranks: OnceLock::new(), host_pattern: OnceLock::new(), rank, session }
+    #[inline]
+    fn of(members: Runs<Member>, session: Option<Shared<Session>>) -> Self {
+        let (size, ranks, host_pattern) = (members.len(), OnceLock::new(), OnceLock::new());
+        let first_of_range = members.first_of_progression(NEXT_RANK).map(ProcessId::from);
+        Self { members, size, first_of_range, ranks, host_pattern, rank: None, session }
     }
 
     /// Makes the group of some distinct ranks of this one.
@@ -82,11 +90,13 @@ impl Group {
         Self::new(ranks.into_iter().map(|rank| self.process(rank)), self.session.clone())
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
-        self.members.len()
+        self.size
     }
 
     /// This process's rank, if it is a member.
+    #[inline]
     pub fn rank(&self) -> Option<usize> {
         self.rank
     }
@@ -95,21 +105,44 @@ impl Group {
         self.session.as_ref()
     }
 
+    #[inline]
     pub fn process(&self, rank: usize) -> ProcessId {
-        self.members.get(rank).into()
+        match self.first_of_range {
+            Some(first) => ProcessId { rank: first.rank + rank as u32, ..first },
+            None => self.members.get(rank).into(),
+        }
     }
 
     pub fn processes(&self) -> impl ExactSizeIterator<Item = ProcessId> + Clone {
         (0..self.size()).map(|rank| self.process(rank))
     }
 
+    #[inline]
     pub fn rank_of(&self, process: ProcessId) -> Option<usize> {
+        let Some(first) = self.first_of_range else { return self.search_for(process) };
+        let rank = process.rank.wrapping_sub(first.rank) as usize;
+        (process.job == first.job && rank < self.size).then_some(rank)
+    }
+
+    #[inline(never)]
+    fn search_for(&self, process: ProcessId) -> Option<usize> {
         if self.members.run_count() <= MOST_RUNS_SEARCHED {
             return self.members.position(process.into());
         }
         self.ranks.get_or_init(|| self.processes().zip(0..).collect()).get(&process).copied()
     }
 
+    /// Whether both have the same members in the same order.
+    #[inline]
+    pub fn has_order_of(&self, other: &Self) -> bool {
+        match (self.first_of_range, other.first_of_range) {
+            _ if self.size != other.size => false,
+            (Some(first), Some(other)) => first == other,
+            _ => std::ptr::eq(self, other) || self.members.iter().map(ProcessId::from).eq(other.processes()),
+        }
+    }
+
+    #[inline]
     pub fn contains(&self, process: ProcessId) -> bool {
         self.rank_of(process).is_some()
     }
@@ -132,6 +165,7 @@ impl Group {
 
 impl Shared<Group> {
     /// Gives it another handle, for the user to free.
+    #[inline]
     pub fn register(&self) -> Result<GroupId> {
         if self.size() == 0 { Ok(GROUP_EMPTY) } else { Group::table().insert(self.clone()) }
     }

@@ -40,6 +40,13 @@ impl<T: Pod> Runs<T> {
         self.0.len()
     }
 
+    /// The first value, if each of the others is `step` more than the one before.
+    #[inline]
+    pub(crate) fn first_of_progression(&self, step: T) -> Option<T> {
+        let [only] = &self.0[..] else { return None };
+        (only.len == 1 || is_same(&only.step, &step)).then_some(only.first)
+    }
+
     /// # Panics
     /// If there is no such value.
     #[inline]
@@ -116,6 +123,7 @@ impl<T: Pod> Runs<T> {
         }
     }
 
+    #[inline]
     fn push_run(&mut self, first: T, step: T, len: u32) {
         if len == 0 {
             return;
@@ -160,6 +168,7 @@ fn combine<T: Pod>(mut left: T, right: T, operation: impl Fn(u32, u32) -> u32) -
     left
 }
 
+#[inline]
 fn is_same<T: Pod>(left: &T, right: &T) -> bool {
     words(left) == words(right)
 }

@@ -26,12 +26,8 @@ macro_rules! compiled_for {
             out: *mut u8,
             count: usize,
         ) {
-            let lines = count - count % LANES;
             // SAFETY: a `Loop` is given `count` values at each address.
-            unsafe {
-                combine::<O, T, LANES>(left.cast(), right.cast(), out.cast(), 0, lines);
-                combine::<O, T, 1>(left.cast(), right.cast(), out.cast(), lines, count);
-            }
+            unsafe { combine::<O, T, LANES>(left.cast(), right.cast(), out.cast(), count) }
         }
     )+};
 }
@@ -46,31 +42,51 @@ compiled_for! {
     avx512,
 }
 
-/// Reads a whole group before it writes any of it. The compiler can then use vectors although
-/// `out` may be an operand, and one loop serves the two- and three-operand forms.
 #[inline(always)]
-unsafe fn combine<O: Binary<T>, T: Copy, const GROUP: usize>(
+unsafe fn combine<O: Binary<T>, T: Copy, const LANES: usize>(
     left: *const T,
     right: *const T,
     out: *mut T,
-    mut at: usize,
-    end: usize,
+    count: usize,
 ) {
-    while at < end {
-        // SAFETY: the caller passes a range of whole groups that lies inside all three arrays.
-        unsafe {
-            let mut group = left.add(at).cast::<[T; GROUP]>().read_unaligned();
-            let other = right.add(at).cast::<[T; GROUP]>().read_unaligned();
-            for lane in 0..GROUP {
-                group[lane] = O::apply(group[lane], other[lane]);
+    let mut at = 0;
+    while count - at >= LANES {
+        // SAFETY: the group lies inside all three arrays.
+        unsafe { combine_group::<O, T, LANES>(left.add(at), right.add(at), out.add(at)) };
+        at += LANES;
+        // A group is already a vector. Left alone, the compiler would also vectorise across
+        // groups, with gathers and scatters that are many times slower.
+        std::hint::black_box(());
+    }
+    // The rest takes a smaller group for each bit of its length.
+    macro_rules! rest {
+        ($($group:literal)+) => {$(
+            if $group < LANES && count & $group != 0 {
+                // SAFETY: as above.
+                unsafe { combine_group::<O, T, $group>(left.add(at), right.add(at), out.add(at)) };
+                at += $group;
             }
-            out.add(at).cast::<[T; GROUP]>().write_unaligned(group);
+        )+};
+    }
+    rest!(32 16 8 4 2 1);
+    debug_assert_eq!(at, count);
+}
+
+/// Reads a whole group before it writes any of it. The compiler can then use vectors although
+/// `out` may be an operand, and one loop serves the two- and three-operand forms.
+#[inline(always)]
+unsafe fn combine_group<O: Binary<T>, T: Copy, const GROUP: usize>(
+    left: *const T,
+    right: *const T,
+    out: *mut T,
+) {
+    // SAFETY: the caller has that many values at each address.
+    unsafe {
+        let mut group = left.cast::<[T; GROUP]>().read_unaligned();
+        let other = right.cast::<[T; GROUP]>().read_unaligned();
+        for lane in 0..GROUP {
+            group[lane] = O::apply(group[lane], other[lane]);
         }
-        at += GROUP;
-        if GROUP > 1 {
-            // A group is already a vector. Left alone, the compiler would also vectorise across
-            // groups, with gathers and scatters that are many times slower.
-            std::hint::black_box(());
-        }
+        out.cast::<[T; GROUP]>().write_unaligned(group);
     }
 }

@@ -1,6 +1,6 @@
 //! Arithmetic on sizes and displacements in which overflow is the user's error.
 
-use tessera_sdk::{Result, fail};
+use tessera_sdk::{Error, Result, error};
 
 pub(crate) fn add(left: i64, right: i64) -> Result<i64> {
     fits(left.checked_add(right))
@@ -14,11 +14,13 @@ pub(crate) fn multiply(left: i64, right: i64) -> Result<i64> {
     fits(left.checked_mul(right))
 }
 
+#[inline(always)]
 fn fits(value: Option<i64>) -> Result<i64> {
-    let Some(value) = value else {
-        fail!(ARG, "the datatype's size or bounds do not fit in 64 bits");
-    };
-    Ok(value)
+    #[cold]
+    fn overflow() -> Error {
+        error!(ARG, "the datatype's size or bounds do not fit in 64 bits")
+    }
+    value.ok_or_else(overflow)
 }
 
 /// The least and the greatest of some displacements.
@@ -34,6 +36,7 @@ impl Interval {
     }
 
     /// Covers the `count` displacements `first`, `first + stride`, ...; `count` is positive.
+    #[inline(always)]
     pub fn progression(first: i64, count: i64, stride: i64) -> Result<Self> {
         let last = add(first, multiply(count - 1, stride)?)?;
         Ok(Self::point(first).union(Self::point(last)))
@@ -47,11 +50,16 @@ impl Interval {
         })
     }
 
+    #[inline(always)]
     pub fn union_of(intervals: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
-        intervals.into_iter().flatten().reduce(Self::union)
+        intervals.into_iter().fold(None, |all, next| match (all, next) {
+            (Some(all), Some(next)) => Some(all.union(next)),
+            _ => all.or(next),
+        })
     }
 
     /// Covers every sum of a displacement from each interval.
+    #[inline(always)]
     pub fn plus(self, other: Self) -> Result<Self> {
         Ok(Self { low: add(self.low, other.low)?, high: add(self.high, other.high)? })
     }

@@ -84,13 +84,14 @@ pub(crate) fn sequence(parts: Vec<Placed>) -> Result<Placed> {
         let places: Vec<_> = parts.iter().map(|part| (part.offset, 1)).collect();
         return blocks(&parts[0].shape, parts[0].shape.size, &places);
     }
-    let parts = splice(parts)?;
+    let mut parts = splice(parts)?;
     if let Some((primitive, runs)) = runs_of_one_primitive(&parts) {
         return blocks(&Shape::run(primitive, 1)?, primitive.size() as i64, &runs);
     }
     let origin = parts[0].offset;
-    let relative = |part: Placed| Ok(Placed { offset: subtract(part.offset, origin)?, ..part });
-    let parts = parts.into_iter().map(relative).collect::<Result<_>>()?;
+    for part in &mut parts {
+        part.offset = subtract(part.offset, origin)?;
+    }
     Ok(Placed { offset: origin, shape: Shape::new(Kind::Sequence { parts })? })
 }
 
@@ -130,11 +131,12 @@ fn append(parts: &mut Vec<Placed>, next: Placed) -> Result<()> {
 
 fn runs_of_one_primitive(parts: &[Placed]) -> Option<(Primitive, Vec<(i64, i64)>)> {
     let (primitive, _) = parts[0].shape.as_run()?;
-    let runs = parts.iter().map(|part| {
+    let run = |part: &Placed| {
         let (_, count) = part.shape.as_run().filter(|run| run.0 == primitive)?;
         Some((part.offset, count))
-    });
-    Some((primitive, runs.collect::<Option<_>>()?))
+    };
+    let are_alike = parts.iter().all(|part| run(part).is_some());
+    are_alike.then(|| (primitive, parts.iter().filter_map(run).collect()))
 }
 
 /// The same bytes as `shape` with their types forgotten, which lets more of them merge.

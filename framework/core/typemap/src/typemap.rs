@@ -119,6 +119,7 @@ impl Typemap {
         Self::new(data, Markers { lower, upper, padding: None }, 1)
     }
 
+    #[inline(always)]
     fn new(data: Option<Placed>, markers: Markers, alignment: i64) -> Result<Self> {
         let span = data.as_ref().map(Placed::span).transpose()?;
         // A marker is an entry too, so it counts towards the opposite bound if that has no marker.
@@ -140,6 +141,7 @@ impl Typemap {
     }
 
     /// Records that a constructor made this type map from `older` ones.
+    #[inline(always)]
     pub(crate) fn nested_above(self, older: &[&Self]) -> Result<Self> {
         let nesting = older.iter().map(|old| old.nesting).max().unwrap_or(0) + 1;
         if nesting > MAX_NESTING {
@@ -214,6 +216,7 @@ impl Markers {
     const NONE: Self = Self { lower: None, upper: None, padding: None };
 
     /// The markers of copies placed within `places`.
+    #[inline(always)]
     fn spread(self, places: Interval) -> Result<Self> {
         Ok(Self {
             lower: self.lower.map(|markers| markers.plus(places)).transpose()?,

@@ -207,7 +207,17 @@ impl<'a> BufferMut<'a> {
     }
 
     /// Copies the data of `source` to the start of this buffer. Their datatypes may differ.
+    #[inline]
     pub fn copy_from(&self, source: &Buffer<'_>) -> Result<()> {
+        match (source.contiguous(), self.contiguous()) {
+            (Some(from), Some(to)) if from.len() <= to.len() => to.copy_short_from(from),
+            _ => return self.copy_in_general(*source),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn copy_in_general(self, source: Buffer<'_>) -> Result<()> {
         let (size, room) = (source.size(), self.size());
         if size > room {
             fail!(TRUNCATE, "{size} bytes do not fit a buffer of {room}");

@@ -45,10 +45,12 @@ macro_rules! collectives {
             }
 
             fn start<'a>(self: &Rc<Self>, call: &Call<'a>) -> Task<'a> {
-                let (module, call) = (self.clone(), *call);
                 match call.kind {
                     $(Kind::$kind => {
-                        Task::new(async move { module.collectives.$method(&call).await })
+                        Task::made_by(|| {
+                            let (module, call) = (self.clone(), *call);
+                            async move { module.collectives.$method(&call).await }
+                        })
                     })*
                     unknown => Task::new(async move { unknown_kind(unknown) }),
                 }

@@ -1,7 +1,6 @@
 //! The callbacks that copy and delete attributes.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 
 use tessera_arguments::{Address, Attribute, CopyAttribute, DeleteAttribute, Id};
 use tessera_sdk::Result;
@@ -16,13 +15,13 @@ pub unsafe fn copy_attribute<A: Abi, H: Codec<Value: Id>>(
 ) -> Result<CopyAttribute> {
     let (pointer, width) = (function.address(), function.width);
     if pointer.is_null() {
-        return Ok(Arc::new(|_, _, _| Ok(None)));
+        return Ok(CopyAttribute::Nothing);
     } else if function.pointer == A::sentinel(Sentinel::DuplicateFunction) {
-        return Ok(Arc::new(|_, _, attribute| Ok(Some(attribute))));
+        return Ok(CopyAttribute::Same);
     }
     // SAFETY: the crate's contract.
     let state = unsafe { function.state::<A>() };
-    Ok(Arc::new(move |bits, keyval, attribute| {
+    Ok(CopyAttribute::ByUser(Box::new(move |bits, keyval, attribute| {
         let (mut state, mut old) = (state, to_word::<A>(attribute, keyval, width));
         let (mut handle, mut keyval) =
             (H::encode(H::Value::new(bits)), Keyval::<A>::encode(keyval));
@@ -43,7 +42,7 @@ pub unsafe fn copy_attribute<A: Abi, H: Codec<Value: Id>>(
             let copy = if new.aint == old.aint { attribute } else { from_word::<A>(new, width) };
             Ok((flag != 0).then_some(copy))
         }
-    }))
+    })))
 }
 
 pub unsafe fn delete_attribute<A: Abi, H: Codec<Value: Id>>(
@@ -51,11 +50,11 @@ pub unsafe fn delete_attribute<A: Abi, H: Codec<Value: Id>>(
 ) -> Result<DeleteAttribute> {
     let (pointer, width) = (function.address(), function.width);
     if pointer.is_null() {
-        return Ok(Arc::new(|_, _, _| Ok(())));
+        return Ok(None);
     }
     // SAFETY: the crate's contract.
     let state = unsafe { function.state::<A>() };
-    Ok(Arc::new(move |bits, keyval, attribute| {
+    Ok(Some(Box::new(move |bits, keyval, attribute| {
         let (mut state, mut value) = (state, to_word::<A>(attribute, keyval, width));
         let (mut handle, mut keyval) =
             (H::encode(H::Value::new(bits)), Keyval::<A>::encode(keyval));
@@ -69,7 +68,7 @@ pub unsafe fn delete_attribute<A: Abi, H: Codec<Value: Id>>(
                 invoke!(pointer, (handle, keyval, value.pointer, state.pointer) -> c_int)
             }
         })
-    }))
+    })))
 }
 
 fn to_word<A: Abi>(attribute: Attribute, keyval: i32, width: Width) -> Word {

@@ -38,28 +38,39 @@ pub struct Site {
 }
 
 /// Runs a procedure, and gives its error code.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn procedure(site: &Site, words: &Words, work: unsafe fn(&Words) -> c_int) -> c_int {
+    #[cold]
+    #[inline(never)]
+    unsafe fn observed(site: &Site, words: &Words, work: unsafe fn(&Words) -> c_int) -> c_int {
+        // SAFETY: the crate's contract.
+        observe(site, words, || unsafe { work(words) })
+    }
     // SAFETY: the crate's contract.
-    let run = || unsafe { work(words) };
-    if are_on() || site.initialises { observe(site, words, run) } else { run() }
+    let code = unsafe {
+        if are_on() || site.initialises { observed(site, words, work) } else { work(words) }
+    };
+    // A tail call would hide the entry point from hang reports.
+    std::hint::black_box(());
+    code
 }
 
 /// The same for a function that returns a value, and cannot fail.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn function<R: Default>(site: &Site, words: &Words, work: unsafe fn(&Words) -> R) -> R {
-    let mut value = R::default();
-    let mut run = || {
-        // SAFETY: the crate's contract.
-        value = unsafe { work(words) };
-        SUCCESS
-    };
-    if are_on() {
-        observe(site, words, run);
-    } else {
-        run();
+    #[cold]
+    #[inline(never)]
+    unsafe fn observed<R: Default>(site: &Site, words: &Words, work: unsafe fn(&Words) -> R) -> R {
+        let mut value = R::default();
+        observe(site, words, || {
+            // SAFETY: the crate's contract.
+            value = unsafe { work(words) };
+            SUCCESS
+        });
+        value
     }
-    value
+    // SAFETY: the crate's contract.
+    unsafe { if are_on() { observed(site, words, work) } else { work(words) } }
 }
 
 /// `TRACE_smpi_set_category`

@@ -13,7 +13,7 @@ mod strings;
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr};
 
@@ -23,6 +23,9 @@ use crate::{CAbi, Pointer};
 
 /// No procedure has more parameters than `MPI_Rget_accumulate`.
 const MAX_PARAMETERS: usize = 13;
+
+/// Until then no thread need look at its own variable, which takes a call.
+static HAS_RELAYED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The callbacks and attributes of the call that this thread relays. No call has more.
@@ -66,6 +69,9 @@ impl Route {
             route = wrapper.unwrap_or(Self::DIRECT);
             self.0.store(route, Relaxed);
         }
+        if route != Self::DIRECT && !HAS_RELAYED.load(Relaxed) {
+            HAS_RELAYED.store(true, Relaxed);
+        }
         (route != Self::DIRECT).then_some(route as Pointer)
     }
 }
@@ -97,7 +103,12 @@ pub unsafe fn call<A: CAbi, R>(
 }
 
 /// Whether an argument of a C function is a callback or an attribute that Fortran gave.
-#[inline(never)]
+#[inline(always)]
 pub fn is_from_fortran(argument: Pointer) -> bool {
-    !argument.is_null() && UNCONVERTED.get().contains(&argument)
+    #[cold]
+    #[inline(never)]
+    fn is_unconverted(argument: Pointer) -> bool {
+        !argument.is_null() && UNCONVERTED.get().contains(&argument)
+    }
+    HAS_RELAYED.load(Relaxed) && is_unconverted(argument)
 }

@@ -10,7 +10,20 @@ const FIRST_ESCAPE: u32 = 0x10_ff00;
 /// In UTF-8, every character of that block starts with this byte.
 const ESCAPE_LEAD: u8 = 0xf4;
 
+#[inline]
+#[allow(unsafe_code)]
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    // SAFETY: ASCII is UTF-8.
+    if bytes.is_ascii() { unsafe { str::from_utf8_unchecked(bytes) }.into() } else { escaped(bytes) }
+}
+
+#[inline]
+pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
+    if text.is_ascii() { text.as_bytes().into() } else { unescaped(text) }
+}
+
+#[cold]
+fn escaped(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes)
         && !bytes.contains(&ESCAPE_LEAD)
     {
@@ -30,7 +43,8 @@ pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
-pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
+#[cold]
+fn unescaped(text: &str) -> Cow<'_, [u8]> {
     if !text.as_bytes().contains(&ESCAPE_LEAD) {
         return text.as_bytes().into();
     }

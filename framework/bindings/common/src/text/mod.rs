@@ -26,6 +26,7 @@ pub struct Chars {
 }
 
 /// A key, value or name of a resource. Fortran's blanks at both ends are dropped.
+#[inline]
 pub unsafe fn string<'a>(chars: Chars) -> Result<Cow<'a, str>> {
     // SAFETY: the crate's contract.
     Ok(escape::to_text(unsafe { chars.trimmed()? }))
@@ -44,11 +45,13 @@ pub unsafe fn word(chars: Chars) -> Result<OsString> {
 }
 
 /// The length of `text` as the user sees it.
+#[inline]
 pub fn length(text: &str) -> i32 {
     escape::to_bytes(text).len().try_into().unwrap_or(i32::MAX)
 }
 
 /// Stores at most `room` bytes of `text` and its ending, and says how many bytes that was.
+#[inline]
 pub unsafe fn write(chars: Chars, room: usize, text: &str) -> Result<i32> {
     require(chars.pointer, chars.name)?;
     let bytes = escape::to_bytes(text);
@@ -66,6 +69,7 @@ pub unsafe fn write(chars: Chars, room: usize, text: &str) -> Result<i32> {
 }
 
 /// Stores `text` in a buffer whose size is at `capacity`, and puts the size it needs there.
+#[inline]
 pub unsafe fn write_sized(
     chars: Chars,
     capacity: Pointer,

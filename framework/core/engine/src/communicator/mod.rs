@@ -53,6 +53,7 @@ pub struct Communicator {
     group: Shared<Group>,
     peers: Rc<Members>,
     rank: usize,
+    size: usize,
     peer_count: usize,
     max_tag: i32,
     id: Cell<CommId>,
@@ -138,6 +139,7 @@ impl Communicator {
             destination: Cell::new(None),
             load: Cell::new(None),
             local,
+            size: group.size(),
             group,
             rank,
             peer_count: peers.group.size(),
@@ -271,7 +273,7 @@ impl Communicator {
     /// The size of the local group.
     #[inline]
     pub fn size(&self) -> usize {
-        self.local.as_ref().map_or(self.peer_count, |local| local.peer_count)
+        self.size
     }
 
     /// The number of ranks that messages can go to: the size of the remote group, if there is one.

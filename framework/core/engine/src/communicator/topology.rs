@@ -11,6 +11,8 @@ pub enum Topology {
 /// A grid, whose last dimension varies fastest with the rank.
 pub struct Cartesian {
     pub dimensions: Vec<Dimension>,
+    /// The difference between the ranks of two neighbours along each axis.
+    strides: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,26 +69,39 @@ impl Topology {
 
 impl Dimension {
     /// A coordinate as it lies within the dimension, unless it is outside one that is not periodic.
+    #[inline(always)]
     fn place(self, coordinate: i64) -> Option<usize> {
         match usize::try_from(coordinate) {
             Ok(inside) if inside < self.size => Some(inside),
-            _ => self.is_periodic.then(|| coordinate.rem_euclid(self.size as i64) as usize),
+            _ if !self.is_periodic => None,
+            _ if coordinate == -1 => Some(self.size - 1),
+            _ if coordinate == self.size as i64 => Some(0),
+            _ => Some(coordinate.rem_euclid(self.size as i64) as usize),
         }
     }
 }
 
 impl Cartesian {
-    pub fn coordinates(&self, rank: usize) -> impl Iterator<Item = usize> {
-        (0..self.dimensions.len())
-            .map(move |axis| rank / self.stride(axis) % self.dimensions[axis].size)
+    pub fn new(dimensions: Vec<Dimension>) -> Self {
+        let mut strides = vec![1_u32; dimensions.len()];
+        for axis in (1..dimensions.len()).rev() {
+            strides[axis - 1] = strides[axis].saturating_mul(dimensions[axis].size as u32);
+        }
+        Self { dimensions, strides }
     }
 
-    /// The difference between the ranks of two neighbours along an axis.
-    fn stride(&self, axis: usize) -> usize {
-        self.dimensions[axis + 1..].iter().map(|dimension| dimension.size).product()
+    #[inline]
+    pub fn coordinates(&self, rank: usize) -> impl Iterator<Item = usize> {
+        let mut rest = rank as u32;
+        self.strides.iter().map(move |stride| {
+            let coordinate = rest / stride;
+            rest %= stride;
+            coordinate as usize
+        })
     }
 
     /// The rank at some coordinates, unless one is outside a dimension that is not periodic.
+    #[inline(always)]
     pub fn rank_at(&self, coordinates: impl IntoIterator<Item = i64>) -> Option<usize> {
         self.dimensions.iter().zip(coordinates).try_fold(0, |rank, (dimension, coordinate)| {
             Some(rank * dimension.size + dimension.place(coordinate)?)
@@ -94,9 +109,10 @@ impl Cartesian {
     }
 
     /// The rank that is `steps` from `rank` along one axis.
+    #[inline(always)]
     pub fn shifted(&self, rank: usize, axis: usize, steps: i64) -> Option<usize> {
-        let (stride, dimension) = (self.stride(axis), self.dimensions[axis]);
-        let from = rank / stride % dimension.size;
+        let (stride, dimension) = (self.strides[axis] as usize, self.dimensions[axis]);
+        let from = (rank as u32 / stride as u32 % dimension.size as u32) as usize;
         Some(rank - from * stride + dimension.place(from as i64 + steps)? * stride)
     }
 }

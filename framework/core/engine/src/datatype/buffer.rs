@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tessera_arguments::Address;
-use tessera_sdk::{Buffer, BufferMut, Error, Result, error};
+use tessera_sdk::{Buffer, BufferMut, Error, Result, Span, SpanMut, error};
 
 use super::Datatype;
 
@@ -75,6 +75,16 @@ impl Datatype {
             || self.shared.layout.size == 0
             || !address.is_in_place() && first_byte.addr() >= FIRST_PAGE
     }
+}
+
+/// The plain bytes that a user gave as an address and a length, which is not zero.
+#[inline(always)]
+pub fn bytes_at<'a>(address: Address, len: usize) -> Result<SpanMut<'a>> {
+    if address.0.addr() < FIRST_PAGE {
+        return Err(bad_address(address, len));
+    }
+    // SAFETY: MPI makes the user vouch for the memory.
+    Ok(unsafe { Span::new(address.0, len) })
 }
 
 #[cold]

@@ -114,7 +114,7 @@ impl Datatype {
     /// A new handle to a type with the data and bounds of one whose own handle has ended.
     pub(crate) fn stand_in_for(freed: &tessera_sdk::Datatype) -> Result<DatatypeId> {
         let content = Content::described_by(&freed.describe())?;
-        Ok(Self::register(Arc::new(content), Arc::new(Origin::Named))?.id())
+        Self::register(Arc::new(content), Arc::new(Origin::Named))
     }
 
     /// The packed size of one element in external32.

@@ -13,6 +13,7 @@ use tessera_arguments::{DatatypeId, Id, List, Twin};
 use tessera_sdk::{Result, fail};
 use tessera_typemap::{Constructor, Typemap};
 
+pub use self::buffer::bytes_at;
 use self::committed::Content;
 pub(crate) use self::committed::from_description;
 pub(crate) use self::predefined::Family;
@@ -73,9 +74,11 @@ impl Datatype {
         constructor: Constructor,
         older: Vec<Shared<Self>>,
         twin: Twin,
-    ) -> Result<Shared<Self>> {
-        let typemap =
-            constructor.apply(&older.iter().map(|old| old.typemap()).collect::<List<_>>())?;
+    ) -> Result<DatatypeId> {
+        let typemap = match &older[..] {
+            [only] => constructor.apply(&[only.typemap()]),
+            _ => constructor.apply(&older.iter().map(|old| old.typemap()).collect::<List<_>>()),
+        }?;
         let lengths = if let Constructor::Struct { lengths, .. } = &constructor {
             &lengths[..]
         } else {
@@ -87,7 +90,7 @@ impl Datatype {
     }
 
     /// Makes a predefined type with no name, whose values are those of `like`.
-    pub fn parameterised(like: &Self, combiner: i32, parameters: Vec<i32>) -> Result<Shared<Self>> {
+    pub fn parameterised(like: &Self, combiner: i32, parameters: Vec<i32>) -> Result<DatatypeId> {
         Self::register(
             like.content.clone(),
             Arc::new(Origin::Parameterised { combiner, parameters }),
@@ -102,14 +105,14 @@ impl Datatype {
         }
         let equal = Self::register(self.content.clone(), self.origin.clone())?;
         if self.is_committed() {
-            equal.commit();
+            Self::lookup(equal)?.commit();
         }
-        Ok(equal.id())
+        Ok(equal)
     }
 
-    fn register(content: Arc<Content>, origin: Arc<Origin>) -> Result<Shared<Self>> {
+    fn register(content: Arc<Content>, origin: Arc<Origin>) -> Result<DatatypeId> {
         let make = |id| Shared::new(Self::new(content.share(id), content, origin));
-        Self::lookup(Self::table().insert_with(make)?)
+        Self::table().insert_with(make)
     }
 
     fn new(shared: tessera_sdk::Datatype, content: Arc<Content>, origin: Arc<Origin>) -> Self {

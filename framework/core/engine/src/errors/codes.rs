@@ -37,10 +37,13 @@ pub(super) fn remember(error: &Error) {
     _ = LATEST.try_with(|latest| latest.replace(Some(error.clone())));
 }
 
+#[inline(always)]
 pub fn class_of(code: i32) -> Result<i32> {
-    if predefined_meaning(code).is_some() {
-        return Ok(code);
-    }
+    if predefined_meaning(code).is_some() { Ok(code) } else { class_of_added(code) }
+}
+
+#[cold]
+fn class_of_added(code: i32) -> Result<i32> {
     added().get(&code).map(|added| added.class).ok_or_else(|| unknown(code))
 }
 
@@ -69,6 +72,7 @@ pub(super) fn name_of(class: i32) -> String {
     }
 }
 
+#[inline(always)]
 fn predefined_meaning(code: i32) -> Option<&'static str> {
     match code {
         SUCCESS => Some("no error"),

@@ -19,12 +19,13 @@ mod slots;
 pub use counted::Shared;
 pub use of_worker::{Held, WorkerObject, WorkerTable};
 pub use shared::{Object, Table};
-pub(crate) use slots::Sparse;
+pub(crate) use slots::{Sparse, is_predefined};
 use tessera_arguments::Id;
 use tessera_sdk::Error;
 
 /// The error for a handle that names nothing.
 #[cold]
+#[inline(never)]
 pub fn bad_handle<I: Id>(id: I) -> Error {
     let (noun, class) = (I::KIND.noun(), I::KIND.error_class());
     if id.is_null() {

@@ -10,7 +10,7 @@ use tessera_arguments::Id;
 use tessera_sdk::Result;
 
 use super::bad_handle;
-use super::slots::{Slot, Slots, Vacant};
+use super::slots::{Slots, Vacant};
 use crate::worker::{AtomicWorker, Entered, Worker, WorkerRef};
 
 /// Something that users name by a handle, and that only a thread inside its worker may use.
@@ -75,19 +75,23 @@ struct Owned<T> {
 unsafe impl<T> Sync for WorkerTable<T> {}
 
 impl<T> Owned<T> {
-    /// Call it once the slot's handle has been seen.
+    /// The slot's own reference to its object.
+    ///
+    /// # Safety
+    /// No other thread ends the handle while the result is in use.
     #[inline(always)]
-    fn hold(&self, enter: impl FnOnce(WorkerRef) -> Option<Entered>) -> Option<Held<T>> {
-        // SAFETY: the worker is set before the handle, and never unset.
-        let entered = enter(unsafe { self.worker.get_unchecked() })?;
-        // SAFETY: MPI forbids passing a handle that another thread is freeing, so the slot is still that
-        // worker's. Each reference takes memory, so the count cannot overflow.
-        let object = unsafe {
-            let slots = ManuallyDrop::new(self.object.get().read()?);
-            std::hint::assert_unchecked(Rc::strong_count(&slots) != usize::MAX);
-            Rc::clone(&slots)
-        };
-        Some(Held { object: ManuallyDrop::new(object), _entered: entered })
+    unsafe fn lend(&self) -> Option<ManuallyDrop<Rc<T>>> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.object.get().read() }.map(ManuallyDrop::new)
+    }
+}
+
+impl<T> Held<T> {
+    #[inline(always)]
+    fn new(object: &Rc<T>, entered: Entered) -> Self {
+        // SAFETY: each reference takes memory, so the count cannot overflow.
+        unsafe { std::hint::assert_unchecked(Rc::strong_count(object) != usize::MAX) };
+        Self { object: ManuallyDrop::new(object.clone()), _entered: entered }
     }
 }
 
@@ -103,15 +107,22 @@ impl<T: WorkerObject> WorkerTable<T> {
 
     #[inline(always)]
     fn enter(&self, id: T::Id) -> Result<Held<T>> {
-        let held = self.0.find(id).and_then(|owned| owned.hold(|worker| Some(worker.enter())));
-        held.ok_or_else(|| bad_handle(id))
+        let hold = |owned: &Owned<T>| {
+            let entered = owned.worker.get()?.enter();
+            // SAFETY: MPI forbids passing a handle that another thread is freeing.
+            Some(Held::new(&*unsafe { owned.lend() }?, entered))
+        };
+        self.0.find(id).and_then(hold).ok_or_else(|| bad_handle(id))
     }
 
     /// The same for one of the first objects, if this thread is its worker's favourite.
     #[inline(always)]
-    pub fn enter_at_once(&self, id: T::Id) -> Option<Held<T>> {
-        let slot = Some(self.0.near(id)).filter(|slot| slot.is_named_by(id))?;
-        slot.content.hold(WorkerRef::enter_if_favoured)
+    pub fn enter_at_once(&self, word: u64) -> Option<Held<T>> {
+        let owned = self.0.find_near(word)?;
+        // SAFETY: MPI forbids passing a handle that another thread is freeing. A slot that has an object
+        // has a worker.
+        let (object, worker) = unsafe { (owned.lend()?, owned.worker.get_unchecked()) };
+        Some(Held::new(&object, worker.enter_if_favoured()?))
     }
 
     /// Reads an object from outside its worker.
@@ -130,7 +141,7 @@ impl<T: WorkerObject> WorkerTable<T> {
     pub fn find(&self, worker: &Worker, id: T::Id) -> Option<Rc<T>> {
         let slot = self.slot_of(worker, id)?;
         // SAFETY: it is this worker's. No reference to the cell's content outlives a method.
-        unsafe { (*slot.content.object.get()).clone() }
+        unsafe { (*slot.object.get()).clone() }
     }
 
     /// The worker that a valid handle belongs to.
@@ -174,8 +185,9 @@ impl<T: WorkerObject> WorkerTable<T> {
 
     /// Only a thread inside a worker ends its handles, so this stays true while it is inside.
     #[inline]
-    fn slot_of(&self, worker: &Worker, id: T::Id) -> Option<&Slot<Owned<T>>> {
-        let slot = self.0.at(id).filter(|slot| slot.is_named_by(id))?;
-        (slot.content.worker.get()? == worker.reference() && slot.is_named_by(id)).then_some(slot)
+    fn slot_of(&self, worker: &Worker, id: T::Id) -> Option<&Owned<T>> {
+        let owner = self.0.find(id)?.worker.get()?;
+        // Another worker may have given the slot to this one since the first look.
+        self.0.find(id).filter(|_| owner == worker.reference())
     }
 }

@@ -46,30 +46,23 @@ impl<T: Object> Table<T> {
 
     #[inline(always)]
     pub(crate) fn get(&self, id: T::Id) -> Result<Shared<T>> {
-        self.at_hand(id)
-            .map(ManuallyDrop::into_inner)
-            .or_else(|| self.get_or_make(id))
+        // SAFETY: MPI forbids freeing a handle while another thread passes it to a call.
+        unsafe { self.peek(id) }
+            .or_else(|| self.make_predefined(id))
             .ok_or_else(|| bad_handle(id))
     }
 
     /// A predefined object that has been used before.
     #[inline(always)]
-    pub fn at_hand(&self, id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
-        let raw = is_predefined(id).then(|| self.0.near(id).content.load(Acquire))?;
+    pub fn at_hand(&self, word: u64) -> Option<ManuallyDrop<Shared<T>>> {
+        let slot = is_predefined(word).then(|| self.0.near(word))?;
         // SAFETY: a predefined object is permanent, so its references are not counted.
-        ptr::NonNull::new(raw)
-            .map(|raw| ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
-    }
-
-    #[inline(never)]
-    fn get_or_make(&self, id: T::Id) -> Option<Shared<T>> {
-        // SAFETY: MPI forbids freeing a handle while another thread passes it to a call.
-        unsafe { self.peek(id) }.or_else(|| self.make_predefined(id))
+        unsafe { lend(&slot.content) }
     }
 
     /// Whether a handle names an object that has been made.
     pub fn is_valid(&self, id: T::Id) -> bool {
-        self.0.find(id).is_some()
+        self.0.find(id).is_some_and(|slot| !slot.load(Relaxed).is_null())
     }
 
     /// The object of a handle that the user may be freeing just now.
@@ -84,24 +77,23 @@ impl<T: Object> Table<T> {
     #[inline(always)]
     unsafe fn peek(&self, id: T::Id) -> Option<Shared<T>> {
         // SAFETY: the caller vouches for it.
-        unsafe { self.borrow(id) }.map(|object| Shared::clone(&object))
+        unsafe { lend(self.0.find(id)?) }.map(|object| Shared::clone(&object))
     }
 
-    /// The slot's own reference to its object.
+    /// The slot's own reference to one of the first objects.
     ///
     /// # Safety
     /// Nobody removes the handle while the result is in use.
     #[inline(always)]
-    pub unsafe fn borrow(&self, id: T::Id) -> Option<ManuallyDrop<Shared<T>>> {
-        let raw = ptr::NonNull::new(self.0.find(id)?.load(Relaxed))?;
-        // SAFETY: the slot keeps its reference, which is never dropped here.
-        Some(ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
+    pub unsafe fn borrow(&self, word: u64) -> Option<ManuallyDrop<Shared<T>>> {
+        // SAFETY: the caller vouches for it.
+        unsafe { lend(self.0.find_near(word)?) }
     }
 
     #[cold]
     #[inline(never)]
     fn make_predefined(&self, id: T::Id) -> Option<Shared<T>> {
-        let made = is_predefined(id).then(|| T::predefined(id)).flatten()?;
+        let made = is_predefined(id.bits().into()).then(|| T::predefined(id)).flatten()?;
         let numbers = self.0.lock();
         if self.0.find(id).is_none() {
             self.fill(id, Shared::permanent(made));
@@ -135,4 +127,21 @@ impl<T: Object> Table<T> {
         // SAFETY: this is the slot's own reference.
         Some(unsafe { Shared::from_raw(raw.as_ptr()) })
     }
+
+    /// The same for a handle that the user frees, which is not a predefined one.
+    #[inline]
+    pub fn free(&self, id: T::Id) -> Result<()> {
+        self.remove(id).map(drop).ok_or_else(|| bad_handle(id))
+    }
+}
+
+/// A slot's own reference to its object.
+///
+/// # Safety
+/// The slot keeps the object while the result is in use.
+#[inline(always)]
+unsafe fn lend<T>(slot: &AtomicPtr<Counted<T>>) -> Option<ManuallyDrop<Shared<T>>> {
+    let raw = ptr::NonNull::new(slot.load(Acquire))?;
+    // SAFETY: the slot's reference is never dropped here.
+    Some(ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
 }

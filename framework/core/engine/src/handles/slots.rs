@@ -5,9 +5,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use once_cell::race::OnceBox;
-use parking_lot::{Mutex, MutexGuard};
 use tessera_arguments::{Id, Kind};
 use tessera_sdk::{Result, fail};
+
+use crate::mutex::{BiasedMutex, Guard};
 
 const INDEX_BITS: u32 = 20;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -51,11 +52,11 @@ pub(super) struct Slots<S> {
     near: [Slot<S>; NEAR_SLOTS as usize],
     far: Sparse<Slot<S>>,
     /// Boxed, so that an empty table is all zeroes and takes no room in the library's file.
-    numbers: OnceBox<Mutex<Numbers>>,
+    numbers: OnceBox<BiasedMutex<Numbers>>,
 }
 
 pub(super) struct Slot<S> {
-    /// One more than its handle, so that no handle at all names a slot of zeros.
+    /// Its handle, or zero. So the handle zero names the first slot, which is always vacant.
     stamp: AtomicU64,
     pub content: S,
 }
@@ -83,8 +84,8 @@ pub(super) struct Numbers {
 
 impl<S> Slot<S> {
     #[inline(always)]
-    pub fn is_named_by(&self, id: impl Id) -> bool {
-        self.stamp.load(Acquire) == u64::from(id.bits()) + 1
+    fn is_named_by(&self, word: u64) -> bool {
+        self.stamp.load(Acquire) == word
     }
 }
 
@@ -93,16 +94,16 @@ impl<S: Vacant> Slots<S> {
         Self { near: [const { Slot::VACANT }; _], far: Sparse::new(), numbers: OnceBox::new() }
     }
 
-    /// The slot at the index of `id`, whichever handle it has now.
+    /// The slot at a low index, whichever handle it has now.
     #[inline(always)]
-    pub fn at(&self, id: impl Id) -> Option<&Slot<S>> {
-        self.at_index(id.bits())
+    pub fn near(&self, index: u64) -> &Slot<S> {
+        &self.near[(index % u64::from(NEAR_SLOTS)) as usize]
     }
 
-    /// The same slot, unless the index is high. Then it is one that has another handle.
+    /// The content for a handle with a low index. All the bits of the user's word count.
     #[inline(always)]
-    pub fn near(&self, id: impl Id) -> &Slot<S> {
-        &self.near[(id.bits() % NEAR_SLOTS) as usize]
+    pub fn find_near(&self, word: u64) -> Option<&S> {
+        Some(self.near(word)).filter(|slot| slot.is_named_by(word)).map(|slot| &slot.content)
     }
 
     #[inline(always)]
@@ -112,15 +113,27 @@ impl<S: Vacant> Slots<S> {
 
     #[inline(always)]
     pub fn find(&self, id: impl Id) -> Option<&S> {
-        self.at(id).filter(|slot| slot.is_named_by(id)).map(|slot| &slot.content)
+        self.named_by(id).map(|slot| &slot.content)
+    }
+
+    #[inline(always)]
+    fn named_by(&self, id: impl Id) -> Option<&Slot<S>> {
+        let (near, word) = (self.near(id.bits().into()), id.bits().into());
+        if near.is_named_by(word) {
+            return Some(near);
+        }
+        std::hint::cold_path();
+        self.far.get(id.bits()).filter(|slot| slot.is_named_by(word))
     }
 
     /// Keeps other threads from adding or removing a handle.
-    pub fn lock(&self) -> MutexGuard<'_, Numbers> {
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, Numbers> {
         self.numbers.get_or_init(Box::default).lock()
     }
 
     /// Makes a handle that is invalid until it is filled.
+    #[inline]
     pub fn reserve<I: Id>(&self, numbers: &mut Numbers) -> Result<I> {
         let Numbers { used, free } = numbers;
         let is_full = FIRST_INDEX + *used > INDEX_MASK;
@@ -137,17 +150,19 @@ impl<S: Vacant> Slots<S> {
     }
 
     /// Makes a reserved or predefined handle valid, once `store` has set its slot.
+    #[inline]
     pub fn fill(&self, id: impl Id, store: impl FnOnce(&S)) {
-        let slot = self.at(id).unwrap_or_else(|| self.far.get_or_add(id.bits()));
+        let slot = self.at_index(id.bits()).unwrap_or_else(|| self.far.get_or_add(id.bits()));
         store(&slot.content);
-        slot.stamp.store(u64::from(id.bits()) + 1, Release);
+        slot.stamp.store(id.bits().into(), Release);
     }
 
     /// Ends a handle. Its slot is not used again while `numbers` is locked.
+    #[inline]
     pub fn remove(&self, id: impl Id, numbers: &mut Numbers) -> Option<&S> {
-        let (slot, handle) = (self.at(id).filter(|slot| slot.is_named_by(id))?, id.bits());
+        let (slot, handle) = (self.named_by(id)?, id.bits());
         slot.stamp.store(0, Release);
-        if !is_predefined(id) {
+        if !is_predefined(handle.into()) {
             let generation = handle.wrapping_add(1 << INDEX_BITS) & GENERATION_MASK;
             numbers.free.push_back(handle & !GENERATION_MASK | generation);
         }
@@ -157,13 +172,14 @@ impl<S: Vacant> Slots<S> {
     /// Every valid handle.
     pub fn handles<I: Id>(&self) -> Vec<I> {
         let slots = (0..FIRST_INDEX + self.lock().used).filter_map(|index| self.at_index(index));
-        let handles = slots.filter_map(|slot| slot.stamp.load(Acquire).checked_sub(1));
+        let handles = slots.map(|slot| slot.stamp.load(Acquire)).filter(|&stamp| stamp != 0);
         handles.map(|handle| I::new(handle as u32)).collect()
     }
 }
 
-pub(super) fn is_predefined(id: impl Id) -> bool {
-    id.bits() < FIRST_INDEX
+#[inline(always)]
+pub(crate) fn is_predefined(word: u64) -> bool {
+    word < FIRST_INDEX.into()
 }
 
 fn kind_bits(kind: Kind) -> u32 {

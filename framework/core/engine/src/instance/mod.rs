@@ -147,7 +147,7 @@ pub fn require_running() -> Result<()> {
 #[inline]
 pub fn now() -> f64 {
     if has_virtual_time()
-        && let Some(time) = WorkerRef::FIRST.with(|first| first.pml().ok()?.clock())
+        && let Some(time) = virtual_time()
     {
         return time;
     }
@@ -158,4 +158,10 @@ pub fn now() -> f64 {
 #[inline]
 fn has_virtual_time() -> bool {
     PML_HAS_CLOCK.load(Relaxed)
+}
+
+#[cold]
+#[inline(never)]
+fn virtual_time() -> Option<f64> {
+    WorkerRef::FIRST.with(|first| first.pml().ok()?.clock())
 }

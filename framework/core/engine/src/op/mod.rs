@@ -11,6 +11,7 @@ use tessera_sdk::{Error, OperationHandle, OperationKind as Kind, Result, error, 
 use self::predefined::Predefined;
 use self::user::UserDefined;
 use crate::datatype::Family;
+use crate::handles::is_predefined;
 use crate::{Datatype, Object, Shared, Table};
 
 pub struct Op {
@@ -37,7 +38,7 @@ impl Object for Op {
     fn predefined(id: OpId) -> Option<Self> {
         let kind = Kind(id.bits() as i32);
         let is_predefined = kind != Kind::USER && Kind::ALL.contains(&kind);
-        let operation = || OperationHandle::from_static(Box::leak(Box::new(Predefined(kind))));
+        let operation = || OperationHandle::from_static(Box::leak(Box::new(Predefined::new(kind))));
         is_predefined.then(|| Self { kind, operation: operation() })
     }
 }
@@ -50,11 +51,11 @@ impl Op {
 
     /// Ends a handle. Reductions that have started keep the operation.
     pub fn free(id: OpId) -> Result<()> {
-        if Self::lookup(id)?.kind != Kind::USER {
+        if is_predefined(id.bits().into()) {
+            Self::lookup(id)?;
             fail!(OP, "a predefined operation cannot be freed");
         }
-        Self::table().remove(id);
-        Ok(())
+        Self::table().free(id)
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::num::NonZeroUsize;
+
 use tessera_reduce::Kernel;
 use tessera_sdk::{
     Buffer, BufferMut, Conversion, Error, Operation, OperationKind as Kind, Permission, Primitive,
@@ -13,41 +15,55 @@ use crate::datatype::{byte_type, primitive_type};
 /// Gapped data is packed, reduced and unpacked this many values at a time, within the first cache.
 const PIECE_VALUES: usize = 512;
 
-pub(super) struct Predefined(pub Kind);
+pub(super) struct Predefined {
+    kind: Kind,
+    /// The loop for each primitive's packed values, and their size.
+    kernels: [Option<(Kernel, NonZeroUsize)>; Primitive::ALL.len()],
+}
 
 impl Operation for Predefined {
     fn kind(&self) -> Kind {
-        self.0
+        self.kind
     }
 
     fn is_commutative(&self) -> bool {
-        !matches!(self.0, Kind::REPLACE | Kind::NO_OP)
+        !matches!(self.kind, Kind::REPLACE | Kind::NO_OP)
     }
 
     fn reduce(&self, left: &Buffer<'_>, right: &BufferMut<'_>) -> Result<()> {
-        self.combine(left, right, right)
+        self.apply(left, right, right)
     }
 
     fn combine(&self, left: &Buffer<'_>, right: &Buffer<'_>, result: &BufferMut<'_>) -> Result<()> {
+        self.apply(left, right, result)
+    }
+}
+
+impl Predefined {
+    pub fn new(kind: Kind) -> Self {
+        let kernel = |primitive| Kernel::packed(kind, primitive).zip(NonZeroUsize::new(primitive.size()));
+        Self { kind, kernels: std::array::from_fn(|number| kernel(Primitive(number as i32))) }
+    }
+
+    #[inline(always)]
+    fn apply(&self, left: &Buffer<'_>, right: &Buffer<'_>, result: &BufferMut<'_>) -> Result<()> {
         let primitive =
             result.datatype().map_or(Primitive::BYTE, |datatype| datatype.layout.primitive);
-        let (Some(left), Some(right), Some(result), Some(kernel)) = (
+        let (Some(left), Some(right), Some(result), Some(&Some((kernel, size)))) = (
             left.contiguous(),
             right.contiguous(),
             result.contiguous(),
-            Kernel::packed(self.0, primitive),
+            self.kernels.get(primitive.0 as usize),
         ) else {
             return self.combine_otherwise(left, right, result, primitive);
         };
-        let count = result.len().min(left.len()).min(right.len()) / primitive.size();
+        let count = result.len().min(left.len()).min(right.len()) / size;
         // SAFETY: each span holds that many values, and `Operation`'s contract covers their
         // overlap.
         unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
         Ok(())
     }
-}
 
-impl Predefined {
     #[inline(never)]
     fn combine_otherwise(
         &self,
@@ -59,13 +75,13 @@ impl Predefined {
         let take = |operand: &Buffer<'_>| {
             if operand.address() == result.address() { Ok(()) } else { result.copy_from(operand) }
         };
-        match self.0 {
+        match self.kind {
             _ if result.size() == 0 => Ok(()),
             Kind::REPLACE => take(left),
             Kind::NO_OP => take(right),
             _ if [left, right, result].iter().all(|buffer| is_array_of(primitive, buffer)) => {
                 let kernel =
-                    Kernel::new(self.0, primitive).ok_or_else(|| self.undefined_on(primitive))?;
+                    Kernel::new(self.kind, primitive).ok_or_else(|| self.undefined_on(primitive))?;
                 let count = result.count().min(left.count()).min(right.count());
                 // SAFETY: each buffer is a C array of that many values.
                 unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
@@ -83,7 +99,7 @@ impl Predefined {
         primitive: Primitive,
     ) -> Result<()> {
         let kernel =
-            Kernel::packed(self.0, primitive).ok_or_else(|| self.undefined_on(primitive))?;
+            Kernel::packed(self.kind, primitive).ok_or_else(|| self.undefined_on(primitive))?;
         let piece = result.size().min(PIECE_VALUES * primitive.size());
         let mut pieces = vec![0; 2 * piece];
         let (left_piece, right_piece) = pieces.split_at_mut(piece);
@@ -99,7 +115,7 @@ impl Predefined {
     }
 
     fn undefined_on(&self, primitive: Primitive) -> Error {
-        error!(OP, "MPI_{:?} is not defined on values of type {primitive:?}", self.0)
+        error!(OP, "MPI_{:?} is not defined on values of type {primitive:?}", self.kind)
     }
 }
 

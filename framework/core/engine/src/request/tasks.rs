@@ -1,6 +1,8 @@
 //! Requests whose operation is a future.
 
+use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
 use tessera_arguments::RequestId;
 use tessera_sdk::pml::{Completer, Envelope};
@@ -12,15 +14,17 @@ use crate::{Reporter, Worker};
 impl Request {
     /// Makes a request of a future, which is polled once now. Its error goes to the handler of
     /// `owner`.
+    #[inline]
     pub fn from_future(
         pool: &'static Pool,
         owner: Rc<dyn Reporter>,
         future: impl Future<Output = Result<()>> + 'static,
     ) -> Result<RequestId> {
-        Self::from_future_with_status(pool, owner, async { future.await.map(|()| Envelope::EMPTY) })
+        Self::from_future_with_status(pool, owner, without_status(future))
     }
 
     /// The same, for an operation whose status has a size.
+    #[inline]
     pub fn from_future_with_status(
         pool: &'static Pool,
         owner: Rc<dyn Reporter>,
@@ -41,18 +45,47 @@ impl Request {
     }
 
     /// Polls `future` now and in the background, and gives its outcome to `completer`.
+    #[inline]
     pub fn complete_with(
         worker: &'static Worker,
         completer: Completer,
         future: impl Future<Output = Result<Envelope>> + 'static,
     ) {
-        worker.spawn(Task::new(async move {
-            match future.await {
+        worker.spawn(Task::new(then(future, move |outcome| {
+            match outcome {
                 Ok(envelope) => completer.received(envelope),
                 Err(error) => completer.failed(Envelope::EMPTY, error),
             }
             Ok(())
-        }));
+        })));
+    }
+}
+
+fn without_status(future: impl Future<Output = Result<()>>) -> impl Future<Output = Result<Envelope>> {
+    then(future, |outcome| outcome.map(|()| Envelope::EMPTY))
+}
+
+/// As `async { finish(future.await) }`, which would keep room for two copies of the future.
+fn then<F: Future, T, G: FnOnce(F::Output) -> T>(future: F, finish: G) -> Then<F, G> {
+    Then { future, finish: Some(finish) }
+}
+
+struct Then<F, G> {
+    future: F,
+    finish: Option<G>,
+}
+
+impl<F: Future, T, G: FnOnce(F::Output) -> T> Future for Then<F, G> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        // SAFETY: the future is never moved out, and the other field is never pinned.
+        let (future, finish) = unsafe {
+            let Self { future, finish } = self.get_unchecked_mut();
+            (Pin::new_unchecked(future), finish)
+        };
+        future.poll(context).map(|output| finish.take().expect("a future finishes once")(output))
     }
 }
 
@@ -76,10 +109,7 @@ impl<F: Future<Output = Result<()>> + 'static, M: Fn() -> F + 'static> Behaviour
     }
 
     fn start(self: Rc<Self>, completer: Completer) {
-        let future = (self.make)();
-        Request::complete_with(self.worker, completer, async {
-            future.await.map(|()| Envelope::EMPTY)
-        });
+        Request::complete_with(self.worker, completer, without_status((self.make)()));
     }
 
     fn reporter(&self) -> Option<Rc<dyn Reporter>> {

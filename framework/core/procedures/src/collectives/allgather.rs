@@ -100,6 +100,7 @@ pub fn allgatherv_init(
     describe(send, receive, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, comm: &Communicator) -> Result<Collective> {
     let kind = if receive.is_equal() { Kind::ALLGATHER } else { Kind::ALLGATHERV };
     let all = receive.blocks(comm.peer_count())?;

@@ -163,6 +163,7 @@ pub fn alltoallw_init(
     describe(send, receive, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, comm: &Communicator) -> Result<Collective> {
     let kind = if receive.is_equal() { Kind::ALLTOALL } else { Kind::ALLTOALLV };
     let receive = receive.blocks(comm.peer_count())?;

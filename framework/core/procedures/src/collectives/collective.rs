@@ -78,11 +78,14 @@ impl Collective {
 
     pub async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
         let (handle, neighbours) = (comm.to_handle(), self.neighbours());
-        let stack = comm.begin_collective(self.kind, self.root, tag)?;
-        let mut call = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
-        call.form = Form::NONBLOCKING;
+        let task = {
+            let stack = comm.begin_collective(self.kind, self.root, tag)?;
+            let mut call = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
+            call.form = Form::NONBLOCKING;
+            call.start()
+        };
         let calls_user = self.op.as_ref().is_some_and(|op| op.kind() == OperationKind::USER);
-        on_users_threads(calls_user, call.start()).await
+        on_users_threads(calls_user, task).await
     }
 
     #[inline(always)]
@@ -159,6 +162,7 @@ pub(crate) fn refuse_alias(send: BufferMut<'_>, receive: BufferMut<'_>) -> Resul
 }
 
 /// Refuses a single block that starts where this rank's own or the first of `all` does.
+#[inline(always)]
 pub(crate) fn refuse_alias_among(one: &Side, all: &Side, comm: &Communicator) -> Result<()> {
     let own = if comm.is_inter() { 0 } else { comm.rank() };
     [0, own]

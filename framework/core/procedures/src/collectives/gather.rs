@@ -106,6 +106,7 @@ pub fn gatherv_init(
     describe(send, receive, root, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, root: i32, comm: &Communicator) -> Result<Collective> {
     let kind = if receive.is_equal() { Kind::GATHER } else { Kind::GATHERV };
     let all = || receive.blocks(comm.peer_count());

@@ -100,6 +100,7 @@ pub fn neighbor_allgatherv_init(
     describe(send, receive, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, comm: &Communicator) -> Result<Collective> {
     let edges = comm.edges()?;
     let send = if edges.out_degree == 0 { Side::NONE } else { send.one()? };

@@ -163,6 +163,7 @@ pub fn neighbor_alltoallw_init(
     describe(send, receive, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, comm: &Communicator) -> Result<Collective> {
     let edges = comm.edges()?;
     let (send, receive) = (send.blocks(edges.out_degree)?, receive.blocks(edges.in_degree)?);

@@ -21,6 +21,7 @@ pub fn op_commutative(op: &Shared<Op>) -> Result<bool> {
     Ok(op.operation().is_commutative())
 }
 
+#[inline(always)]
 pub fn reduce_local(
     inbuf: Address,
     inoutbuf: Address,

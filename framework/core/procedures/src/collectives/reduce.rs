@@ -83,6 +83,7 @@ pub fn allreduce_init(
     on_every_rank(Kind::ALLREDUCE, sendbuf, recvbuf, count, datatype, op, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn to_root(
     sendbuf: Address,
     recvbuf: Address,

@@ -106,6 +106,7 @@ pub fn scatterv_init(
     describe(send, receive, root, comm)?.prepare(comm)
 }
 
+#[inline(always)]
 fn describe(send: Given, receive: Given, root: i32, comm: &Communicator) -> Result<Collective> {
     let kind = if send.is_equal() { Kind::SCATTER } else { Kind::SCATTERV };
     let all = || send.blocks(comm.peer_count());

@@ -20,40 +20,36 @@ pub(crate) enum Given<'a> {
 }
 
 impl Given<'_> {
+    #[inline(always)]
     pub fn is_in_place(&self) -> bool {
         let (Self::Equal(address, ..) | Self::Varied(address, ..) | Self::Mixed(address, ..)) =
             self;
         address.is_in_place()
     }
 
+    #[inline(always)]
     pub fn is_equal(&self) -> bool {
         matches!(self, Self::Equal(..))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn one(self) -> Result<Side> {
         self.blocks(1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn blocks(self, len: usize) -> Result<Side> {
         match self {
             Self::Equal(_, 0, datatype) if datatype.is_null() => Ok(Side::NONE),
             Self::Equal(address, count, datatype) => {
                 Side::equal(address, count, &Datatype::lookup(datatype)?, len)
             }
-            Self::Varied(address, counts, displacements, datatype) => Side::varied(
-                address,
-                &counts.read(len)?,
-                &displacements.read(len)?,
-                Datatype::lookup(datatype)?,
-            ),
-            Self::Mixed(address, counts, displacements, datatypes) => Side::mixed(
-                address,
-                &counts.read(len)?,
-                &displacements.read(len)?,
-                &datatypes.read(len)?,
-            ),
+            Self::Varied(address, counts, displacements, datatype) => {
+                Side::varied(address, counts, displacements, datatype, len)
+            }
+            Self::Mixed(address, counts, displacements, datatypes) => {
+                Side::mixed(address, counts, displacements, datatypes, len)
+            }
         }
     }
 }
@@ -87,7 +83,7 @@ impl Side {
     }
 
     /// `len` consecutive blocks of `count` elements.
-    #[inline]
+    #[inline(always)]
     pub fn equal(
         address: Address,
         count: i64,
@@ -122,10 +118,13 @@ impl Side {
 
     fn varied(
         address: Address,
-        counts: &[i64],
-        displacements: &[i64],
-        datatype: Shared<Datatype>,
+        counts: Array<i64>,
+        displacements: Array<i64>,
+        datatype: DatatypeId,
+        len: usize,
     ) -> Result<Self> {
+        let (counts, displacements) = (&*counts.read(len)?, &*displacements.read(len)?);
+        let datatype = Datatype::lookup(datatype)?;
         let list = listed(counts, |index, count| {
             let Some(bytes) = displacements[index].checked_mul(datatype.extent()) else {
                 fail!(ARG, "the displacement {} is more than 2^63 bytes", displacements[index]);
@@ -137,22 +136,28 @@ impl Side {
 
     fn mixed(
         address: Address,
-        counts: &[i64],
-        displacements: &[i64],
-        ids: &[DatatypeId],
+        counts: Array<i64>,
+        displacements: Array<i64>,
+        ids: Array<DatatypeId>,
+        len: usize,
     ) -> Result<Self> {
-        let mut datatypes = List::new();
+        let (counts, displacements) = (&*counts.read(len)?, &*displacements.read(len)?);
+        let (ids, mut datatypes) = (&*ids.read(len)?, List::<Shared<Datatype>>::new());
         let list = listed(counts, |index, count| {
             // Programs leave the datatype of an empty block unset.
             if count == 0 {
                 return Ok(Buffer::EMPTY);
             }
-            let datatype = Datatype::lookup(ids[index])?;
-            let block = held_buffer(&datatype, displaced(address, displacements[index]), count);
-            datatypes.push(datatype);
-            block
+            if datatypes.last().is_none_or(|last| last.id() != ids[index]) {
+                datatypes.push(Datatype::lookup(ids[index])?);
+            }
+            held_buffer(&datatypes[datatypes.len() - 1], displaced(address, displacements[index]), count)
         })?;
-        Ok(Self { whole: Buffer::EMPTY, each: 0, list, datatypes: Held::Many(datatypes.into()) })
+        let datatypes = match &datatypes[..] {
+            [only] => Held::One(only.clone()),
+            _ => Held::Many(datatypes.into()),
+        };
+        Ok(Self { whole: Buffer::EMPTY, each: 0, list, datatypes })
     }
 
     #[inline(always)]

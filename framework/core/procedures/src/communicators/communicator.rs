@@ -9,16 +9,17 @@ use tessera_sdk::Result;
 
 use crate::communicators::group_compare;
 
-#[inline]
+#[inline(always)]
 pub fn comm_rank(comm: CommId) -> Result<i32> {
     Ok(Outline::of(comm)?.rank as i32)
 }
 
-#[inline]
+#[inline(always)]
 pub fn comm_size(comm: CommId) -> Result<i32> {
     Ok(Outline::of(comm)?.size as i32)
 }
 
+#[inline]
 pub fn comm_group(comm: &Communicator) -> Result<GroupId> {
     comm.group().register()
 }
@@ -27,11 +28,12 @@ pub fn comm_compare(first: &Communicator, second: CommId) -> Result<i32> {
     if first.id() == second {
         return Ok(IDENT);
     }
-    let groups = |comm: &Rc<Communicator>| (comm.group().clone(), comm.peer_group().clone());
-    let (local, peers) = first.worker().visit_object(second, groups)?;
-    // The results are numbered from most to least alike.
-    let local = group_compare(first.group(), &local)?;
-    Ok(local.max(group_compare(first.peer_group(), &peers)?).max(CONGRUENT))
+    let (local, peers) = (&**first.group(), &**first.peer_group());
+    first.worker().visit_object(second, |second: &Rc<Communicator>| {
+        // The results are numbered from most to least alike.
+        let local = group_compare(local, second.group())?;
+        Ok(local.max(group_compare(peers, second.peer_group())?).max(CONGRUENT))
+    })?
 }
 
 pub fn comm_get_name(comm: Option<&Rc<Communicator>>) -> Result<String> {

@@ -2,51 +2,54 @@
 
 use std::collections::HashSet;
 
-use tessera_arguments::GroupId;
-use tessera_arguments::constants::{GROUP_NULL, IDENT, PROC_NULL, SIMILAR, UNEQUAL};
-use tessera_engine::{Group, Object};
+use tessera_arguments::{GroupId, List};
+use tessera_arguments::constants::{GROUP_EMPTY, GROUP_NULL, IDENT, PROC_NULL, SIMILAR, UNEQUAL};
+use tessera_engine::{Group, Object, Shared};
 use tessera_sdk::{ProcessId, Result, fail};
 
 use crate::communicators::{check_rank, rank_or_undefined};
 
+#[inline]
 pub fn group_size(group: &Group) -> Result<i32> {
     Ok(group.size() as i32)
 }
 
+#[inline]
 pub fn group_rank(group: &Group) -> Result<i32> {
     Ok(rank_or_undefined(group.rank()))
 }
 
-pub fn group_translate_ranks(from: &Group, ranks: &[i32], to: &Group) -> Result<Vec<i32>> {
-    let translate = |&rank| match rank {
-        PROC_NULL => Ok(PROC_NULL),
-        _ => Ok(rank_or_undefined(to.rank_of(from.process(check_rank(
-            "a rank to translate",
-            rank,
-            from.size(),
-        )?)))),
-    };
-    ranks.iter().map(translate).collect()
+#[inline(always)]
+pub fn group_translate_ranks(
+    from: &Group,
+    ranks: &[i32],
+    to: &Group,
+) -> Result<impl Iterator<Item = i32>> {
+    for &rank in ranks.iter().filter(|&&rank| rank != PROC_NULL) {
+        check_rank("a rank to translate", rank, from.size())?;
+    }
+    Ok(ranks.iter().map(|&rank| match rank {
+        PROC_NULL => PROC_NULL,
+        _ => rank_or_undefined(to.rank_of(from.process(rank as usize))),
+    }))
 }
 
+#[inline]
 pub fn group_compare(first: &Group, second: &Group) -> Result<i32> {
-    Ok(if first.processes().eq(second.processes()) {
-        IDENT
-    } else if first.size() == second.size()
-        && first.processes().all(|process| second.contains(process))
-    {
-        SIMILAR
-    } else {
-        UNEQUAL
+    let is_within_second = || first.processes().all(|process| second.contains(process));
+    Ok(match first.has_order_of(second) {
+        true => IDENT,
+        false if first.size() == second.size() && is_within_second() => SIMILAR,
+        false => UNEQUAL,
     })
 }
 
-pub fn group_union(first: &Group, second: &Group) -> Result<GroupId> {
-    combine(
-        first,
-        second,
-        first.processes().chain(second.processes().filter(|&process| !first.contains(process))),
-    )
+pub fn group_union(first: &Shared<Group>, second: &Group) -> Result<GroupId> {
+    let mut added = second.processes().filter(|&process| !first.contains(process)).peekable();
+    if added.peek().is_none() && (first.session().is_some() || second.session().is_none()) {
+        return first.register();
+    }
+    combine(first, second, first.processes().chain(added))
 }
 
 pub fn group_intersection(first: &Group, second: &Group) -> Result<GroupId> {
@@ -81,12 +84,12 @@ pub fn group_range_excl(group: &Group, ranges: &[[i32; 3]]) -> Result<GroupId> {
     without(group, ranks_in(group, ranges)?)
 }
 
-fn without(group: &Group, mut ranks: Vec<usize>) -> Result<GroupId> {
+fn without(group: &Group, mut ranks: List<usize>) -> Result<GroupId> {
     ranks.sort_unstable();
     group.select((0..group.size()).filter(|rank| ranks.binary_search(rank).is_err())).register()
 }
 
-fn ranks_in(group: &Group, ranges: &[[i32; 3]]) -> Result<Vec<usize>> {
+fn ranks_in(group: &Group, ranges: &[[i32; 3]]) -> Result<List<usize>> {
     let steps =
         |&[first, last, stride]: &[i32; 3]| (i64::from(last) - i64::from(first), i64::from(stride));
     for range @ [first, last, stride] in ranges {
@@ -101,8 +104,9 @@ fn ranks_in(group: &Group, ranges: &[[i32; 3]]) -> Result<Vec<usize>> {
     distinct(group, ranges.iter().flat_map(expand))
 }
 
-fn distinct(group: &Group, ranks: impl Iterator<Item = i32>) -> Result<Vec<usize>> {
-    let (mut checked, mut seen) = (Vec::new(), None);
+#[inline]
+fn distinct(group: &Group, ranks: impl Iterator<Item = i32>) -> Result<List<usize>> {
+    let (mut checked, mut seen) = (List::new(), None);
     for rank in ranks {
         let rank = check_rank("a given rank", rank, group.size())?;
         // Ranks that only rise cannot repeat.
@@ -118,8 +122,10 @@ fn distinct(group: &Group, ranks: impl Iterator<Item = i32>) -> Result<Vec<usize
 }
 
 pub fn group_free(handle: &mut GroupId) -> Result<()> {
-    Group::lookup(*handle)?;
-    // Constructors return MPI_GROUP_EMPTY, so it may be freed too; its next use makes it again.
-    Group::table().remove(std::mem::replace(handle, GROUP_NULL));
+    // Constructors return MPI_GROUP_EMPTY, so it may be freed too.
+    if *handle != GROUP_EMPTY {
+        Group::table().free(*handle)?;
+    }
+    *handle = GROUP_NULL;
     Ok(())
 }

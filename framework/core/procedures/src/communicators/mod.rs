@@ -20,14 +20,16 @@ pub use resources::*;
 pub use topology::*;
 
 use tessera_arguments::constants::UNDEFINED;
-use tessera_sdk::{Result, fail};
+use tessera_sdk::{Error, Result, error};
 
 /// Checks that `rank`, the value of `argument`, is one of `size`.
+#[inline(always)]
 fn check_rank(argument: &str, rank: i32, size: usize) -> Result<usize> {
-    if rank as usize >= size {
-        fail!(RANK, "{argument} is {rank}, but there are {size} ranks");
+    #[cold]
+    fn outside(argument: &str, rank: i32, size: usize) -> Error {
+        error!(RANK, "{argument} is {rank}, but there are {size} ranks")
     }
-    Ok(rank as usize)
+    if (rank as usize) < size { Ok(rank as usize) } else { Err(outside(argument, rank, size)) }
 }
 
 fn rank_or_undefined(rank: Option<usize>) -> i32 {

@@ -75,13 +75,14 @@ pub fn type_create_struct(
     types: &[DatatypeId],
     twin: Twin,
 ) -> Result<DatatypeId> {
-    let field = |(index, &id)| {
-        Datatype::lookup(id).map_err(|error| error.context(format_args!("field {index}")))
-    };
-    let older = types.iter().enumerate().map(field).collect::<Result<_>>()?;
+    let mut older = Vec::with_capacity(types.len());
+    for (index, &id) in types.iter().enumerate() {
+        let old = Datatype::lookup(id);
+        older.push(old.map_err(|error| error.context(format_args!("field {index}")))?);
+    }
     let constructor =
         Constructor::Struct { lengths: lengths.to_vec(), displacements: displacements.to_vec() };
-    Ok(Datatype::derive(constructor, older, twin)?.id())
+    Datatype::derive(constructor, older, twin)
 }
 
 pub fn type_create_resized(
@@ -98,11 +99,11 @@ pub(crate) fn derive(
     old: &Shared<Datatype>,
     twin: Twin,
 ) -> Result<DatatypeId> {
-    Ok(Datatype::derive(constructor, vec![old.clone()], twin)?.id())
+    Datatype::derive(constructor, vec![old.clone()], twin)
 }
 
 pub fn type_dup(old: &Shared<Datatype>) -> Result<DatatypeId> {
-    let new = Datatype::derive(Constructor::Duplicate, vec![old.clone()], Twin::Int)?;
+    let new = Datatype::lookup(derive(Constructor::Duplicate, old, Twin::Int)?)?;
     if old.is_committed() {
         new.commit();
     }

@@ -5,6 +5,7 @@ use tessera_arguments::constants::UNDEFINED;
 use tessera_engine::Datatype;
 use tessera_sdk::{Result, fail};
 
+#[inline(always)]
 pub fn get_count(status: &Status, datatype: &Datatype) -> Result<i64> {
     let (bytes, size) = (status.bytes as i64, datatype.size());
     Ok(match bytes {

@@ -1,7 +1,7 @@
 //! Gives back the call that made a datatype.
 
 use tessera_arguments::constants::*;
-use tessera_arguments::{DatatypeId, List, Twin};
+use tessera_arguments::{DatatypeId, Twin};
 use tessera_engine::datatype::Origin;
 use tessera_engine::{Datatype, Shared};
 use tessera_sdk::{Result, fail};
@@ -10,8 +10,9 @@ use tessera_typemap::{Constructor, Unit};
 use crate::datatypes::arrays::{distribution_constant, order_constant};
 
 /// Gives the numbers of integers, addresses, large counts and datatypes, then the combiner.
+#[inline(always)]
 pub fn type_get_envelope(datatype: &Datatype, twin: Twin) -> Result<(i64, i64, i64, i64, i32)> {
-    let call = Call::of(datatype, twin)?;
+    let call = Call::<Tally, Tally>::of(datatype, twin)?;
     let [integers, addresses, large_counts, datatypes] = call.lengths();
     Ok((integers, addresses, large_counts, datatypes, call.combiner))
 }
@@ -27,7 +28,7 @@ pub fn type_get_contents(
     max_datatypes: i64,
     twin: Twin,
 ) -> Result<Contents> {
-    let call = Call::of(datatype, twin)?;
+    let call = Call::<Vec<_>, Vec<_>>::of(datatype, twin)?;
     if call.combiner == COMBINER_NAMED {
         fail!(TYPE, "a named predefined datatype has no contents");
     }
@@ -39,32 +40,60 @@ pub fn type_get_contents(
         }
     }
     let datatypes = call.older.iter().map(|old| old.lend()).collect::<Result<_>>()?;
-    Ok((
-        call.integers.into_vec(),
-        call.addresses.into_vec(),
-        call.large_counts.into_vec(),
-        datatypes,
-    ))
+    Ok((call.integers, call.addresses, call.large_counts, datatypes))
+}
+
+/// Where the arguments of one type go.
+trait Record<T>: Default {
+    fn add(&mut self, values: impl ExactSizeIterator<Item = T>);
+    fn len(&self) -> usize;
+}
+
+impl<T> Record<T> for Vec<T> {
+    fn add(&mut self, values: impl ExactSizeIterator<Item = T>) {
+        self.extend(values);
+    }
+
+    fn len(&self) -> usize {
+        self.len()
+    }
+}
+
+/// It only counts them.
+#[derive(Default)]
+struct Tally(usize);
+
+impl<T> Record<T> for Tally {
+    fn add(&mut self, values: impl ExactSizeIterator<Item = T>) {
+        self.0 += values.len();
+    }
+
+    fn len(&self) -> usize {
+        self.0
+    }
 }
 
 /// A constructor's arguments, in the standard's order.
 #[derive(Default)]
-struct Call<'a> {
+struct Call<'a, Ints, Longs> {
     combiner: i32,
     /// A large-count constructor keeps all its counts and displacements in `large_counts`.
     is_large: bool,
-    integers: List<i32>,
-    addresses: List<i64>,
-    large_counts: List<i64>,
+    integers: Ints,
+    addresses: Longs,
+    large_counts: Longs,
     older: &'a [Shared<Datatype>],
 }
 
-impl<'a> Call<'a> {
+impl<'a, Ints: Record<i32>, Longs: Record<i64>> Call<'a, Ints, Longs> {
+    #[inline(always)]
     fn of(datatype: &'a Datatype, asker: Twin) -> Result<Self> {
         Ok(match datatype.origin() {
             Origin::Named => Self { combiner: COMBINER_NAMED, ..Self::default() },
             Origin::Parameterised { combiner, parameters } => {
-                Self { combiner: *combiner, integers: parameters[..].into(), ..Self::default() }
+                let mut call = Self { combiner: *combiner, ..Self::default() };
+                call.integers.add(parameters.iter().copied());
+                call
             }
             Origin::Derived { twin: Twin::Large, .. } if asker == Twin::Int => {
                 fail!(
@@ -80,12 +109,14 @@ impl<'a> Call<'a> {
         })
     }
 
+    #[inline(always)]
     fn lengths(&self) -> [i64; 4] {
         [self.integers.len(), self.addresses.len(), self.large_counts.len(), self.older.len()]
             .map(|len| len as i64)
     }
 
     /// Returns the combiner.
+    #[inline(always)]
     fn record(&mut self, constructor: &Constructor) -> i32 {
         let by_unit =
             |unit, in_extents, in_bytes| if unit == Unit::Extents { in_extents } else { in_bytes };
@@ -148,22 +179,25 @@ impl<'a> Call<'a> {
     }
 
     /// Each value came from an `int`.
-    fn integers(&mut self, values: impl IntoIterator<Item = i64>) -> &mut Self {
-        self.integers.extend(values.into_iter().map(|value| value as i32));
+    #[inline(always)]
+    fn integers(&mut self, values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>) -> &mut Self {
+        self.integers.add(values.into_iter().map(|value| value as i32));
         self
     }
 
-    fn counts(&mut self, values: impl IntoIterator<Item = i64>) -> &mut Self {
+    #[inline(always)]
+    fn counts(&mut self, values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>) -> &mut Self {
         if !self.is_large {
             return self.integers(values);
         }
-        self.large_counts.extend(values);
+        self.large_counts.add(values.into_iter());
         self
     }
 
+    #[inline(always)]
     fn distances(&mut self, values: &[i64], unit: Unit) {
         if unit == Unit::Bytes && !self.is_large {
-            self.addresses.extend_from_slice(values);
+            self.addresses.add(values.iter().copied());
         } else {
             self.counts(values.iter().copied());
         }

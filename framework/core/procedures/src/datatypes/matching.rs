@@ -68,7 +68,7 @@ fn parameterised(like: DatatypeId, combiner: i32, parameters: &[i32]) -> Result<
         return Ok(id);
     }
     let id =
-        Datatype::parameterised(&*Datatype::lookup(like)?, combiner, parameters.to_vec())?.id();
+        Datatype::parameterised(&*Datatype::lookup(like)?, combiner, parameters.to_vec())?;
     made.insert(request, id);
     Ok(id)
 }

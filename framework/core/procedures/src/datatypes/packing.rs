@@ -1,10 +1,11 @@
 //! Packing by the user. The packed form is the data alone, with no header.
 
-use tessera_arguments::constants::BYTE;
 use tessera_arguments::{Address, CommId};
-use tessera_engine::{Communicator, Datatype, Object, Outline, WorkerRef};
-use tessera_sdk::{Buffer, Result, SpanMut, fail};
+use tessera_engine::datatype::bytes_at;
+use tessera_engine::{Communicator, Datatype, Outline, WorkerRef};
+use tessera_sdk::{Buffer, Error, Result, SpanMut, error, fail};
 
+#[inline(always)]
 pub fn pack(
     data: Address,
     count: i64,
@@ -20,6 +21,7 @@ pub fn pack(
     })
 }
 
+#[inline(always)]
 pub fn unpack(
     packed: Address,
     packed_size: i64,
@@ -35,6 +37,7 @@ pub fn unpack(
     })
 }
 
+#[inline(always)]
 pub fn pack_size(count: i64, datatype: &Datatype, comm: CommId) -> Result<i64> {
     Outline::of(comm)?;
     total_size(count, datatype.size())
@@ -86,6 +89,7 @@ pub fn pack_external_size(representation: &str, count: i64, datatype: &Datatype)
     total_size(count, datatype.external32_size())
 }
 
+#[inline(always)]
 fn total_size(count: i64, size: i64) -> Result<i64> {
     match count.checked_mul(size) {
         _ if count < 0 => fail!(COUNT, "count is {count}, but must not be negative"),
@@ -96,6 +100,7 @@ fn total_size(count: i64, size: i64) -> Result<i64> {
 
 /// Has `copy` work on the `len` bytes at `position` in the user's packed buffer, and moves past
 /// them.
+#[inline(always)]
 fn advance(
     packed: Address,
     size: i64,
@@ -103,24 +108,29 @@ fn advance(
     len: usize,
     copy: impl FnOnce(SpanMut<'_>) -> Result<()>,
 ) -> Result<()> {
-    if size < 0 {
-        fail!(ARG, "the size of the packed buffer is {size}, but must not be negative");
-    }
-    if !(0..=size).contains(position) {
-        fail!(ARG, "position is {position}, but the packed buffer has {size} bytes");
-    }
-    let (start, left) = (*position as usize, (size - *position) as usize);
-    if len > left {
-        fail!(
-            TRUNCATE,
-            "the data takes {len} bytes, but the packed buffer has {left} after position {start}"
-        );
+    let start = *position;
+    if !(0..=size).contains(&start) || len > (size - start) as usize {
+        return Err(does_not_fit(size, start, len));
     }
     if len > 0 {
-        let bytes = Datatype::lookup(BYTE)?;
-        let whole = bytes.buffer(packed, size)?.contiguous().expect("bytes are contiguous");
-        copy(whole.slice(start..start + len))?;
+        copy(bytes_at(packed, size as usize)?.slice(start as usize..start as usize + len))?;
     }
     *position += len as i64;
     Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn does_not_fit(size: i64, position: i64, len: usize) -> Error {
+    if size < 0 {
+        return error!(ARG, "the size of the packed buffer is {size}, but must not be negative");
+    }
+    if !(0..=size).contains(&position) {
+        return error!(ARG, "position is {position}, but the packed buffer has {size} bytes");
+    }
+    let left = size - position;
+    error!(
+        TRUNCATE,
+        "the data takes {len} bytes, but the packed buffer has {left} after position {position}"
+    )
 }

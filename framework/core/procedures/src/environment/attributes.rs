@@ -38,10 +38,19 @@ fn free_key(kind: Kind, key: &mut i32) -> Result<()> {
     Ok(())
 }
 
+#[inline(always)]
 pub fn comm_get_attr(comm: &Communicator, key: i32) -> Result<Option<Attribute>> {
+    match key {
+        TAG_UB => Ok(Some(Attribute::Int(comm.max_tag()))),
+        IO | HOST | WTIME_IS_GLOBAL | APPNUM | UNIVERSE_SIZE | LASTUSEDCODE => attribute_of_job(key),
+        _ => comm.attributes().get(comm.id(), key),
+    }
+}
+
+#[inline(never)]
+fn attribute_of_job(key: i32) -> Result<Option<Attribute>> {
     let job = &library::get()?.job;
     let predefined = match key {
-        TAG_UB => Some(comm.max_tag()),
         IO => Some(ANY_SOURCE),
         HOST => Some(PROC_NULL),
         // The ranks of one host read one clock.
@@ -49,11 +58,12 @@ pub fn comm_get_attr(comm: &Communicator, key: i32) -> Result<Option<Attribute>>
         APPNUM => job.appnum().map(u32::cast_signed),
         UNIVERSE_SIZE => job.universe_size().map(u32::cast_signed),
         LASTUSEDCODE => Some(codes::last_class()),
-        _ => return comm.attributes().get(comm.id(), key),
+        _ => None,
     };
     Ok(predefined.map(Attribute::Int))
 }
 
+#[inline(always)]
 pub fn comm_set_attr(comm: &Communicator, key: i32, value: Attribute) -> Result<()> {
     comm.attributes().set(comm.id(), key, value)
 }

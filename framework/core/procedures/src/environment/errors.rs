@@ -53,6 +53,7 @@ pub fn session_call_errhandler(session: &Session, code: i32) -> Result<()> {
     Ok(())
 }
 
+#[inline(always)]
 pub fn error_class(code: i32) -> Result<i32> {
     codes::class_of(code)
 }

@@ -25,11 +25,12 @@ pub fn info_free(handle: &mut InfoId) -> Result<()> {
     if *handle == INFO_ENV {
         fail!(INFO, "MPI_INFO_ENV cannot be freed");
     }
-    Info::lookup(*handle)?;
-    Info::table().remove(std::mem::replace(handle, INFO_NULL));
+    Info::table().free(*handle)?;
+    *handle = INFO_NULL;
     Ok(())
 }
 
+#[inline]
 pub fn info_set(info: &Info, key: &str, value: &str) -> Result<()> {
     check_key(key)?;
     if value.len() > MAX_INFO_VAL as usize {
@@ -43,6 +44,7 @@ pub fn info_set(info: &Info, key: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 pub fn info_get_string(info: &Info, key: &str) -> Result<Option<String>> {
     check_key(key)?;
     Ok(info.get(key))
@@ -65,6 +67,7 @@ pub fn info_get_nthkey(info: &Info, n: i32) -> Result<String> {
         .ok_or_else(|| error!(ARG, "n is {n}, but the info object has {} keys", info.key_count()))
 }
 
+#[inline]
 fn check_key(key: &str) -> Result<()> {
     if !(1..MAX_INFO_KEY as usize).contains(&key.len()) {
         fail!(

@@ -1,5 +1,7 @@
 //! Versions, the host and the clock.
 
+use std::sync::OnceLock;
+
 use rustix::time::{ClockId, clock_getres};
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::{SUBVERSION, VERSION};
@@ -16,9 +18,14 @@ pub fn get_library_version() -> Result<String> {
     Ok(format!("Tessera MPI {}{}", env!("CARGO_PKG_VERSION"), vendor.unwrap_or_default()))
 }
 
-pub fn get_processor_name() -> Result<String> {
+pub fn get_processor_name() -> Result<&'static str> {
+    static NAME: OnceLock<String> = OnceLock::new();
+    if let Some(name) = NAME.get() {
+        return Ok(name);
+    }
     let process = library::get()?.process;
-    WorkerRef::FIRST.with(|first| first.platform().host_name(process))
+    let name = WorkerRef::FIRST.with(|first| first.platform().host_name(process))?;
+    Ok(NAME.get_or_init(|| name))
 }
 
 /// Says for each kind of hardware resource whether this process is confined to one.
@@ -28,6 +35,7 @@ pub fn get_hw_resource_info() -> Result<InfoId> {
     Info::from_iter(hardware::Level::ALL.map(entry)).register()
 }
 
+#[inline]
 pub fn wtime() -> f64 {
     instance::now()
 }

@@ -1,6 +1,9 @@
 //! The world model: `MPI_Init` to `MPI_Finalize`.
 
-use parking_lot::Mutex;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use tessera_arguments::CommId;
 use tessera_arguments::constants::{COMM_SELF, COMM_WORLD, INFO_ENV, THREAD_SINGLE};
 use tessera_engine::instance::Model;
@@ -11,14 +14,18 @@ use tessera_sdk::{Result, fail};
 
 use crate::environment::session::{THREAD_LEVELS, describe_environment, detach_buffers};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum World {
-    NotStarted,
-    Running { thread_level: i32, main_thread: usize },
-    Finalised,
+struct World {
+    thread_level: i32,
+    main_thread: usize,
 }
 
-static WORLD: Mutex<World> = Mutex::new(World::NotStarted);
+static WORLD: OnceLock<World> = OnceLock::new();
+static IS_FINALISED: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+fn running_world() -> Option<&'static World> {
+    WORLD.get().filter(|_| !IS_FINALISED.load(Acquire))
+}
 
 pub fn init() -> Result<()> {
     init_thread(THREAD_SINGLE).map(drop)
@@ -26,7 +33,7 @@ pub fn init() -> Result<()> {
 
 pub fn init_thread(required: i32) -> Result<i32> {
     let first = WorkerRef::FIRST.enter();
-    if *WORLD.lock() != World::NotStarted {
+    if WORLD.get().is_some() {
         fail!(OTHER, "MPI_Init has been called already, and may be called only once");
     }
     if !THREAD_LEVELS.iter().any(|&(level, _)| level == required) {
@@ -38,12 +45,12 @@ pub fn init_thread(required: i32) -> Result<i32> {
     let environment = Info::lookup(INFO_ENV)?;
     environment.set("maxprocs", &library::get()?.job.size().to_string());
     describe_environment(&environment, thread_level);
-    *WORLD.lock() = World::Running { thread_level, main_thread: current_thread() };
+    WORLD.get_or_init(|| World { thread_level, main_thread: current_thread() });
     Ok(thread_level)
 }
 
 pub fn finalize() -> Result<()> {
-    if !matches!(*WORLD.lock(), World::Running { .. }) {
+    if running_world().is_none() {
         fail!(OTHER, "MPI_Init has not been called, or MPI_Finalize has been already");
     }
     // Libraries hook the end of MPI with attributes of MPI_COMM_SELF, and may still use all of it.
@@ -58,29 +65,28 @@ pub fn finalize() -> Result<()> {
     for comm in predefined {
         Communicator::table().remove(first, comm.id());
     }
-    *WORLD.lock() = World::Finalised;
+    IS_FINALISED.store(true, Release);
     Ok(())
 }
 
+#[inline]
 pub fn initialized() -> Result<bool> {
-    Ok(*WORLD.lock() != World::NotStarted)
+    Ok(WORLD.get().is_some())
 }
 
+#[inline]
 pub fn finalized() -> Result<bool> {
-    Ok(*WORLD.lock() == World::Finalised)
+    Ok(IS_FINALISED.load(Acquire))
 }
 
+#[inline]
 pub fn query_thread() -> Result<i32> {
-    match *WORLD.lock() {
-        World::Running { thread_level, .. } => Ok(thread_level),
-        _ => Ok(library::thread_level()),
-    }
+    Ok(running_world().map_or_else(library::thread_level, |world| world.thread_level))
 }
 
+#[inline]
 pub fn is_thread_main() -> Result<bool> {
-    Ok(
-        matches!(*WORLD.lock(), World::Running { main_thread, .. } if main_thread == current_thread()),
-    )
+    Ok(running_world().is_some_and(|world| world.main_thread == current_thread()))
 }
 
 pub fn abort(_comm: CommId, errorcode: i32) -> Result<()> {

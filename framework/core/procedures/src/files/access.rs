@@ -109,7 +109,7 @@ impl Access {
             data.is_some_and(|data| matches!(data.view.representation, Representation::User(_)));
         let is_long = data.is_some_and(|data| data.size() >= MPI_FILE_BACKGROUND_SIZE.get());
         let (worker, owner) = (self.file.worker, self.file.clone());
-        let access = on_users_threads(calls_user, self.perform(is_long && !calls_user));
+        let access = on_users_threads(calls_user, Box::pin(self.perform(is_long && !calls_user)));
         Request::from_future_with_status(Pool::of(worker), owner, async {
             Ok(Envelope { size: access.await?, ..Envelope::EMPTY })
         })

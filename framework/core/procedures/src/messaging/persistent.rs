@@ -55,6 +55,7 @@ pub fn bsend_init(
     prepare_send(SendMode::BUFFERED, buf, count, datatype, dest, tag, comm)
 }
 
+#[inline]
 fn prepare_send(
     mode: SendMode,
     buf: Address,
@@ -101,6 +102,7 @@ pub fn recv_init(
     )
 }
 
+#[inline]
 pub fn start(request: RequestId) -> Result<()> {
     startall(&[request])
 }
@@ -138,6 +140,7 @@ impl Behaviour for Prepared {
         true
     }
 
+    #[inline]
     fn start(self: Rc<Self>, completer: Completer) {
         match &self.action {
             Action::Nothing => completer.received(FROM_PROC_NULL),

@@ -58,6 +58,7 @@ fn poll_for_message<T>(
     found
 }
 
+#[inline(always)]
 pub fn iprobe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<bool> {
     let source = check::source(comm, source, tag)?;
     let found = source.map_or(Some(FROM_PROC_NULL), |source| {

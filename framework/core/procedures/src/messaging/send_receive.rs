@@ -1,11 +1,12 @@
 //! A send and a receive in one call.
 
+use std::pin::pin;
 use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
 use tessera_engine::{Communicator, Datatype, Request, Shared};
 use tessera_sdk::pml::{Completion, Envelope, SendMode};
-use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch};
+use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch, poll_once};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::transfer::{irecv, receive};
@@ -14,6 +15,7 @@ use crate::messaging::wait;
 /// From this size on, a second copy costs more than a request.
 const WORTH_ONE_COPY: usize = 16 << 10;
 
+#[inline(always)]
 pub fn sendrecv(
     sendbuf: Address,
     sendcount: i64,
@@ -33,6 +35,7 @@ pub fn sendrecv(
     let incoming = recvtype.buffer(recvbuf, recvcount)?;
     let (given_source, source) = (source, check::source(comm, source, recvtag)?);
     if dest == Some(comm.rank()) && outgoing.size() >= WORTH_ONE_COPY {
+        std::hint::cold_path();
         // A message that finds its receive posted is copied once.
         let mut request = irecv(recvbuf, recvcount, recvtype, given_source, recvtag, comm)?;
         return while_sending(comm, &outgoing, dest, sendtag, |_| wait(&mut request, status));
@@ -75,14 +78,13 @@ fn while_sending(
     tag: i32,
     meanwhile: impl FnOnce(bool) -> Result<()>,
 ) -> Result<()> {
+    let Some(dest) = dest else { return meanwhile(true) };
     let send = Completion::new();
-    if let Some(dest) = dest {
-        // SAFETY: the buffer and the completion outlast the wait below.
-        #[expect(unsafe_code)]
-        unsafe {
-            comm.channel().send(message, dest, tag, SendMode::STANDARD, send.begin())
-        };
-    }
+    // SAFETY: the buffer and the completion outlast the wait below.
+    #[expect(unsafe_code)]
+    unsafe {
+        comm.channel().send(message, dest, tag, SendMode::STANDARD, send.begin())
+    };
     if send.is_done() {
         send.take_result()?;
     }
@@ -163,13 +165,22 @@ impl Route {
 
     async fn exchange(&self, outgoing: BufferMut<'_>, incoming: BufferMut<'_>) -> Result<Envelope> {
         let comm = self.comm.to_handle();
+        let mut receive = pin!(async {
+            match self.source {
+                Some(source) => comm.receive_matching(incoming, source, self.recvtag).await,
+                None => Ok(FROM_PROC_NULL),
+            }
+        });
+        // A message that finds its receive posted is copied once.
+        let is_to_self = self.dest == Some(self.comm.rank());
+        let early = is_to_self.then(|| poll_once(receive.as_mut())).flatten();
         let send = batch!(comm, 1, self.sendtag);
         if let Some(dest) = self.dest {
             send.send(outgoing, dest);
         }
-        let received = match self.source {
-            Some(source) => comm.receive_matching(incoming, source, self.recvtag).await,
-            None => Ok(FROM_PROC_NULL),
+        let received = match early {
+            Some(received) => received,
+            None => receive.await,
         };
         send.finish().await.and(received)
     }

@@ -106,12 +106,14 @@ pub fn win_flush_local(rank: i32, win: &Window) -> Result<()> {
     flush_local_any(rank, win)
 }
 
+#[inline(always)]
 pub fn win_flush_all(win: &Window) -> Result<()> {
     require_passive(win)?;
     poll_now_and_then(win);
     win.flush_all()
 }
 
+#[inline(always)]
 pub fn win_flush_local_all(win: &Window) -> Result<()> {
     require_passive(win)?;
     poll_now_and_then(win);
@@ -119,6 +121,7 @@ pub fn win_flush_local_all(win: &Window) -> Result<()> {
 }
 
 /// A loop around it waits for another rank's operation, which this process may have to serve.
+#[inline(always)]
 pub fn win_sync(win: &Window) -> Result<()> {
     if win.module.needs_progress() {
         win.worker().progress();
@@ -166,6 +169,7 @@ fn first_flush(rank: i32, win: &Window) -> Result<Option<usize>> {
     win.open(rank).map(|()| Some(rank))
 }
 
+#[inline(always)]
 fn require_passive(win: &Window) -> Result<()> {
     if !matches!(win.epochs.access.get(), Access::Locks(_) | Access::LockAll { .. }) {
         fail!(RMA_SYNC, "a flush needs an epoch of MPI_Win_lock or MPI_Win_lock_all");

@@ -53,6 +53,7 @@ pub fn get(
     get_any(origin, target_rank, target_disp, target_count, target_datatype, win)
 }
 
+#[inline(always)]
 pub fn rput(
     origin_addr: Address,
     origin_count: i64,
@@ -76,6 +77,7 @@ pub fn rput(
     win.request(target_rank)
 }
 
+#[inline(always)]
 pub fn rget(
     origin_addr: Address,
     origin_count: i64,

@@ -122,6 +122,7 @@ impl Window {
     }
 
     /// Checks a rank. `None` for `MPI_PROC_NULL`.
+    #[inline]
     pub(crate) fn rank(&self, rank: i32) -> Result<Option<usize>> {
         match usize::try_from(rank) {
             Ok(rank) if rank < self.members.len() => Ok(Some(rank)),
@@ -132,6 +133,7 @@ impl Window {
 
     /// A request for the local completion of what has been issued to `rank`, which has been
     /// checked.
+    #[inline]
     pub(crate) fn request(self: &Rc<Self>, rank: i32) -> Result<RequestId> {
         let completion = self.rank(rank)?.map(|rank| self.module.completion(rank)).transpose()?;
         match completion.flatten() {

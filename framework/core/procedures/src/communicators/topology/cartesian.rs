@@ -23,7 +23,7 @@ pub fn cart_create(
         .iter()
         .zip(periods)
         .map(|(&size, &is_periodic)| Dimension { size: size as usize, is_periodic });
-    split_with(comm, color, Topology::Cartesian(Cartesian { dimensions: dimensions.collect() }))
+    split_with(comm, color, Topology::Cartesian(Cartesian::new(dimensions.collect())))
 }
 
 pub fn cart_map(comm: &Communicator, dims: &[i32], _periods: &[bool]) -> Result<i32> {
@@ -57,9 +57,10 @@ pub fn cart_sub(comm: &Rc<Communicator>, remain_dims: Array<bool>) -> Result<Com
             }
         }
     }
-    split_with(comm, Some(color as u64), Topology::Cartesian(Cartesian { dimensions }))
+    split_with(comm, Some(color as u64), Topology::Cartesian(Cartesian::new(dimensions)))
 }
 
+#[inline(always)]
 pub fn cartdim_get(comm: &Communicator) -> Result<i32> {
     Ok(grid_of(comm)?.dimensions.len() as i32)
 }
@@ -70,17 +71,19 @@ pub fn cart_get(comm: &Communicator, maxdims: i32) -> Result<(Vec<i32>, Vec<bool
         .iter()
         .map(|dimension| (dimension.size as i32, dimension.is_periodic))
         .unzip();
-    Ok((sizes, periods, cart_coords(comm, comm.rank() as i32, maxdims)?))
+    Ok((sizes, periods, cart_coords(comm, comm.rank() as i32, maxdims)?.collect()))
 }
 
-pub fn cart_coords(comm: &Communicator, rank: i32, maxdims: i32) -> Result<Vec<i32>> {
+#[inline(always)]
+pub fn cart_coords(comm: &Communicator, rank: i32, maxdims: i32) -> Result<impl Iterator<Item = i32>> {
     let grid = grid_of(comm)?;
     if (maxdims as usize) < grid.dimensions.len() {
         fail!(ARG, "maxdims is {maxdims}, but the grid has {} dimensions", grid.dimensions.len());
     }
-    Ok(grid.coordinates(check_rank("rank", rank, comm.size())?).map(|it| it as i32).collect())
+    Ok(grid.coordinates(check_rank("rank", rank, comm.size())?).map(|it| it as i32))
 }
 
+#[inline(always)]
 pub fn cart_rank(comm: &Communicator, coords: Array<i32>) -> Result<i32> {
     let grid = grid_of(comm)?;
     let coordinates = coords.read(grid.dimensions.len())?;
@@ -89,6 +92,7 @@ pub fn cart_rank(comm: &Communicator, coords: Array<i32>) -> Result<i32> {
         .ok_or_else(|| error!(ARG, "the coordinates {coordinates:?} are outside the grid"))
 }
 
+#[inline(always)]
 pub fn cart_shift(comm: &Communicator, direction: i32, disp: i32) -> Result<(i32, i32)> {
     let grid = grid_of(comm)?;
     if direction as usize >= grid.dimensions.len() {
@@ -104,6 +108,7 @@ pub fn cart_shift(comm: &Communicator, direction: i32, disp: i32) -> Result<(i32
     Ok((shifted(-i64::from(disp)), shifted(disp.into())))
 }
 
+#[inline(always)]
 fn grid_of(comm: &Communicator) -> Result<&Cartesian> {
     match comm.topology().map(Arc::as_ref) {
         Some(Topology::Cartesian(grid)) => Ok(grid),

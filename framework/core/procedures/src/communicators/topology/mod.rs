@@ -20,6 +20,7 @@ use tessera_sdk::{Error, Result, error};
 
 use crate::communicators::creation::register;
 
+#[inline(always)]
 pub fn topo_test(comm: &Communicator) -> Result<i32> {
     Ok(match comm.topology().map(Arc::as_ref) {
         None => UNDEFINED,
@@ -40,6 +41,7 @@ fn place_in(comm: &Communicator, size: usize) -> Option<usize> {
     Some(comm.rank()).filter(|&rank| rank < size)
 }
 
+#[cold]
 fn lacks(kind: &str) -> Error {
     error!(TOPOLOGY, "the communicator has no {kind} topology")
 }

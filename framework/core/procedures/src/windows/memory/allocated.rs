@@ -1,10 +1,8 @@
 //! Memory that the user asks for by itself.
 
-use std::collections::BTreeMap;
-
-use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tessera_arguments::Address;
-use tessera_engine::{Info, Shared};
+use tessera_engine::{BiasedMutex, Info, Shared};
 use tessera_sdk::{Result, error, fail};
 
 use super::arena;
@@ -16,7 +14,7 @@ enum Source {
     Heap { _block: Block },
 }
 
-static ALLOCATED: Mutex<BTreeMap<usize, Source>> = Mutex::new(BTreeMap::new());
+static ALLOCATED: BiasedMutex<FxHashMap<usize, Source>> = BiasedMutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 pub fn alloc_mem(size: i64, info: Option<&Shared<Info>>) -> Result<Address> {
     let size = usize::try_from(size)
@@ -32,7 +30,8 @@ pub fn alloc_mem(size: i64, info: Option<&Shared<Info>>) -> Result<Address> {
 }
 
 pub fn free_mem(base: Address) -> Result<()> {
-    match ALLOCATED.lock().remove(&base.0.addr()) {
+    let source = ALLOCATED.lock().remove(&base.0.addr());
+    match source {
         Some(Source::Arena) => arena::free(base.0),
         Some(Source::Heap { .. }) => {}
         None if base.is_null() => {}

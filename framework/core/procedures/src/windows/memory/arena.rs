@@ -6,9 +6,8 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tessera_engine::instance::HostSegment;
-use tessera_engine::library;
+use tessera_engine::{BiasedMutex, library};
 use tessera_sdk::{Segment, SegmentHandle};
 
 use super::heap::{ALIGNMENT, check_available};
@@ -25,7 +24,7 @@ const SMALLEST: usize = 1 << 20;
 /// and one up to this size.
 const LARGEST_KEPT: usize = 32 << 20;
 
-static ARENAS: Mutex<Vec<Arena>> = Mutex::new(Vec::new());
+static ARENAS: BiasedMutex<Vec<Arena>> = BiasedMutex::new(Vec::new());
 
 struct Arena {
     pages: OwnedPages<Arc<HostSegment>>,
