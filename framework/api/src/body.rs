@@ -68,9 +68,11 @@ pub fn result_type(procedure: &Procedure) -> String {
 
 /// The same with no type for arrays and strings, which a body may also give as an iterator or a `&str`.
 pub fn accepted_result_type(procedure: &Procedure) -> String {
-    result_type_of(procedure, |parameter| match parameter.is_array() || parameter.kind == Kind::String {
-        true => "_".into(),
-        false => value_type(parameter.kind),
+    result_type_of(procedure, |parameter| {
+        match parameter.is_array() || parameter.kind == Kind::String {
+            true => "_".into(),
+            false => value_type(parameter.kind),
+        }
     })
 }
 

@@ -32,6 +32,12 @@ macro_rules! messaging_tests {
             }
 
             #[test]
+            fn partitions_of_any_size_arrive_in_any_order() {
+                let Some(job) = $carrier.job("messaging/partition_sizes") else { return };
+                job.run().succeeds();
+            }
+
+            #[test]
             fn blocked_threads_hold_up_no_other() {
                 let Some(job) = $carrier.job("messaging/threads") else { return };
                 job.run().succeeds().is_quiet();

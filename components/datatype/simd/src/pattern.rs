@@ -32,9 +32,15 @@ pub(crate) fn split_short_blocks(kind: &mut Kind<Pattern>) {
 pub(crate) fn of(kind: &Kind<Pattern>) -> Pattern {
     match kind {
         &Kind::Run { bytes, .. } => Some(vec![Field { offset: 0, len: bytes as usize }]),
-        Kind::Stride { child, count, stride } => {
-            join(strided(0, *count, *stride).map(|at| (at, &**child)))
-        }
+        Kind::Stride { child, count, stride } => match child.note.as_deref()? {
+            // Copies of one field that do not touch never merge.
+            &[Field { offset, len }] if len as isize != *stride => {
+                (*count <= MAX_FIELDS).then(|| {
+                    strided(offset, *count, *stride).map(|offset| Field { offset, len }).collect()
+                })
+            }
+            _ => join(strided(0, *count, *stride).map(|at| (at, &**child))),
+        },
         Kind::Index { child, offsets } => join(offsets.iter().map(|&at| (at, &**child))),
         Kind::Blocks { child, stride, blocks } => {
             let places =

@@ -65,6 +65,9 @@ fn length(range: &Range<u64>) -> usize {
 
 /// Fills `bytes`, or as many as the file has. Returns their number.
 pub fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Result<usize> {
+    if let [Stripe { offset, count: 1, .. }] = *stripes {
+        return descriptor.read(offset, bytes);
+    }
     let (mut groups, mut filled, mut with_gaps) = (groups(stripes), 0, Vec::new());
     while let Some(Group { pieces, extent }) = groups.next() {
         if let [piece] = pieces.as_slice() {
@@ -92,6 +95,9 @@ pub fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Re
 
 /// Writes no byte between the pieces, since anybody may be writing there.
 pub fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> Result<()> {
+    if let [Stripe { offset, count: 1, .. }] = *stripes {
+        return descriptor.write(offset, bytes);
+    }
     let mut groups = groups(stripes);
     while let Some(Group { pieces, extent }) = groups.next() {
         let mut data = take(&mut bytes, pieces.iter().map(length).sum());

@@ -20,6 +20,8 @@ const DETACHED: usize = usize::MAX;
 
 /// A journal with this many entries for each region starts again, with only the regions.
 const ENTRIES_PER_REGION: usize = 4;
+/// One that is no longer than this costs its readers no more than a new one would.
+const SHORT_JOURNAL: usize = 32;
 
 #[derive(Default)]
 pub struct Directory {
@@ -76,9 +78,9 @@ impl Directory {
             apply(own, entry)?;
             journal.push(entry);
             if entry[1] == DETACHED {
-                part.detachments.fetch_add(1, Relaxed);
+                part.detachments.store(part.detachments.load(Relaxed) + 1, Relaxed);
             }
-            if journal.len() > ENTRIES_PER_REGION * own.count() {
+            if journal.len() > SHORT_JOURNAL.max(ENTRIES_PER_REGION * own.count()) {
                 *journal = own.iter().map(|(start, len)| [start, len]).collect();
                 part.journal_edition.fetch_add(1, Relaxed);
             }

@@ -89,10 +89,9 @@ impl Channel for Communicator {
         }
     }
 
+    #[inline(always)]
     fn probe(&self, source: i32, tag: i32) -> Option<Envelope> {
-        let mut unexpected =
-            self.queues.has_messages().then(|| self.queues.unexpected.borrow_mut())?;
-        unexpected.peek(self.pattern(source, tag)).map(|(key, message)| message.envelope(key))
+        self.queues.has_messages().then(|| self.queues.peek_message(self.pattern(source, tag)))?
     }
 
     fn claim(&self, source: i32, tag: i32) -> Option<Claimed> {

@@ -204,6 +204,11 @@ impl Queues {
         self.messages.get() > 0
     }
 
+    #[inline(never)]
+    pub fn peek_message(&self, pattern: Key) -> Option<Envelope> {
+        self.unexpected.borrow_mut().peek(pattern).map(|(key, message)| message.envelope(key))
+    }
+
     #[inline]
     pub fn take_message(&self, pattern: Key) -> Option<(Key, Message)> {
         let found = self.unexpected.borrow_mut().take(pattern)?;

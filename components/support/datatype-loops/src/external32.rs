@@ -79,7 +79,23 @@ impl Conversion {
     }
 }
 
+#[allow(unsafe_code)]
 fn reorder<const N: usize>(from: &[u8], to: &mut [u8], swap: impl Fn([u8; N]) -> [u8; N]) {
+    // The baseline of x86-64 cannot shuffle a vector's bytes.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn avx2<const N: usize>(from: &[u8], to: &mut [u8], swap: impl Fn([u8; N]) -> [u8; N]) {
+            swap_each(from, to, swap);
+        }
+        // SAFETY: the processor has those instructions.
+        return unsafe { avx2(from, to, swap) };
+    }
+    swap_each(from, to, swap);
+}
+
+#[inline(always)]
+fn swap_each<const N: usize>(from: &[u8], to: &mut [u8], swap: impl Fn([u8; N]) -> [u8; N]) {
     for (from, to) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
         *to = swap(*from);
     }

@@ -70,7 +70,11 @@ impl<T> Posted<T> {
 
     /// Removes a particular receive, which was posted with `pattern`.
     pub fn withdraw(&mut self, pattern: Key, mut is_it: impl FnMut(&T) -> bool) -> Option<T> {
-        self.file_all();
+        if self.listed.len() > SEARCH_DEPTH {
+            self.file_all();
+        } else if let Some(index) = self.listed.iter().position(|(_, receive)| is_it(receive)) {
+            return self.listed.remove(index).map(|(_, receive)| receive);
+        }
         let place = self.chains.find(pattern, |place| is_it(&self.filed[place].value))?;
         self.chains.remove(pattern, place);
         Some(self.release(place))

@@ -56,7 +56,16 @@ impl<T> Unexpected<T> {
     }
 
     /// The oldest message that `pattern` accepts.
+    #[inline(always)]
     pub fn peek(&mut self, pattern: Key) -> Option<(Key, &T)> {
+        if self.accepts_oldest(pattern) {
+            return self.listed.front().map(|(key, message)| (*key, message));
+        }
+        self.search_and_peek(pattern)
+    }
+
+    #[inline(never)]
+    fn search_and_peek(&mut self, pattern: Key) -> Option<(Key, &T)> {
         Some(match self.search(pattern, |chains| chains.first(pattern))? {
             Place::Listed(index) => (self.listed[index].0, &self.listed[index].1),
             Place::Filed(place) => (self.filed[place].key, &self.filed[place].value),
@@ -64,10 +73,23 @@ impl<T> Unexpected<T> {
     }
 
     /// Removes the oldest message that `pattern` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, pattern: Key) -> Option<(Key, T)> {
+        if self.accepts_oldest(pattern) {
+            self.listed.pop_front()
+        } else {
+            self.search_and_take(pattern)
+        }
+    }
+
+    #[inline(always)]
+    fn accepts_oldest(&self, pattern: Key) -> bool {
+        self.filed.is_empty() && self.listed.front().is_some_and(|(key, _)| pattern.accepts(*key))
+    }
+
+    #[inline(never)]
+    fn search_and_take(&mut self, pattern: Key) -> Option<(Key, T)> {
         match self.search(pattern, |chains| chains.pop(pattern))? {
-            Place::Listed(0) => self.listed.pop_front(),
             Place::Listed(index) => self.listed.remove(index),
             Place::Filed(place) => Some(self.release(place, pattern.shape())),
         }

@@ -48,7 +48,7 @@ impl Updater {
             return self.combine(*operands, values.slice(range));
         }
         let piece = PIECE - PIECE % self.element.layout.size;
-        let (mut values_copy, mut operands_copy) = (Vec::new(), Vec::new());
+        let (mut values_copy, mut operands_copy) = (Stage::default(), Stage::default());
         for done in (0..range.len()).step_by(piece) {
             let (position, len) = (range.start + done, piece.min(range.len() - done));
             let needs_old_values = results.is_some() || kind != OperationKind::REPLACE;
@@ -98,19 +98,31 @@ impl Updater {
     }
 }
 
+/// Room for a piece, which is taken when it is first needed. No later piece is longer.
+#[derive(Default)]
+struct Stage(Option<Scratch<'static>>);
+
+impl Stage {
+    fn read(&mut self, data: &dyn Source, position: usize, len: usize) -> Result<SpanMut<'_>> {
+        let scratch = self.0.take().map_or_else(|| Scratch::bytes(len), Ok)?;
+        let room =
+            self.0.insert(scratch).buffer().contiguous().unwrap_or(Span::EMPTY).slice(0..len);
+        // SAFETY: nothing else reaches the scratch.
+        data.read(position, unsafe { room.as_mut_slice() }).map(|()| room)
+    }
+}
+
 /// Some packed bytes of `data`: in place if they lie so, or else read into `copy`.
 fn view<'a>(
     data: &'a dyn Packed,
     position: usize,
     len: usize,
-    copy: &'a mut Vec<u8>,
+    copy: &'a mut Stage,
 ) -> Result<SpanMut<'a>> {
     if let Some(span) = data.span() {
         return Ok(span.slice(position..position + len));
     }
-    copy.resize(len, 0);
-    data.read(position, copy)?;
-    Ok(Span::of_mut(copy))
+    copy.read(data, position, len)
 }
 
 /// As [`view`], for data that is only read.
@@ -118,12 +130,10 @@ fn operands_at<'a>(
     data: &Access<'a>,
     position: usize,
     len: usize,
-    copy: &'a mut Vec<u8>,
+    copy: &'a mut Stage,
 ) -> Result<Span<'a>> {
     if let Access::Contiguous(span) = data {
         return Ok(span.slice(position..position + len));
     }
-    copy.resize(len, 0);
-    data.read(position, copy)?;
-    Ok(Span::of(copy))
+    copy.read(data, position, len).map(Span::read_only)
 }

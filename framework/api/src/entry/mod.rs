@@ -189,7 +189,9 @@ impl Entry<'_> {
 
     fn at_once_or(&self, otherwise: &str) -> String {
         let attempt = self.call_of(&self.at_once_name());
-        format!("match {attempt} {{ Some(code) => code, None => {{ std::hint::cold_path(); {otherwise} }} }}")
+        format!(
+            "match {attempt} {{ Some(code) => code, None => {{ std::hint::cold_path(); {otherwise} }} }}"
+        )
     }
 
     fn result_type(&self) -> String {

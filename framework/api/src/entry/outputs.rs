@@ -91,7 +91,9 @@ fn write_array(entry: &Entry, parameter: &Parameter, length: &str) -> String {
             "if !{name}.is_null() {{ arrays::write::<{codec}>{arguments} }}\n\
              scalars::write::<Narrow>({length}, {name}_value.len() as i64, {length:?})?;"
         ),
-        _ => format!("arrays::write_each::<{codec}>({name}, {length}_length, {name}_value, {name:?})?;"),
+        _ => format!(
+            "arrays::write_each::<{codec}>({name}, {length}_length, {name}_value, {name:?})?;"
+        ),
     }
 }
 

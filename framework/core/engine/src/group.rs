@@ -138,7 +138,10 @@ impl Group {
         match (self.first_of_range, other.first_of_range) {
             _ if self.size != other.size => false,
             (Some(first), Some(other)) => first == other,
-            _ => std::ptr::eq(self, other) || self.members.iter().map(ProcessId::from).eq(other.processes()),
+            _ => {
+                std::ptr::eq(self, other)
+                    || self.members.iter().map(ProcessId::from).eq(other.processes())
+            }
         }
     }
 

@@ -14,7 +14,11 @@ const ESCAPE_LEAD: u8 = 0xf4;
 #[allow(unsafe_code)]
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     // SAFETY: ASCII is UTF-8.
-    if bytes.is_ascii() { unsafe { str::from_utf8_unchecked(bytes) }.into() } else { escaped(bytes) }
+    if bytes.is_ascii() {
+        unsafe { str::from_utf8_unchecked(bytes) }.into()
+    } else {
+        escaped(bytes)
+    }
 }
 
 #[inline]

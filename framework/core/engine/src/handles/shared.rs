@@ -47,9 +47,7 @@ impl<T: Object> Table<T> {
     #[inline(always)]
     pub(crate) fn get(&self, id: T::Id) -> Result<Shared<T>> {
         // SAFETY: MPI forbids freeing a handle while another thread passes it to a call.
-        unsafe { self.peek(id) }
-            .or_else(|| self.make_predefined(id))
-            .ok_or_else(|| bad_handle(id))
+        unsafe { self.peek(id) }.or_else(|| self.make_predefined(id)).ok_or_else(|| bad_handle(id))
     }
 
     /// A predefined object that has been used before.

@@ -41,7 +41,8 @@ impl Operation for Predefined {
 
 impl Predefined {
     pub fn new(kind: Kind) -> Self {
-        let kernel = |primitive| Kernel::packed(kind, primitive).zip(NonZeroUsize::new(primitive.size()));
+        let kernel =
+            |primitive| Kernel::packed(kind, primitive).zip(NonZeroUsize::new(primitive.size()));
         Self { kind, kernels: std::array::from_fn(|number| kernel(Primitive(number as i32))) }
     }
 
@@ -80,8 +81,8 @@ impl Predefined {
             Kind::REPLACE => take(left),
             Kind::NO_OP => take(right),
             _ if [left, right, result].iter().all(|buffer| is_array_of(primitive, buffer)) => {
-                let kernel =
-                    Kernel::new(self.kind, primitive).ok_or_else(|| self.undefined_on(primitive))?;
+                let kernel = Kernel::new(self.kind, primitive)
+                    .ok_or_else(|| self.undefined_on(primitive))?;
                 let count = result.count().min(left.count()).min(right.count());
                 // SAFETY: each buffer is a C array of that many values.
                 unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };

@@ -61,7 +61,9 @@ impl Request {
     }
 }
 
-fn without_status(future: impl Future<Output = Result<()>>) -> impl Future<Output = Result<Envelope>> {
+fn without_status(
+    future: impl Future<Output = Result<()>>,
+) -> impl Future<Output = Result<Envelope>> {
     then(future, |outcome| outcome.map(|()| Envelope::EMPTY))
 }
 

@@ -151,7 +151,11 @@ impl Side {
             if datatypes.last().is_none_or(|last| last.id() != ids[index]) {
                 datatypes.push(Datatype::lookup(ids[index])?);
             }
-            held_buffer(&datatypes[datatypes.len() - 1], displaced(address, displacements[index]), count)
+            held_buffer(
+                &datatypes[datatypes.len() - 1],
+                displaced(address, displacements[index]),
+                count,
+            )
         })?;
         let datatypes = match &datatypes[..] {
             [only] => Held::One(only.clone()),

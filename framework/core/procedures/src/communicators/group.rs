@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use tessera_arguments::{GroupId, List};
 use tessera_arguments::constants::{GROUP_EMPTY, GROUP_NULL, IDENT, PROC_NULL, SIMILAR, UNEQUAL};
+use tessera_arguments::{GroupId, List};
 use tessera_engine::{Group, Object, Shared};
 use tessera_sdk::{ProcessId, Result, fail};
 

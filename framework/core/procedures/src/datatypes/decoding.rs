@@ -180,13 +180,19 @@ impl<'a, Ints: Record<i32>, Longs: Record<i64>> Call<'a, Ints, Longs> {
 
     /// Each value came from an `int`.
     #[inline(always)]
-    fn integers(&mut self, values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>) -> &mut Self {
+    fn integers(
+        &mut self,
+        values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>,
+    ) -> &mut Self {
         self.integers.add(values.into_iter().map(|value| value as i32));
         self
     }
 
     #[inline(always)]
-    fn counts(&mut self, values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>) -> &mut Self {
+    fn counts(
+        &mut self,
+        values: impl IntoIterator<Item = i64, IntoIter: ExactSizeIterator>,
+    ) -> &mut Self {
         if !self.is_large {
             return self.integers(values);
         }

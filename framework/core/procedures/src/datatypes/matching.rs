@@ -67,8 +67,7 @@ fn parameterised(like: DatatypeId, combiner: i32, parameters: &[i32]) -> Result<
     if let Some(&id) = made.get(&request) {
         return Ok(id);
     }
-    let id =
-        Datatype::parameterised(&*Datatype::lookup(like)?, combiner, parameters.to_vec())?;
+    let id = Datatype::parameterised(&*Datatype::lookup(like)?, combiner, parameters.to_vec())?;
     made.insert(request, id);
     Ok(id)
 }

@@ -220,6 +220,7 @@ impl Data {
     }
 
     /// A file pointer moves at once, and by the amount that was asked for.
+    #[inline(always)]
     fn placed(self, file: &File, place: Place) -> Result<Self> {
         match place {
             Place::At(offset) | Place::AtAll(offset) => {
@@ -244,10 +245,12 @@ impl Data {
         (self.count * self.datatype.size()) as usize
     }
 
+    #[inline(always)]
     fn at(self, position: i64) -> Result<Self> {
         Ok(Self { stripes: self.view.stripes(position, self.etypes)?, ..self })
     }
 
+    #[inline(always)]
     fn transfer(&mut self, direction: Direction) -> Result<Transfer<'_>> {
         let buffer = match &mut self.converted {
             Some(converted) => Buffer::of_mut(converted),
@@ -257,6 +260,7 @@ impl Data {
     }
 
     /// Takes the bytes that have been moved in the file, and gives their number in memory.
+    #[inline(always)]
     fn finish(self, direction: Direction, moved: usize) -> Result<usize> {
         let Some(mut converted) = self.converted.filter(|_| moved > 0) else { return Ok(moved) };
         let buffer = self.datatype.buffer(self.address, self.count)?;

@@ -40,6 +40,15 @@ impl Tiling {
 
     /// Where some bytes of the view lie. The view must not be empty, unless they are.
     pub fn stripes(&self, bytes: Range<u64>) -> Result<Vec<Stripe>> {
+        // The view that a file is opened with is one piece.
+        if let [(_, Stripe { offset, count: 1, .. })] = self.stripes[..]
+            && bytes.start < bytes.end
+            && bytes.end <= self.size
+        {
+            let end = shifted(offset + bytes.end, self.displacement)?;
+            let length = bytes.end - bytes.start;
+            return Ok(vec![Stripe::piece(end - length, length)]);
+        }
         let (mut found, mut next) = (Vec::new(), bytes.start);
         while next < bytes.end {
             let (origin, stripe, skipped) = self.locate(next)?;

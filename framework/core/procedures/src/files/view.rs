@@ -63,6 +63,7 @@ impl View {
     }
 
     /// How far an access to `bytes` of the file moves a file pointer.
+    #[inline]
     pub fn etypes_in(&self, bytes: usize) -> Result<i64> {
         if !(bytes as u64).is_multiple_of(self.etype_size) {
             fail!(
@@ -103,6 +104,7 @@ impl View {
         low
     }
 
+    #[inline]
     fn bytes_before(&self, position: i64) -> Result<u64> {
         if position < 0 {
             fail!(ARG, "offset is {position}, but must not be negative");

@@ -89,11 +89,11 @@ fn require_exposure(win: &Window) -> Result<()> {
 
 /// The window's ranks for the members of `group`, in rising order.
 fn ranks_of(group: &Group, win: &Window) -> Result<List<usize>> {
-    let rank_of = |(index, process)| {
+    let mut ranks = List::new();
+    for (index, process) in group.processes().enumerate() {
         let outside = || error!(GROUP, "rank {index} of the group is not in the window");
-        win.communicator.group().rank_of(process).ok_or_else(outside)
-    };
-    let mut ranks = group.processes().enumerate().map(rank_of).collect::<Result<List<_>>>()?;
+        ranks.push(win.communicator.group().rank_of(process).ok_or_else(outside)?);
+    }
     ranks.sort_unstable();
     Ok(ranks)
 }

@@ -49,6 +49,7 @@ impl Notices {
         worker.wait_for(|| self.poll())
     }
 
+    #[inline]
     fn begin(&self) -> Completer {
         let (mut completions, index) = (self.completions.borrow_mut(), self.begun.get());
         if index == completions.len() {

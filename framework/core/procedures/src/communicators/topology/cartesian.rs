@@ -75,7 +75,11 @@ pub fn cart_get(comm: &Communicator, maxdims: i32) -> Result<(Vec<i32>, Vec<bool
 }
 
 #[inline(always)]
-pub fn cart_coords(comm: &Communicator, rank: i32, maxdims: i32) -> Result<impl Iterator<Item = i32>> {
+pub fn cart_coords(
+    comm: &Communicator,
+    rank: i32,
+    maxdims: i32,
+) -> Result<impl Iterator<Item = i32>> {
     let grid = grid_of(comm)?;
     if (maxdims as usize) < grid.dimensions.len() {
         fail!(ARG, "maxdims is {maxdims}, but the grid has {} dimensions", grid.dimensions.len());

@@ -1,7 +1,5 @@
 //! What partitioned requests say in a report on a hang.
 
-use tessera_arguments::{Id, RequestId};
-use tessera_engine::Request;
 use tessera_engine::hang::{Explain, Remarks, name_of, peer_of};
 
 use super::Partitions;
@@ -15,7 +13,7 @@ impl Explain for Sender {
         let (peer, tag) = (peer_of(comm, peer), self.tag);
         let start =
             format!("sending {number} partitions to {peer} with tag {tag} on {}", name_of(comm));
-        match self.pieces.iter().position(|piece| piece.get().is_none()) {
+        match self.is_ready.iter().position(|is_ready| !is_ready.get()) {
             Some(index) => remarks.add(
                 format!("{start}; MPI_Pready has not been called for partition {index}"),
                 None,
@@ -29,11 +27,7 @@ impl Explain for Receiver {
     fn explain(&self, remarks: &mut Remarks) {
         let Partitions { comm, peer, number, .. } = &self.partitions;
         let Some(peer) = peer.filter(|_| self.is_active.get()) else { return };
-        let is_missing = |&piece: &RequestId| {
-            let request = (!piece.is_null()).then(|| Request::find(comm.worker(), piece).ok()?);
-            request.flatten().is_some_and(|request| !request.is_done())
-        };
-        let cause = match self.pieces.borrow().iter().position(is_missing) {
+        let cause = match self.pieces.borrow().iter().position(|piece| !piece.has_arrived(comm)) {
             Some(index) => format!("the sender's partition {index} has not arrived"),
             None if self.sender.get().is_none() => "no MPI_Psend_init has matched".into(),
             None => return,

@@ -2,8 +2,9 @@
 //!
 //! A sender introduces itself under the user's tag when its request is made, so pairs match in the
 //! order of their making. After that each partition is a message with a tag of its own, which
-//! leaves as soon as it is ready.
+//! leaves as soon as it is ready. Short partitions go in [bundles](bundle) instead.
 
+mod bundle;
 mod explain;
 mod receive;
 mod send;
@@ -54,15 +55,22 @@ impl Partitions {
         Ok(checked)
     }
 
+    #[inline]
     fn whole(&self) -> Result<BufferMut<'_>> {
         self.datatype
             .buffer(self.buf, (self.number as i64).saturating_mul(self.elements_each as i64))
+    }
+
+    #[inline]
+    fn one(&self, index: usize) -> Result<BufferMut<'_>> {
+        Ok(self.whole()?.elements(index * self.elements_each..(index + 1) * self.elements_each))
     }
 
     fn bytes_each(&self) -> usize {
         self.elements_each * self.datatype.size() as usize
     }
 
+    #[inline]
     fn index(&self, partition: i32) -> Result<usize> {
         if partition as usize >= self.number {
             fail!(ARG, "partition is {partition}, but the request has {}", self.number);
@@ -73,6 +81,7 @@ impl Partitions {
 
 /// Runs `action` on the behaviour of a request of one side, and sends its error to the request's
 /// communicator.
+#[inline]
 fn with_side<B: Behaviour, R>(
     handle: RequestId,
     side: &str,
@@ -86,7 +95,7 @@ fn with_side<B: Behaviour, R>(
     behaviour.and_then(|behaviour| action(&behaviour, request)).inspect_err(|_| request.blame())
 }
 
-/// Finishes the request of one partition's message.
+/// Finishes the request of one message.
 async fn finish_piece(comm: &Communicator, mut handle: RequestId) -> Result<()> {
     let request = Request::find(comm.worker(), handle)?.ok_or_else(|| bad_handle(handle))?;
     request.finished().await;

@@ -7,9 +7,9 @@ use tessera_arguments::{Address, Id, RequestId};
 use tessera_engine::tags::TagSpace;
 use tessera_engine::{Behaviour, Communicator, Datatype, Info, Reporter, Request, Shared, hang};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Buffer, BufferMut, Result, Scratch, Task, fail, until};
+use tessera_sdk::{Access, Buffer, BufferMut, Result, Scratch, Task, error, fail, until};
 
-use super::{Introduction, Partitions, finish_piece, with_side};
+use super::{Introduction, Partitions, bundle, finish_piece, with_side};
 use crate::messaging::check::{self, FROM_PROC_NULL};
 
 pub(super) struct Receiver {
@@ -17,8 +17,29 @@ pub(super) struct Receiver {
     pub tag: i32,
     pub is_active: Cell<bool>,
     pub sender: Rc<Cell<Option<Introduction>>>,
-    /// The receive for each of the sender's partitions, or null once it has finished.
-    pub pieces: RefCell<Vec<RequestId>>,
+    /// One for each of the sender's partitions.
+    pub pieces: RefCell<Vec<Piece>>,
+    /// Where a bundle arrives.
+    landing: Cell<Vec<u8>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Piece {
+    InLaterBundle,
+    Posted(RequestId),
+    Arrived,
+}
+
+impl Piece {
+    pub fn has_arrived(self, comm: &Communicator) -> bool {
+        match self {
+            Self::InLaterBundle => false,
+            Self::Posted(request) => {
+                Request::find(comm.worker(), request).ok().flatten().is_some_and(Request::is_done)
+            }
+            Self::Arrived => true,
+        }
+    }
 }
 
 pub fn precv_init(
@@ -48,8 +69,8 @@ pub fn precv_init(
             Ok(())
         }));
     }
-    let (is_active, pieces) = Default::default();
-    let receiver = Rc::new(Receiver { partitions, tag, is_active, sender, pieces });
+    let (is_active, pieces, landing) = Default::default();
+    let receiver = Rc::new(Receiver { partitions, tag, is_active, sender, pieces, landing });
     hang::explain_in_reports(comm.worker(), Rc::<Receiver>::downgrade(&receiver));
     Request::inactive(comm.requests(), receiver)
 }
@@ -70,22 +91,21 @@ pub fn parrived(handle: RequestId, partition: i32) -> Result<bool> {
 impl Receiver {
     fn has_arrived(&self, index: usize) -> bool {
         let Some([_, _, piece_size]) =
-            self.sender.get().filter(|&[_, _, size]| self.holds_whole_elements(size))
+            self.sender.get().filter(|&[_, _, size]| self.takes_in_place(size))
         else {
             return false;
         };
         let size = self.partitions.bytes_each();
         let covering = index * size / piece_size..((index + 1) * size).div_ceil(piece_size);
-        let is_done = |&piece: &RequestId| {
-            let find = || Request::find(self.partitions.comm.worker(), piece).ok()?;
-            piece.is_null() || find().is_some_and(Request::is_done)
-        };
+        let is_done = |piece: &Piece| piece.has_arrived(&self.partitions.comm);
         self.pieces.borrow().get(covering).is_some_and(|pieces| pieces.iter().all(is_done))
     }
 
     /// Whether a piece of this size can go straight into the user's buffer.
-    fn holds_whole_elements(&self, piece_size: usize) -> bool {
-        piece_size > 0 && piece_size.is_multiple_of(self.partitions.datatype.size() as usize)
+    fn takes_in_place(&self, piece_size: usize) -> bool {
+        let holds_whole_elements =
+            || piece_size.is_multiple_of(self.partitions.datatype.size() as usize);
+        piece_size > 0 && (bundle::takes(piece_size) || holds_whole_elements())
     }
 
     async fn receive(&self, source: usize) -> Result<Envelope> {
@@ -99,7 +119,10 @@ impl Receiver {
                 whole.size()
             );
         }
-        if self.holds_whole_elements(piece_size) {
+        if bundle::takes(piece_size) {
+            let tag = TagSpace::Partition.tag(first_tag_number as u32);
+            self.receive_bundles(whole, piece_size, count, source, tag).await?;
+        } else if self.takes_in_place(piece_size) {
             self.receive_pieces(
                 whole,
                 piece_size / whole.element_size(),
@@ -117,6 +140,43 @@ impl Receiver {
         Ok(Envelope { source: source as i32, tag: self.tag, size })
     }
 
+    async fn receive_bundles(
+        &self,
+        buffer: BufferMut<'_>,
+        piece_size: usize,
+        count: usize,
+        source: usize,
+        tag: i32,
+    ) -> Result<()> {
+        let (comm, target) = (self.partitions.comm.to_handle(), buffer.access()?);
+        let (mut landing, mut missing) = (self.landing.take(), count);
+        landing.resize(bundle::longest(count, piece_size), 0);
+        self.pieces.borrow_mut().resize(count, Piece::InLaterBundle);
+        while missing > 0 {
+            let size = comm.receive(Buffer::of_mut(&mut landing), source, tag).await?.size;
+            let pieces = &mut *self.pieces.borrow_mut();
+            for (index, data) in bundle::contents(&landing[..size], piece_size) {
+                let piece =
+                    pieces.get_mut(index).filter(|piece| matches!(piece, Piece::InLaterBundle));
+                let stray =
+                    || error!(INTERN, "rank {source} sent a partition {index} that is not awaited");
+                *piece.ok_or_else(stray)? = Piece::Arrived;
+                missing -= 1;
+                match &target {
+                    Access::Contiguous(span) => {
+                        span.slice(index * piece_size..span.len()).write(data)
+                    }
+                    Access::Gapped(conversion) => {
+                        conversion.seek(index * piece_size);
+                        conversion.unpack(data);
+                    }
+                }
+            }
+        }
+        self.landing.set(landing);
+        Ok(())
+    }
+
     async fn receive_pieces(
         &self,
         buffer: BufferMut<'_>,
@@ -132,13 +192,16 @@ impl Receiver {
             Request::transfer(comm, datatype, &piece, false, |loan| {
                 loan.receive(comm.channel(), source as i32, tag)
             })
+            .map(Piece::Posted)
         };
         self.pieces.replace((0..count).map(post).collect::<Result<_>>()?);
         let mut result = Ok(());
         for index in 0..count {
             let piece = self.pieces.borrow()[index];
-            result = result.and(finish_piece(comm, piece).await);
-            self.pieces.borrow_mut()[index] = RequestId::NULL;
+            if let Piece::Posted(request) = piece {
+                result = result.and(finish_piece(comm, request).await);
+            }
+            self.pieces.borrow_mut()[index] = Piece::Arrived;
         }
         result
     }
@@ -150,7 +213,7 @@ impl Behaviour for Receiver {
     }
 
     fn start(self: Rc<Self>, completer: Completer) {
-        self.pieces.take();
+        self.pieces.borrow_mut().clear();
         match self.partitions.peer {
             Some(source) => {
                 Request::complete_with(self.partitions.comm.worker(), completer, async move {

@@ -1,6 +1,7 @@
 //! The sending side.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId};
@@ -11,6 +12,7 @@ use tessera_engine::{
 use tessera_sdk::pml::{Completer, Envelope, SendMode};
 use tessera_sdk::{Buffer, Result, Task, fail, until};
 
+use super::bundle::{self, Bundle};
 use super::{Introduction, Partitions, finish_piece, with_side};
 use crate::messaging::check;
 
@@ -19,8 +21,12 @@ pub(super) struct Sender {
     pub tag: i32,
     pub is_active: Cell<bool>,
     tags: Reservation,
-    /// The message of each partition that is ready.
-    pub pieces: Box<[Cell<Option<RequestId>>]>,
+    pub is_ready: Box<[Cell<bool>]>,
+    not_ready: Cell<usize>,
+    /// The short partitions that have not left yet.
+    bundle: RefCell<Bundle>,
+    /// The messages that may not have finished, each with its bundle if it is one.
+    messages: RefCell<VecDeque<(RequestId, Bundle)>>,
 }
 
 pub fn psend_init(
@@ -50,8 +56,10 @@ pub fn psend_init(
         worker
             .spawn(Task::new(async move { comm.send(Buffer::of(&introduction), dest, tag).await }));
     }
-    let pieces = vec![Cell::new(None); partitions.number].into();
-    let sender = Rc::new(Sender { partitions, tag, is_active: Cell::new(false), tags, pieces });
+    let is_ready = vec![Cell::new(false); partitions.number].into();
+    let (is_active, not_ready, bundle, messages) = Default::default();
+    let sender =
+        Rc::new(Sender { partitions, tag, is_active, tags, is_ready, not_ready, bundle, messages });
     hang::explain_in_reports(comm.worker(), Rc::<Sender>::downgrade(&sender));
     Request::inactive(comm.requests(), sender)
 }
@@ -75,26 +83,68 @@ fn mark_ready(partitions: impl IntoIterator<Item = i32>, handle: RequestId) -> R
         }
         partitions
             .into_iter()
-            .try_for_each(|partition| sender.send(sender.partitions.index(partition)?))
+            .try_for_each(|partition| sender.mark_ready(sender.partitions.index(partition)?))
     })
 }
 
 impl Sender {
-    fn send(&self, index: usize) -> Result<()> {
-        if self.pieces[index].get().is_some() {
+    #[inline]
+    fn mark_ready(&self, index: usize) -> Result<()> {
+        if self.is_ready[index].get() {
             fail!(ARG, "partition {index} has been marked ready already");
         }
-        let Partitions { comm, datatype, peer, elements_each, .. } = &self.partitions;
-        let piece =
-            self.partitions.whole()?.elements(index * elements_each..(index + 1) * elements_each);
-        let tag = self.tags.tag(index);
-        let request =
-            Request::transfer(comm, datatype, piece.as_read_only(), true, |loan| match *peer {
-                Some(dest) => loan.send(comm.channel(), dest, tag, SendMode::STANDARD),
-                None => loan.into_completer().sent(),
-            })?;
-        self.pieces[index].set(Some(request));
+        let partition = self.partitions.one(index)?;
+        let must_leave = if bundle::takes(partition.size()) {
+            let mut bundle = self.bundle.borrow_mut();
+            if bundle.is_empty() {
+                bundle.reserve(self.not_ready.get(), partition.size());
+                self.partitions.comm.worker().attend();
+            }
+            bundle.add(index, &partition)?;
+            self.not_ready.get() == 1 || !bundle.has_room_for(partition.size())
+        } else {
+            let request = self.send(&partition, self.tags.tag(index))?;
+            self.messages.borrow_mut().push_back((request, Bundle::default()));
+            false
+        };
+        self.is_ready[index].set(true);
+        self.not_ready.update(|count| count - 1);
+        if must_leave { self.send_bundle() } else { Ok(()) }
+    }
+
+    fn send_bundle(&self) -> Result<()> {
+        let bundle = self.bundle.take();
+        if !bundle.is_empty() {
+            let request = self.send(&Buffer::of(bundle.bytes()), self.tags.tag(0))?;
+            self.messages.borrow_mut().push_back((request, bundle));
+        }
         Ok(())
+    }
+
+    /// The data must stay until the request has finished.
+    fn send(&self, data: &Buffer<'_>, tag: i32) -> Result<RequestId> {
+        let Partitions { comm, datatype, peer, .. } = &self.partitions;
+        Request::transfer(comm, datatype, data, true, |loan| match *peer {
+            Some(dest) => loan.send(comm.channel(), dest, tag, SendMode::STANDARD),
+            None => loan.into_completer().sent(),
+        })
+    }
+
+    /// It sees every message to its end, also after an error.
+    async fn finish(&self) -> Result<()> {
+        let is_idle = || self.bundle.borrow().is_empty() && self.messages.borrow().is_empty();
+        let mut result = Ok(());
+        loop {
+            until(|| !is_idle() || self.not_ready.get() == 0).await;
+            if is_idle() {
+                return result;
+            }
+            result = result.and(self.send_bundle());
+            let oldest = self.messages.borrow_mut().pop_front();
+            if let Some((request, _bundle)) = oldest {
+                result = result.and(finish_piece(&self.partitions.comm, request).await);
+            }
+        }
     }
 }
 
@@ -104,17 +154,13 @@ impl Behaviour for Sender {
     }
 
     fn start(self: Rc<Self>, completer: Completer) {
-        self.pieces.iter().for_each(|piece| piece.set(None));
+        self.is_ready.iter().for_each(|is_ready| is_ready.set(false));
+        self.not_ready.set(self.is_ready.len());
         self.is_active.set(true);
         Request::complete_with(self.partitions.comm.worker(), completer, async move {
-            for piece in &self.pieces {
-                until(|| piece.get().is_some()).await;
-                if let Some(request) = piece.get() {
-                    finish_piece(&self.partitions.comm, request).await?;
-                }
-            }
+            let sent = self.finish().await;
             self.is_active.set(false);
-            Ok(Envelope::EMPTY)
+            sent.map(|()| Envelope::EMPTY)
         });
     }
 

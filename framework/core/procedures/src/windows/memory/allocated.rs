@@ -14,7 +14,8 @@ enum Source {
     Heap { _block: Block },
 }
 
-static ALLOCATED: BiasedMutex<FxHashMap<usize, Source>> = BiasedMutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static ALLOCATED: BiasedMutex<FxHashMap<usize, Source>> =
+    BiasedMutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 pub fn alloc_mem(size: i64, info: Option<&Shared<Info>>) -> Result<Address> {
     let size = usize::try_from(size)
