@@ -56,6 +56,7 @@ pub fn resolved_object(parameter: &Parameter) -> Option<&'static str> {
 /// Whether looking this parameter up enters a worker.
 pub fn enters_a_worker(parameter: &Parameter) -> bool {
     resolved_object(parameter).is_some()
+        && !parameter.outline
         && matches!(parameter.kind, Kind::Handle(handle) if handle.belongs_to_a_worker())
 }
 
@@ -69,7 +70,7 @@ pub fn result_type(procedure: &Procedure) -> String {
 /// The same with no type for arrays and strings, which a body may also give as an iterator or a `&str`.
 pub fn accepted_result_type(procedure: &Procedure) -> String {
     result_type_of(procedure, |parameter| {
-        match parameter.is_array() || parameter.kind == Kind::String {
+        match parameter.is_array() || matches!(parameter.kind, Kind::String | Kind::StringLength) {
             true => "_".into(),
             false => value_type(parameter.kind),
         }
@@ -118,6 +119,8 @@ fn is_implied_length(procedure: &Procedure, length: &Parameter) -> bool {
 
 fn argument_type(parameter: &Parameter) -> String {
     let value = match resolved_object(parameter) {
+        Some(_) if parameter.outline && parameter.optional => "Option<Outline>".into(),
+        Some(_) if parameter.outline => "Outline".into(),
         Some(path) => {
             let borrow = if parameter.root_only { "" } else { "&" };
             let reference = if enters_a_worker(parameter) { "Rc" } else { "Shared" };

@@ -38,6 +38,7 @@ pub struct Parameter {
     pub length: Length,
     pub optional: bool,
     pub unresolved: bool,
+    pub outline: bool,
     pub untouched: bool,
     pub root_only: bool,
     pub large_only: bool,

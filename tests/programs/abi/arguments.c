@@ -19,6 +19,15 @@ static void bad_arguments(void)
 
     /* Its low half is a good handle. */
     CHECK_ERROR(MPI_Comm_size((MPI_Comm)(1ULL << 32 | (uintptr_t)SELF), &number), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Barrier((MPI_Comm)(1ULL << 32 | (uintptr_t)SELF)), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Type_size((MPI_Datatype)(1ULL << 32 | (uintptr_t)MPI_INT), &number), MPI_ERR_TYPE);
+    /* A vacant slot of a table holds zeros. */
+    CHECK_ERROR(MPI_Comm_size((MPI_Comm)0, &number), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Barrier((MPI_Comm)0), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Comm_free(&(MPI_Comm){0}), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Type_size((MPI_Datatype)0, &number), MPI_ERR_TYPE);
+    CHECK_ERROR(MPI_Group_free(&(MPI_Group){0}), MPI_ERR_GROUP);
+    CHECK_ERROR(MPI_Op_free(&(MPI_Op){0}), MPI_ERR_OP);
     CHECK_ERROR(MPI_Comm_size((MPI_Comm)MPI_INT, &number), MPI_ERR_COMM);
     CHECK_ERROR(MPI_Comm_dup(MPI_COMM_NULL, &comm), MPI_ERR_COMM);
     CHECK(comm == MPI_COMM_NULL);

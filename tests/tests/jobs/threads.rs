@@ -21,6 +21,11 @@ fn a_copy_holds_up_no_other_thread() {
 }
 
 #[test]
+fn threads_share_the_tables_of_handles_and_keys() {
+    job("tables", 3).ranks(1).run().succeeds().is_quiet();
+}
+
+#[test]
 fn calls_span_workers() {
     run_in_a_folder(job("across", 4).ranks(3)).succeeds().is_quiet();
 }

@@ -42,6 +42,7 @@ pub struct Board {
     pub courier: Courier,
     pub tree: Option<Tree>,
     geometry: Geometry,
+    cell_capacity: usize,
     doorbells: Vec<Doorbell>,
     host: &'static HostHandle,
     _segment: SegmentHandle,
@@ -98,6 +99,7 @@ impl Board {
             courier: Courier::default(),
             tree,
             geometry,
+            cell_capacity: geometry.region / size / CACHE_LINE * CACHE_LINE,
             doorbells,
             host,
             _segment: segment,
@@ -133,7 +135,7 @@ impl Board {
     /// The most bytes in a [cell](Round::cell).
     #[inline(always)]
     pub fn cell_capacity(&self) -> usize {
-        self.geometry.region / self.size() / CACHE_LINE * CACHE_LINE
+        self.cell_capacity
     }
 
     /// Begins the next round, once there is room for this rank to write `bytes` in it.
@@ -209,8 +211,11 @@ impl<'a> Round<'a> {
     #[inline(always)]
     pub fn cell(self, from: usize, to: usize, len: usize) -> SpanMut<'a> {
         let size = self.board.size();
-        if len * size <= NOTICE_ROOM {
-            return self.in_notice(from, to * len..(to + 1) * len);
+        // A rank's own cell comes last, so that the others may fit where it does not.
+        let (index, cells) =
+            if from == to { (size - 1, size) } else { (to - usize::from(to > from), size - 1) };
+        if len * cells <= NOTICE_ROOM {
+            return self.in_notice(from, index * len..(index + 1) * len);
         }
         let (row, column) = match () {
             _ if from == to => (self.place(from), self.place(from)),

@@ -93,6 +93,20 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
         }
     };
     let Some(object) = resolved_object(parameter) else { return value };
+    let word = format!("<{codec}>::decode_to_word({name})");
+    if parameter.outline {
+        return match &mut steps.find_at_once {
+            _ if parameter.optional => bind(format!(
+                "call::optional(|id, name| call::outline(id, name), {value}, {name:?})?"
+            )),
+            Some(look_ups) => {
+                look_ups
+                    .push(format!("let {name}_value = tessera_engine::Outline::at_once({word})?;"));
+                format!("{name}_value")
+            }
+            None => bind(format!("call::outline({value}, {name:?})?")),
+        };
+    }
     let (find, borrow) = match enters_a_worker(parameter) {
         true => (format!("call::enter::<{object}>"), "as_deref"),
         false => (format!("call::resolve::<{object}>"), "as_ref"),
@@ -108,7 +122,6 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
                     false if entry.procedure.brief => "borrow",
                     false => "predefined",
                 };
-                let word = format!("<{codec}>::decode_to_word({name})");
                 look_ups.push(format!("let {name}_value = call::{find}::<{object}>({word})?;"));
                 format!("&{name}_value")
             }

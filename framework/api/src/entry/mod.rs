@@ -151,11 +151,7 @@ impl Entry<'_> {
         }
         let call = || self.call(&mut Steps::default());
         work += &self.procedure.returns.map_or_else(call, |it| self.function_value(it));
-        // Words on the stack rule out a tail call, which would hide the entry point from hang reports.
-        let words = match parameters.is_empty() {
-            true => "&[Cell::new(0)][..0]".into(),
-            false => format!("&[{words}]"),
-        };
+        let words = format!("&[{words}]");
         let inlining = if self.description.is_none() { "always" } else { "never" };
         format!(
             "#[inline({inlining})]\nunsafe fn work(words: &Words) -> {} {{\n{work}\n}}\n{}",

@@ -77,7 +77,9 @@ pub unsafe fn write_each<C: Codec>(
     values: impl IntoIterator<Item = C::Value>,
     name: &'static str,
 ) -> Result<()> {
-    for (index, value) in (0..room).zip(values) {
+    let mut values = values.into_iter();
+    for index in 0..room {
+        let Some(value) = values.next() else { break };
         require(pointer, name)?;
         if !C::fits(value) {
             return Err(too_large(name));
@@ -113,9 +115,20 @@ impl<C: Codec> Lazy<C> {
 
 impl<C: Codec> ReadArray<C::Value> for Lazy<C> {
     #[inline]
+    fn check(&self, len: usize) -> Result<()> {
+        // SAFETY: the body asks for the length that the standard gives this array.
+        unsafe { borrow::<C::Raw>(self.pointer, len, self.name) }.map(drop)
+    }
+
+    #[inline]
+    unsafe fn get(&self, index: usize) -> C::Value {
+        // SAFETY: the caller has checked a length that includes it.
+        C::decode(unsafe { self.pointer.cast::<C::Raw>().add(index).read() })
+    }
+
     fn read(&self, len: usize) -> Result<List<C::Value>> {
         let mut list = List::new();
-        // SAFETY: the body asks for the length that the standard gives this array.
+        // SAFETY: as for the check.
         unsafe { read::<C>(&mut list, self.pointer, len, self.name)? };
         Ok(list)
     }

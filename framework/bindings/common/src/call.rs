@@ -7,10 +7,10 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
 use tessera_arguments::constants::SUCCESS;
-use tessera_arguments::{ErrhandlerId, INVALID_HANDLE, Id, SessionId};
+use tessera_arguments::{CommId, ErrhandlerId, INVALID_HANDLE, Id, SessionId};
 pub use tessera_engine::instance::require_running;
 use tessera_engine::{
-    Entered, Errhandler, Held, Object, Recipient, Reporter, Session, Shared, WorkerObject,
+    Entered, Errhandler, Held, Object, Outline, Recipient, Reporter, Session, Shared, WorkerObject,
     WorkerRef, process_recipient, report,
 };
 use tessera_sdk::{Error, ErrorClass, Result};
@@ -92,7 +92,18 @@ pub fn enter_at_once<T: WorkerObject>(word: u64) -> Option<Held<T>> {
     T::table().enter_at_once(word)
 }
 
-/// [`resolve`] or [`enter`], for an argument that may be the null handle.
+/// What may be read of the communicator that the argument `name` names, outside its worker.
+///
+/// # Safety
+/// As for [`borrow`].
+#[inline(always)]
+#[allow(unsafe_code)]
+pub unsafe fn outline<'a>(id: CommId, name: &'static str) -> Result<Outline<'a>> {
+    // SAFETY: the caller vouches for it.
+    unsafe { Outline::of(id) }.map_err(|error| about(error, name))
+}
+
+/// [`resolve`], [`enter`] or [`outline`], for an argument that may be the null handle.
 pub fn optional<I: Id, R>(
     find: impl FnOnce(I, &'static str) -> Result<R>,
     id: I,

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use tessera_arguments::Status;
-use tessera_sdk::{Result, fail};
+use tessera_sdk::{Error, Result, error, fail};
 
 use crate::arrays::{self, Scratch};
 use crate::codec::{Codec, ErrorCode, Rank, Tag};
@@ -13,11 +13,17 @@ use crate::{Abi, CAbi, Fortran, Pointer, RawStatus, Sentinel};
 #[inline(always)]
 pub unsafe fn read<A: Abi>(pointer: Pointer, name: &'static str) -> Result<Status> {
     if is_ignored::<A>(pointer) {
-        fail!(ARG, "argument {name} is MPI_STATUS_IGNORE, but has to be a status");
+        return Err(ignored(name));
     }
     require(pointer, name)?;
     // SAFETY: the pointer is neither null nor a sentinel.
     Ok(unsafe { decode::<A>(pointer) })
+}
+
+#[cold]
+#[inline(never)]
+fn ignored(name: &str) -> Error {
+    error!(ARG, "argument {name} is MPI_STATUS_IGNORE, but has to be a status")
 }
 
 /// The status at a pointer that is neither null nor a sentinel.

@@ -1,5 +1,6 @@
 //! Arguments that the binding cannot convert beforehand, because only the procedure knows how long
 //! they are or whether this rank has to give them at all.
+#![allow(unsafe_code)]
 
 use smallvec::SmallVec;
 use tessera_sdk::Result;
@@ -19,6 +20,22 @@ pub type AtRoot<'a, T> = &'a dyn Fn() -> Result<T>;
 pub trait ReadArray<T> {
     /// The first `len` elements. A null array is an error, unless `len` is zero.
     fn read(&self, len: usize) -> Result<List<T>>;
+
+    /// Fails if [`read`](Self::read) would.
+    fn check(&self, len: usize) -> Result<()>;
+
+    /// # Safety
+    /// A greater length has passed the check.
+    unsafe fn get(&self, index: usize) -> T;
+}
+
+impl<T> dyn ReadArray<T> + '_ {
+    /// As [`read`](ReadArray::read), with no copy.
+    #[inline(always)]
+    pub fn iter(&self, len: usize) -> Result<impl ExactSizeIterator<Item = T>> {
+        // SAFETY: each index is below the length that was checked.
+        self.check(len).map(|()| (0..len).map(|index| unsafe { self.get(index) }))
+    }
 }
 
 pub trait WriteArray<T> {

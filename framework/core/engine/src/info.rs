@@ -1,8 +1,9 @@
 //! Info objects: keys and values, in the order in which they were first set.
 
 use std::ffi::OsString;
+use std::ops::Deref;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::INFO_ENV;
 use tessera_sdk::Result;
@@ -57,7 +58,16 @@ impl Info {
     }
 
     pub fn get(&self, key: &str) -> Option<String> {
-        self.entries.lock().iter().find(|(other, _)| other == key).map(|(_, value)| value.clone())
+        self.lock_value(key).map(|value| value.to_owned())
+    }
+
+    /// A value with no copy. Other threads wait for the whole object meanwhile.
+    #[inline]
+    pub fn lock_value(&self, key: &str) -> Option<impl Deref<Target = str> + use<'_>> {
+        let found = MutexGuard::try_map(self.entries.lock(), |entries| {
+            entries.iter_mut().find(|(other, _)| other == key).map(|(_, value)| value.as_mut_str())
+        });
+        found.ok()
     }
 
     /// The value of a key that holds `true` or `false`. Any other value counts as unset.
@@ -65,6 +75,7 @@ impl Info {
         self.get(key)?.trim().parse().ok()
     }
 
+    #[inline]
     pub fn set(&self, key: &str, value: &str) {
         let mut entries = self.entries.lock();
         match entries.iter_mut().find(|(other, _)| other == key) {

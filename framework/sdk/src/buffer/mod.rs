@@ -211,13 +211,13 @@ impl<'a> BufferMut<'a> {
     pub fn copy_from(&self, source: &Buffer<'_>) -> Result<()> {
         match (source.contiguous(), self.contiguous()) {
             (Some(from), Some(to)) if from.len() <= to.len() => to.copy_short_from(from),
-            _ => return self.copy_in_general(*source),
+            _ => return self.copy_in_general(source),
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn copy_in_general(self, source: Buffer<'_>) -> Result<()> {
+    fn copy_in_general(&self, source: &Buffer<'_>) -> Result<()> {
         let (size, room) = (source.size(), self.size());
         if size > room {
             fail!(TRUNCATE, "{size} bytes do not fit a buffer of {room}");
@@ -226,14 +226,17 @@ impl<'a> BufferMut<'a> {
             (Access::Contiguous(from), Access::Contiguous(to)) => to.copy_from(from),
             (Access::Contiguous(from), Access::Gapped(to)) => _ = to.unpack_from(from),
             (Access::Gapped(from), Access::Contiguous(to)) => _ = from.pack_into(to),
-            (Access::Gapped(from), Access::Gapped(to)) => {
-                let mut piece = vec![0; size.min(COPY_PIECE)];
-                while let packed @ 1.. = from.pack(&mut piece) {
-                    to.unpack(&piece[..packed]);
-                }
-            }
+            (Access::Gapped(from), Access::Gapped(to)) => copy_in_pieces(&from, &to, size),
         }
         Ok(())
+    }
+}
+
+#[inline(never)]
+fn copy_in_pieces(from: &Conversion<'_>, to: &Conversion<'_, Writable>, size: usize) {
+    let mut piece = vec![0; size.min(COPY_PIECE)];
+    while let packed @ 1.. = from.pack(&mut piece) {
+        to.unpack(&piece[..packed]);
     }
 }
 

@@ -9,7 +9,7 @@ macro_rules! error_classes {
 
         impl ErrorClass {
             /// What a predefined class means, in a few words.
-            #[inline]
+            #[inline(always)]
             pub const fn meaning(self) -> Option<&'static str> {
                 match self {
                     $(Self::$name => Some($meaning),)*

@@ -13,8 +13,8 @@ const ESCAPE_LEAD: u8 = 0xf4;
 #[inline]
 #[allow(unsafe_code)]
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
-    // SAFETY: ASCII is UTF-8.
     if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
         unsafe { str::from_utf8_unchecked(bytes) }.into()
     } else {
         escaped(bytes)

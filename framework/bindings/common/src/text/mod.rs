@@ -9,7 +9,7 @@ use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::slice;
 
-use tessera_sdk::Result;
+use tessera_sdk::{Result, Span, SpanMut};
 
 pub use self::words::{argument_lists, arguments, words};
 use crate::codec::Int;
@@ -51,15 +51,20 @@ pub fn length(text: &str) -> i32 {
 }
 
 /// Stores at most `room` bytes of `text` and its ending, and says how many bytes that was.
-#[inline]
+#[inline(always)]
 pub unsafe fn write(chars: Chars, room: usize, text: &str) -> Result<i32> {
+    // SAFETY: the crate's contract.
+    unsafe { write_bytes(chars, room, &escape::to_bytes(text)) }
+}
+
+#[inline(always)]
+unsafe fn write_bytes(chars: Chars, room: usize, bytes: &[u8]) -> Result<i32> {
     require(chars.pointer, chars.name)?;
-    let bytes = escape::to_bytes(text);
     let len = bytes.len().min(room).min(chars.fortran_len.unwrap_or(usize::MAX));
     let start = chars.pointer.cast::<u8>();
     // SAFETY: C's buffer holds `room` bytes and a null, and Fortran's holds `fortran_len`.
     unsafe {
-        start.copy_from(bytes.as_ptr(), len);
+        SpanMut::new(start, len).copy_short_from(Span::of(&bytes[..len]));
         match chars.fortran_len {
             Some(fortran_len) => start.add(len).write_bytes(b' ', fortran_len - len),
             None => start.add(len).write(0),
@@ -69,23 +74,24 @@ pub unsafe fn write(chars: Chars, room: usize, text: &str) -> Result<i32> {
 }
 
 /// Stores `text` in a buffer whose size is at `capacity`, and puts the size it needs there.
-#[inline]
+#[inline(always)]
 pub unsafe fn write_sized(
     chars: Chars,
     capacity: Pointer,
     optional: bool,
     text: &str,
 ) -> Result<()> {
-    let ending = i32::from(chars.fortran_len.is_none());
+    let (bytes, ending) = (escape::to_bytes(text), i32::from(chars.fortran_len.is_none()));
     // SAFETY: the crate's contract.
     unsafe {
         let is_declined = optional && chars.pointer.is_null();
         let size = if is_declined { 0 } else { scalars::read_or::<Int>(capacity, 0) };
         let size = arrays::length(size.into(), "the buffer's length")?;
         if size > 0 {
-            write(chars, size - ending as usize, text)?;
+            write_bytes(chars, size - ending as usize, &bytes)?;
         }
-        scalars::write::<Int>(capacity, length(text).saturating_add(ending), chars.name)
+        let needed = i32::try_from(bytes.len()).unwrap_or(i32::MAX).saturating_add(ending);
+        scalars::write::<Int>(capacity, needed, chars.name)
     }
 }
 

@@ -60,17 +60,28 @@ impl Content {
         tessera_sdk::Datatype { layout, committed }
     }
 
+    #[inline]
     fn prepared(&self, representation: Representation) -> Result<&PreparedHandle> {
         let is_native = representation == Representation::NATIVE;
         let chosen = if is_native { &self.native } else { &self.external32 };
         let Some(worker) = Worker::current() else {
             fail!(INTERN, "a datatype is to be packed outside any worker");
         };
-        chosen.get_or_try_init(worker, || {
-            let program =
-                if is_native { self.typemap.byte_program()? } else { self.typemap.typed_program() };
-            selection::prepare(worker, &program, representation)
-        })
+        chosen.get(worker).map_or_else(|| self.prepare(worker, chosen, representation), Ok)
+    }
+
+    #[cold]
+    fn prepare<'a>(
+        &self,
+        worker: &'static Worker,
+        chosen: &'a PerWorker<PreparedHandle>,
+        representation: Representation,
+    ) -> Result<&'a PreparedHandle> {
+        let program = match representation {
+            Representation::NATIVE => self.typemap.byte_program()?,
+            _ => self.typemap.typed_program(),
+        };
+        chosen.get_or_try_init(worker, || selection::prepare(worker, &program, representation))
     }
 
     /// The inverse of `describe`, for bytes that may be damaged.

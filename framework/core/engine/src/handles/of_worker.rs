@@ -125,15 +125,24 @@ impl<T: WorkerObject> WorkerTable<T> {
         Some(Held::new(&object, worker.enter_if_favoured()?))
     }
 
-    /// Reads an object from outside its worker.
+    /// An object, from outside its worker.
     ///
     /// # Safety
-    /// `read` touches only what never changes.
+    /// Nobody ends the handle while the result is in use, and only what any thread may read is read.
     #[inline(always)]
-    pub(crate) unsafe fn glance<R>(&self, id: T::Id, read: impl FnOnce(&T) -> R) -> Result<R> {
-        // SAFETY: MPI forbids passing a handle that another thread is freeing.
-        let object = self.0.find(id).and_then(|owned| unsafe { (*owned.object.get()).as_deref() });
-        object.map(read).ok_or_else(|| bad_handle(id))
+    pub(crate) unsafe fn glance(&self, id: T::Id) -> Option<&T> {
+        // SAFETY: the caller vouches for it.
+        unsafe { (*self.0.find(id)?.object.get()).as_deref() }
+    }
+
+    /// The same for one of the first objects.
+    ///
+    /// # Safety
+    /// As for [`glance`](Self::glance).
+    #[inline(always)]
+    pub(crate) unsafe fn glance_at_once(&self, word: u64) -> Option<&T> {
+        // SAFETY: the caller vouches for it.
+        unsafe { (*self.0.find_near(word)?.object.get()).as_deref() }
     }
 
     /// The object of a handle, if that belongs to `worker`.

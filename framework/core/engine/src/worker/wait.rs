@@ -160,23 +160,22 @@ impl Worker {
     /// Looks for something, and if it is not there, looks again after one [`poll`](Self::poll).
     #[inline]
     pub fn poll_for<T>(&self, mut look: impl FnMut() -> Option<T>) -> Option<T> {
-        look().or_else(|| {
-            self.poll();
-            look()
-        })
+        look().or_else(|| self.poll().then(look)?)
     }
 
     /// Runs progress for a test or a probe. Programs call those in loops, so it gives way like a
-    /// wait.
+    /// wait. Says whether anything may have changed.
     #[inline]
-    pub fn poll(&self) {
+    pub fn poll(&self) -> bool {
         let has_moved = self.progress();
         if !has_moved {
             self.note_idle_poll();
         }
         if self.may_share_its_core() || !WorkerRef::is_the_only_one() {
             self.give_way(has_moved);
+            return true;
         }
+        has_moved
     }
 
     #[inline(never)]

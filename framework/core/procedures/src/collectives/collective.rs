@@ -165,7 +165,6 @@ pub(crate) fn refuse_alias(send: BufferMut<'_>, receive: BufferMut<'_>) -> Resul
 #[inline(always)]
 pub(crate) fn refuse_alias_among(one: &Side, all: &Side, comm: &Communicator) -> Result<()> {
     let own = if comm.is_inter() { 0 } else { comm.rank() };
-    [0, own]
-        .into_iter()
-        .try_for_each(|index| refuse_alias(one.blocks().whole(), all.blocks().block(index)))
+    refuse_alias(one.blocks().whole(), all.blocks().block(0))?;
+    refuse_alias(one.blocks().whole(), all.blocks().block(own))
 }

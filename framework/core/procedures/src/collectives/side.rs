@@ -3,10 +3,10 @@
 
 use std::rc::Rc;
 
-use tessera_arguments::{Address, Array, DatatypeId, Id, List};
+use tessera_arguments::{Address, Array, DatatypeId, Id};
 use tessera_engine::{Datatype, Object, Shared};
 use tessera_sdk::coll::{Blocks, BlocksMut};
-use tessera_sdk::{Buffer, BufferMut, Result, fail};
+use tessera_sdk::{Buffer, BufferMut, Error, Result, fail};
 
 /// One side's arguments. None is looked at until the procedure knows that it is significant.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl Given<'_> {
 pub(crate) struct Side {
     whole: BufferMut<'static>,
     each: usize,
-    list: Option<Rc<[BufferMut<'static>]>>,
+    list: Option<Rc<Vec<BufferMut<'static>>>>,
     datatypes: Held,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct Side {
 enum Held {
     Nothing,
     One(Shared<Datatype>),
-    Many(Rc<List<Shared<Datatype>>>),
+    Many(Rc<[Shared<Datatype>]>),
 }
 
 impl Side {
@@ -113,7 +113,7 @@ impl Side {
             end += count as usize;
             side.whole.elements(start..end)
         });
-        Ok(Self { list: Some(list.collect()), ..side })
+        Ok(Self { list: Some(Rc::new(list.collect())), ..side })
     }
 
     fn varied(
@@ -123,11 +123,11 @@ impl Side {
         datatype: DatatypeId,
         len: usize,
     ) -> Result<Self> {
-        let (counts, displacements) = (&*counts.read(len)?, &*displacements.read(len)?);
+        let blocks = counts.iter(len)?.zip(displacements.iter(len)?);
         let datatype = Datatype::lookup(datatype)?;
-        let list = listed(counts, |index, count| {
-            let Some(bytes) = displacements[index].checked_mul(datatype.extent()) else {
-                fail!(ARG, "the displacement {} is more than 2^63 bytes", displacements[index]);
+        let list = listed(blocks, |(count, displacement)| {
+            let Some(bytes) = displacement.checked_mul(datatype.extent()) else {
+                fail!(ARG, "the displacement {displacement} is more than 2^63 bytes");
             };
             held_buffer(&datatype, displaced(address, bytes), count)
         })?;
@@ -141,25 +141,23 @@ impl Side {
         ids: Array<DatatypeId>,
         len: usize,
     ) -> Result<Self> {
-        let (counts, displacements) = (&*counts.read(len)?, &*displacements.read(len)?);
-        let (ids, mut datatypes) = (&*ids.read(len)?, List::<Shared<Datatype>>::new());
-        let list = listed(counts, |index, count| {
+        let blocks = counts.iter(len)?.zip(displacements.iter(len)?).zip(ids.iter(len)?);
+        let (mut latest, mut earlier) = (None::<Shared<Datatype>>, Vec::new());
+        let list = listed(blocks, |((count, displacement), id)| {
             // Programs leave the datatype of an empty block unset.
             if count == 0 {
                 return Ok(Buffer::EMPTY);
             }
-            if datatypes.last().is_none_or(|last| last.id() != ids[index]) {
-                datatypes.push(Datatype::lookup(ids[index])?);
-            }
-            held_buffer(
-                &datatypes[datatypes.len() - 1],
-                displaced(address, displacements[index]),
-                count,
-            )
+            earlier.extend(latest.take_if(|latest| latest.id() != id));
+            let datatype = match &mut latest {
+                Some(datatype) => datatype,
+                none => none.insert(Datatype::lookup(id)?),
+            };
+            held_buffer(datatype, displaced(address, displacement), count)
         })?;
-        let datatypes = match &datatypes[..] {
-            [only] => Held::One(only.clone()),
-            _ => Held::Many(datatypes.into()),
+        let datatypes = match earlier.is_empty() {
+            true => latest.map_or(Held::Nothing, Held::One),
+            false => Held::Many(earlier.into_iter().chain(latest).collect()),
         };
         Ok(Self { whole: Buffer::EMPTY, each: 0, list, datatypes })
     }
@@ -180,20 +178,17 @@ impl Side {
     }
 }
 
-fn listed(
-    counts: &[i64],
-    mut block: impl FnMut(usize, i64) -> Result<BufferMut<'static>>,
-) -> Result<Option<Rc<[BufferMut<'static>]>>> {
-    // An iterator of known length is collected with one allocation, and one of results with two.
-    let mut failure = None;
-    let blocks = counts.iter().enumerate().map(|(index, &count)| {
-        block(index, count).unwrap_or_else(|error| {
-            failure.get_or_insert_with(|| error.context(format_args!("block {index}")));
-            Buffer::EMPTY
-        })
-    });
-    let blocks = blocks.collect();
-    failure.map_or(Ok(Some(blocks)), Err)
+#[inline(always)]
+fn listed<G>(
+    given: impl ExactSizeIterator<Item = G>,
+    mut block: impl FnMut(G) -> Result<BufferMut<'static>>,
+) -> Result<Option<Rc<Vec<BufferMut<'static>>>>> {
+    let mut blocks = Vec::with_capacity(given.len());
+    for given in given {
+        let in_block = |error: Error| error.context(format_args!("block {}", blocks.len()));
+        blocks.push(block(given).map_err(in_block)?);
+    }
+    Ok(Some(Rc::new(blocks)))
 }
 
 /// `MPI_IN_PLACE` stays as it is, so that it is refused.

@@ -1,43 +1,46 @@
 //! What a communicator says about itself, and its end.
 
-use std::rc::Rc;
+use std::ops::Deref;
 
 use tessera_arguments::constants::{COMM_NULL, CONGRUENT, IDENT};
 use tessera_arguments::{CommId, GroupId};
-use tessera_engine::{Communicator, Outline, WorkerObject};
+use tessera_engine::{Communicator, Name, Outline, WorkerObject};
 use tessera_sdk::Result;
 
 use crate::communicators::group_compare;
 
 #[inline(always)]
-pub fn comm_rank(comm: CommId) -> Result<i32> {
-    Ok(Outline::of(comm)?.rank as i32)
+pub fn comm_rank(comm: Outline) -> Result<i32> {
+    Ok(comm.rank() as i32)
 }
 
 #[inline(always)]
-pub fn comm_size(comm: CommId) -> Result<i32> {
-    Ok(Outline::of(comm)?.size as i32)
+pub fn comm_size(comm: Outline) -> Result<i32> {
+    Ok(comm.size() as i32)
 }
 
 #[inline]
-pub fn comm_group(comm: &Communicator) -> Result<GroupId> {
+pub fn comm_group(comm: Outline) -> Result<GroupId> {
     comm.group().register()
 }
 
-pub fn comm_compare(first: &Communicator, second: CommId) -> Result<i32> {
-    if first.id() == second {
+#[inline]
+pub fn comm_compare(first: Outline, second: Outline) -> Result<i32> {
+    if first.id() == second.id() {
         return Ok(IDENT);
     }
-    let (local, peers) = (&**first.group(), &**first.peer_group());
-    first.worker().visit_object(second, |second: &Rc<Communicator>| {
-        // The results are numbered from most to least alike.
-        let local = group_compare(local, second.group())?;
-        Ok(local.max(group_compare(peers, second.peer_group())?).max(CONGRUENT))
-    })?
+    // The results are numbered from most to least alike.
+    let local = group_compare(first.group(), second.group())?.max(CONGRUENT);
+    if !first.is_inter() && !second.is_inter() {
+        return Ok(local);
+    }
+    Ok(local.max(group_compare(first.peer_group(), second.peer_group())?))
 }
 
-pub fn comm_get_name(comm: Option<&Rc<Communicator>>) -> Result<String> {
-    Ok(comm.map_or_else(|| "MPI_COMM_NULL".into(), |comm| comm.name().get()))
+#[inline]
+pub fn comm_get_name(comm: Option<Outline<'_>>) -> Result<impl Deref<Target = str>> {
+    static NULL: Name = Name::new("MPI_COMM_NULL");
+    Ok(comm.map_or(&NULL, Outline::name).lock())
 }
 
 pub fn comm_set_name(comm: &Communicator, name: &str) -> Result<()> {

@@ -15,19 +15,19 @@ use crate::communicators::creation::check_without_parent;
 use crate::communicators::{check_rank, comm_set_info};
 
 #[inline]
-pub fn comm_test_inter(comm: CommId) -> Result<bool> {
-    Ok(Outline::of(comm)?.is_inter)
+pub fn comm_test_inter(comm: Outline) -> Result<bool> {
+    Ok(comm.is_inter())
 }
 
-pub fn comm_remote_size(comm: &Communicator) -> Result<i32> {
+pub fn comm_remote_size(comm: Outline) -> Result<i32> {
     Ok(remote_group(comm)?.size() as i32)
 }
 
-pub fn comm_remote_group(comm: &Communicator) -> Result<GroupId> {
+pub fn comm_remote_group(comm: Outline) -> Result<GroupId> {
     remote_group(comm)?.register()
 }
 
-fn remote_group(comm: &Communicator) -> Result<&Shared<Group>> {
+fn remote_group(comm: Outline<'_>) -> Result<&Shared<Group>> {
     if !comm.is_inter() {
         fail!(COMM, "the communicator is not an intercommunicator");
     }

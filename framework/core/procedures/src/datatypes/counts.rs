@@ -7,10 +7,10 @@ use tessera_sdk::{Result, fail};
 
 #[inline(always)]
 pub fn get_count(status: &Status, datatype: &Datatype) -> Result<i64> {
-    let (bytes, size) = (status.bytes as i64, datatype.size());
+    let (bytes, size) = (status.bytes, datatype.size() as u64);
     Ok(match bytes {
         0 => 0,
-        _ if bytes.checked_rem(size) == Some(0) => bytes / size,
+        _ if bytes.checked_rem(size) == Some(0) => (bytes / size) as i64,
         _ => UNDEFINED.into(),
     })
 }

@@ -1,7 +1,9 @@
 //! Sizes, bounds, names and addresses.
 
+use std::ops::Deref;
+
 use tessera_arguments::Address;
-use tessera_engine::{Datatype, Shared};
+use tessera_engine::{Datatype, Name, Shared};
 use tessera_sdk::Result;
 
 pub fn type_size(datatype: &Datatype) -> Result<i64> {
@@ -28,8 +30,9 @@ pub fn type_ub(datatype: &Datatype) -> Result<i64> {
     Ok(datatype.typemap().lower_bound() + datatype.extent())
 }
 
-pub fn type_get_name(datatype: Option<&Shared<Datatype>>) -> Result<String> {
-    Ok(datatype.map_or_else(|| "MPI_DATATYPE_NULL".into(), |datatype| datatype.name.get()))
+pub fn type_get_name(datatype: Option<&Shared<Datatype>>) -> Result<impl Deref<Target = str>> {
+    static NULL: Name = Name::new("MPI_DATATYPE_NULL");
+    Ok(datatype.map_or(&NULL, |datatype| &datatype.name).lock())
 }
 
 pub fn type_set_name(datatype: &Datatype, name: &str) -> Result<()> {

@@ -1,9 +1,9 @@
 //! Packing by the user. The packed form is the data alone, with no header.
 
-use tessera_arguments::{Address, CommId};
+use tessera_arguments::Address;
 use tessera_engine::datatype::bytes_at;
-use tessera_engine::{Communicator, Datatype, Outline, WorkerRef};
-use tessera_sdk::{Buffer, Error, Result, SpanMut, error, fail};
+use tessera_engine::{Datatype, Outline, WorkerRef};
+use tessera_sdk::{Buffer, BufferMut, Error, Result, SpanMut, error, fail};
 
 #[inline(always)]
 pub fn pack(
@@ -13,11 +13,11 @@ pub fn pack(
     packed: Address,
     packed_size: i64,
     position: &mut i64,
-    _: &Communicator,
+    comm: Outline,
 ) -> Result<()> {
     let data = datatype.buffer(data, count)?;
     advance(packed, packed_size, position, data.size(), |packed| {
-        Buffer::from(packed).copy_from(&data)
+        copy(data.read_only(), packed.into(), comm)
     })
 }
 
@@ -29,17 +29,32 @@ pub fn unpack(
     data: Address,
     count: i64,
     datatype: &Datatype,
-    _: &Communicator,
+    comm: Outline,
 ) -> Result<()> {
     let data = datatype.buffer(data, count)?;
     advance(packed, packed_size, position, data.size(), |packed| {
-        data.copy_from(&packed.read_only().into())
+        copy(packed.read_only().into(), data, comm)
     })
 }
 
+/// Both sides have the same size.
 #[inline(always)]
-pub fn pack_size(count: i64, datatype: &Datatype, comm: CommId) -> Result<i64> {
-    Outline::of(comm)?;
+fn copy(from: Buffer<'_>, to: BufferMut<'_>, comm: Outline) -> Result<()> {
+    #[inline(never)]
+    fn convert(from: Buffer<'_>, to: BufferMut<'_>, worker: WorkerRef) -> Result<()> {
+        // Only a worker has the components that pack.
+        let _entered = worker.enter();
+        to.copy_from(&from)
+    }
+    match from.contiguous().zip(to.contiguous()) {
+        Some((from, to)) => to.copy_short_from(from),
+        None => convert(from, to, comm.worker())?,
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn pack_size(count: i64, datatype: &Datatype, _: Outline) -> Result<i64> {
     total_size(count, datatype.size())
 }
 
@@ -91,14 +106,17 @@ pub fn pack_external_size(representation: &str, count: i64, datatype: &Datatype)
 
 #[inline(always)]
 fn total_size(count: i64, size: i64) -> Result<i64> {
-    match count.checked_mul(size) {
-        _ if count < 0 => fail!(COUNT, "count is {count}, but must not be negative"),
-        None => fail!(COUNT, "{count} elements of {size} bytes take more than 2^63 bytes"),
-        Some(total) => Ok(total),
+    #[cold]
+    fn bad_count(count: i64, size: i64) -> Error {
+        match count {
+            ..0 => error!(COUNT, "count is {count}, but must not be negative"),
+            _ => error!(COUNT, "{count} elements of {size} bytes take more than 2^63 bytes"),
+        }
     }
+    count.checked_mul(size).filter(|_| count >= 0).ok_or_else(|| bad_count(count, size))
 }
 
-/// Has `copy` work on the `len` bytes at `position` in the user's packed buffer, and moves past
+/// Runs `work` on the `len` bytes at `position` in the user's packed buffer, and moves past
 /// them.
 #[inline(always)]
 fn advance(
@@ -106,14 +124,14 @@ fn advance(
     size: i64,
     position: &mut i64,
     len: usize,
-    copy: impl FnOnce(SpanMut<'_>) -> Result<()>,
+    work: impl FnOnce(SpanMut<'_>) -> Result<()>,
 ) -> Result<()> {
     let start = *position;
     if !(0..=size).contains(&start) || len > (size - start) as usize {
         return Err(does_not_fit(size, start, len));
     }
     if len > 0 {
-        copy(bytes_at(packed, size as usize)?.slice(start as usize..start as usize + len))?;
+        work(bytes_at(packed, size as usize)?.slice(start as usize..start as usize + len))?;
     }
     *position += len as i64;
     Ok(())

@@ -5,7 +5,7 @@ use tessera_arguments::constants::{
     WTIME_IS_GLOBAL,
 };
 use tessera_arguments::{Attribute, CopyAttribute, DeleteAttribute, Kind};
-use tessera_engine::{Communicator, Datatype, Key, codes, library};
+use tessera_engine::{Communicator, Datatype, Key, Outline, codes, library};
 use tessera_sdk::Result;
 
 pub fn comm_create_keyval(copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
@@ -39,7 +39,7 @@ fn free_key(kind: Kind, key: &mut i32) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn comm_get_attr(comm: &Communicator, key: i32) -> Result<Option<Attribute>> {
+pub fn comm_get_attr(comm: Outline, key: i32) -> Result<Option<Attribute>> {
     match key {
         TAG_UB => Ok(Some(Attribute::Int(comm.max_tag()))),
         IO | HOST | WTIME_IS_GLOBAL | APPNUM | UNIVERSE_SIZE | LASTUSEDCODE => {

@@ -1,6 +1,7 @@
 //! Info objects.
 
 use std::ffi::OsString;
+use std::ops::Deref;
 
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::{INFO_ENV, INFO_NULL, MAX_INFO_KEY, MAX_INFO_VAL};
@@ -45,9 +46,12 @@ pub fn info_set(info: &Info, key: &str, value: &str) -> Result<()> {
 }
 
 #[inline]
-pub fn info_get_string(info: &Info, key: &str) -> Result<Option<String>> {
+pub fn info_get_string<'a>(
+    info: &'a Info,
+    key: &str,
+) -> Result<Option<impl Deref<Target = str> + use<'a>>> {
     check_key(key)?;
-    Ok(info.get(key))
+    Ok(info.lock_value(key))
 }
 
 pub fn info_delete(info: &Info, key: &str) -> Result<()> {

@@ -18,14 +18,16 @@ pub fn get_library_version() -> Result<String> {
     Ok(format!("Tessera MPI {}{}", env!("CARGO_PKG_VERSION"), vendor.unwrap_or_default()))
 }
 
+#[inline]
 pub fn get_processor_name() -> Result<&'static str> {
     static NAME: OnceLock<String> = OnceLock::new();
-    if let Some(name) = NAME.get() {
-        return Ok(name);
+    #[cold]
+    fn find() -> Result<&'static String> {
+        let process = library::get()?.process;
+        let name = WorkerRef::FIRST.with(|first| first.platform().host_name(process))?;
+        Ok(NAME.get_or_init(|| name))
     }
-    let process = library::get()?.process;
-    let name = WorkerRef::FIRST.with(|first| first.platform().host_name(process))?;
-    Ok(NAME.get_or_init(|| name))
+    NAME.get().map_or_else(find, Ok).map(String::as_str)
 }
 
 /// Says for each kind of hardware resource whether this process is confined to one.

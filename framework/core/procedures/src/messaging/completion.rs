@@ -86,6 +86,7 @@ pub fn test(handle: &mut RequestId, flag: &mut bool, status: &mut Status) -> Res
     test_one(handle, flag, status, finish)
 }
 
+#[inline]
 pub fn request_get_status(
     mut handle: RequestId,
     flag: &mut bool,
@@ -357,6 +358,7 @@ pub fn cancel(handle: RequestId) -> Result<()> {
     request.cancel().inspect_err(|_| request.blame())
 }
 
+#[inline]
 pub fn request_free(handle: &mut RequestId) -> Result<()> {
     let cursor = &mut Cursor::new();
     let request = cursor.lookup(*handle)?;

@@ -102,18 +102,24 @@ pub fn recv_init(
     )
 }
 
-#[inline]
+#[inline(always)]
 pub fn start(request: RequestId) -> Result<()> {
-    startall(&[request])
+    start_one(&mut Cursor::new(), request)
 }
 
 #[inline]
 pub fn startall(requests: &[RequestId]) -> Result<()> {
     let mut cursor = Cursor::new();
-    requests.iter().try_for_each(|&request| {
-        let request = cursor.lookup(request)?;
-        request.start().inspect_err(|_| request.blame())
-    })
+    for &request in requests {
+        start_one(&mut cursor, request)?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn start_one(cursor: &mut Cursor, request: RequestId) -> Result<()> {
+    let request = cursor.lookup(request)?;
+    request.start().inspect_err(|_| request.blame())
 }
 
 struct Prepared {

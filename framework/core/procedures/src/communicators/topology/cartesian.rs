@@ -1,13 +1,12 @@
 //! Cartesian topologies.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use tessera_arguments::constants::PROC_NULL;
 use tessera_arguments::{Array, CommId};
-use tessera_engine::Communicator;
 use tessera_engine::topology::{Cartesian, Dimension, Topology};
-use tessera_sdk::{Result, error, fail};
+use tessera_engine::{Communicator, Outline};
+use tessera_sdk::{Error, Result, error, fail};
 
 use super::{lacks, place_in, split_with};
 use crate::communicators::{check_rank, rank_or_undefined};
@@ -45,7 +44,7 @@ fn grid_size(comm: &Communicator, dims: &[i32]) -> Result<usize> {
 pub fn cart_sub(comm: &Rc<Communicator>, remain_dims: Array<bool>) -> Result<CommId> {
     let (mut dimensions, mut color) = (Vec::new(), 0);
     {
-        let grid = grid_of(comm)?;
+        let grid = grid_of(comm.outline())?;
         let remains = remain_dims.read(grid.dimensions.len())?;
         for ((&dimension, remains), coordinate) in
             grid.dimensions.iter().zip(remains).zip(grid.coordinates(comm.rank()))
@@ -61,11 +60,11 @@ pub fn cart_sub(comm: &Rc<Communicator>, remain_dims: Array<bool>) -> Result<Com
 }
 
 #[inline(always)]
-pub fn cartdim_get(comm: &Communicator) -> Result<i32> {
+pub fn cartdim_get(comm: Outline) -> Result<i32> {
     Ok(grid_of(comm)?.dimensions.len() as i32)
 }
 
-pub fn cart_get(comm: &Communicator, maxdims: i32) -> Result<(Vec<i32>, Vec<bool>, Vec<i32>)> {
+pub fn cart_get(comm: Outline, maxdims: i32) -> Result<(Vec<i32>, Vec<bool>, Vec<i32>)> {
     let (sizes, periods) = grid_of(comm)?
         .dimensions
         .iter()
@@ -75,11 +74,7 @@ pub fn cart_get(comm: &Communicator, maxdims: i32) -> Result<(Vec<i32>, Vec<bool
 }
 
 #[inline(always)]
-pub fn cart_coords(
-    comm: &Communicator,
-    rank: i32,
-    maxdims: i32,
-) -> Result<impl Iterator<Item = i32>> {
+pub fn cart_coords(comm: Outline, rank: i32, maxdims: i32) -> Result<impl Iterator<Item = i32>> {
     let grid = grid_of(comm)?;
     if (maxdims as usize) < grid.dimensions.len() {
         fail!(ARG, "maxdims is {maxdims}, but the grid has {} dimensions", grid.dimensions.len());
@@ -88,16 +83,21 @@ pub fn cart_coords(
 }
 
 #[inline(always)]
-pub fn cart_rank(comm: &Communicator, coords: Array<i32>) -> Result<i32> {
+pub fn cart_rank(comm: Outline, coords: Array<i32>) -> Result<i32> {
     let grid = grid_of(comm)?;
-    let coordinates = coords.read(grid.dimensions.len())?;
-    let rank = grid.rank_at(coordinates.iter().map(|&coordinate| coordinate.into()));
-    rank.map(|rank| rank as i32)
-        .ok_or_else(|| error!(ARG, "the coordinates {coordinates:?} are outside the grid"))
+    match grid.rank_at(coords.iter(grid.dimensions.len())?.map(i64::from)) {
+        Some(rank) => Ok(rank as i32),
+        None => Err(outside_the_grid(&coords.read(grid.dimensions.len())?)),
+    }
+}
+
+#[cold]
+fn outside_the_grid(coordinates: &[i32]) -> Error {
+    error!(ARG, "the coordinates {coordinates:?} are outside the grid")
 }
 
 #[inline(always)]
-pub fn cart_shift(comm: &Communicator, direction: i32, disp: i32) -> Result<(i32, i32)> {
+pub fn cart_shift(comm: Outline, direction: i32, disp: i32) -> Result<(i32, i32)> {
     let grid = grid_of(comm)?;
     if direction as usize >= grid.dimensions.len() {
         fail!(
@@ -113,8 +113,8 @@ pub fn cart_shift(comm: &Communicator, direction: i32, disp: i32) -> Result<(i32
 }
 
 #[inline(always)]
-fn grid_of(comm: &Communicator) -> Result<&Cartesian> {
-    match comm.topology().map(Arc::as_ref) {
+fn grid_of(comm: Outline<'_>) -> Result<&Cartesian> {
+    match comm.topology() {
         Some(Topology::Cartesian(grid)) => Ok(grid),
         _ => Err(lacks("Cartesian")),
     }

@@ -1,12 +1,11 @@
 //! Graph topologies of which each rank knows only its own edges.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use tessera_arguments::{Array, CommId, List};
 use tessera_engine::topology::{Distributed, Edge, Topology};
-use tessera_engine::{Communicator, Info, Shared, create};
+use tessera_engine::{Communicator, Info, Outline, Shared, create};
 use tessera_sdk::{Buffer, Result, fail};
 
 use super::lacks;
@@ -114,7 +113,7 @@ fn duplicate_with(
     register_with_hints(Some(duplicate), hints)
 }
 
-pub fn dist_graph_neighbors_count(comm: &Communicator) -> Result<(i32, i32, bool)> {
+pub fn dist_graph_neighbors_count(comm: Outline) -> Result<(i32, i32, bool)> {
     let graph = graph_of(comm)?;
     Ok((graph.sources.len() as i32, graph.destinations.len() as i32, graph.is_weighted))
 }
@@ -122,7 +121,7 @@ pub fn dist_graph_neighbors_count(comm: &Communicator) -> Result<(i32, i32, bool
 type Ints = Vec<i32>;
 
 pub fn dist_graph_neighbors(
-    comm: &Communicator,
+    comm: Outline,
     _maxindegree: i32,
     _maxoutdegree: i32,
 ) -> Result<(Ints, Ints, Ints, Ints)> {
@@ -139,8 +138,8 @@ pub fn dist_graph_neighbors(
     ))
 }
 
-fn graph_of(comm: &Communicator) -> Result<&Distributed> {
-    match comm.topology().map(Arc::as_ref) {
+fn graph_of(comm: Outline<'_>) -> Result<&Distributed> {
+    match comm.topology() {
         Some(Topology::Distributed(graph)) => Ok(graph),
         _ => Err(lacks("distributed graph")),
     }

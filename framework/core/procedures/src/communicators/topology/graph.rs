@@ -1,11 +1,10 @@
 //! Graph topologies that every rank knows whole.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use tessera_arguments::{Array, CommId};
-use tessera_engine::Communicator;
 use tessera_engine::topology::{Graph, Topology};
+use tessera_engine::{Communicator, Outline};
 use tessera_sdk::{Result, fail};
 
 use super::{as_ints, lacks, place_in, split_with};
@@ -42,30 +41,26 @@ fn read_graph(comm: &Communicator, index: &[i32], edges: Array<i32>) -> Result<G
     Ok(Graph { ends, edges: edges.into_iter().map(|node| node as usize).collect() })
 }
 
-pub fn graphdims_get(comm: &Communicator) -> Result<(i32, i32)> {
+pub fn graphdims_get(comm: Outline) -> Result<(i32, i32)> {
     let graph = graph_of(comm)?;
     Ok((graph.ends.len() as i32, graph.edges.len() as i32))
 }
 
-pub fn graph_get(
-    comm: &Communicator,
-    _maxindex: i32,
-    _maxedges: i32,
-) -> Result<(Vec<i32>, Vec<i32>)> {
+pub fn graph_get(comm: Outline, _maxindex: i32, _maxedges: i32) -> Result<(Vec<i32>, Vec<i32>)> {
     let graph = graph_of(comm)?;
     Ok((as_ints(&graph.ends), as_ints(&graph.edges)))
 }
 
-pub fn graph_neighbors_count(comm: &Communicator, rank: i32) -> Result<i32> {
+pub fn graph_neighbors_count(comm: Outline, rank: i32) -> Result<i32> {
     Ok(graph_of(comm)?.neighbours(check_rank("rank", rank, comm.size())?).len() as i32)
 }
 
-pub fn graph_neighbors(comm: &Communicator, rank: i32, _maxneighbors: i32) -> Result<Vec<i32>> {
+pub fn graph_neighbors(comm: Outline, rank: i32, _maxneighbors: i32) -> Result<Vec<i32>> {
     Ok(as_ints(graph_of(comm)?.neighbours(check_rank("rank", rank, comm.size())?)))
 }
 
-fn graph_of(comm: &Communicator) -> Result<&Graph> {
-    match comm.topology().map(Arc::as_ref) {
+fn graph_of(comm: Outline<'_>) -> Result<&Graph> {
+    match comm.topology() {
         Some(Topology::Graph(graph)) => Ok(graph),
         _ => Err(lacks("graph")),
     }

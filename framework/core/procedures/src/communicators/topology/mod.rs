@@ -6,7 +6,6 @@ mod distributed;
 mod graph;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 pub use cartesian::*;
 pub use dimensions::*;
@@ -15,14 +14,14 @@ pub use graph::*;
 use tessera_arguments::CommId;
 use tessera_arguments::constants::{CART, DIST_GRAPH, GRAPH, UNDEFINED};
 use tessera_engine::topology::Topology;
-use tessera_engine::{Communicator, create};
+use tessera_engine::{Communicator, Outline, create};
 use tessera_sdk::{Error, Result, error};
 
 use crate::communicators::creation::register;
 
 #[inline(always)]
-pub fn topo_test(comm: &Communicator) -> Result<i32> {
-    Ok(match comm.topology().map(Arc::as_ref) {
+pub fn topo_test(comm: Outline) -> Result<i32> {
+    Ok(match comm.topology() {
         None => UNDEFINED,
         Some(Topology::Cartesian(_)) => CART,
         Some(Topology::Graph(_)) => GRAPH,

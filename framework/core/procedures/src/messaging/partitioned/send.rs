@@ -64,6 +64,7 @@ pub fn psend_init(
     Request::inactive(comm.requests(), sender)
 }
 
+#[inline]
 pub fn pready(partition: i32, request: RequestId) -> Result<()> {
     mark_ready([partition], request)
 }
