@@ -100,7 +100,7 @@ fn pack(id: DatatypeId, world: &Communicator) -> Result<()> {
     let (mut data, mut packed) =
         (vec![0; datatype.extent() as usize], vec![0; datatype.size() as usize]);
     let (from, to) = (Address(data.as_mut_ptr()), Address(packed.as_mut_ptr()));
-    tessera_procedures::pack(from, 1, &datatype, to, datatype.size(), &mut 0, world)
+    tessera_procedures::pack(from, 1, &datatype, to, datatype.size(), &mut 0, world.outline())
 }
 
 fn pack_external() -> Result<()> {
