@@ -22,14 +22,21 @@ pub struct Workspace {
 
 /// How a vendor's build differs from the ordinary one.
 pub struct Tailoring {
-    /// Cargo builds this tree instead.
-    pub tree: PathBuf,
+    /// A second workspace, which is built too.
+    pub generated: PathBuf,
     pub cpu: Option<String>,
     /// Packages that are not built.
     pub left_out: Vec<&'static str>,
     pub plugins: Vec<String>,
-    /// The names of built files that differ from the ordinary ones.
-    pub renamed: BTreeMap<String, String>,
+    pub replaced: Vec<Replacement>,
+}
+
+/// A package that the second workspace builds, with components linked in.
+pub struct Replacement {
+    pub package: &'static str,
+    pub file: &'static str,
+    /// Its name for that file, so that an ordinary build's stays as it is.
+    pub built: String,
 }
 
 #[derive(Deserialize)]
@@ -65,21 +72,32 @@ impl Workspace {
 
     /// Builds everything that an installation holds.
     pub fn build(&self) -> Result<()> {
-        let mut build = cargo();
-        build.args(["build", "--workspace", "--profile", self.profile]).args(self.features());
-        build.args(["--features", "tessera-sdk/bundled"]);
+        let mut build = self.build_all();
+        build.args(self.features()).args(["--features", "tessera-sdk/bundled"]);
         for package in self.packages_in("tests").chain(self.packages_in("xtask")) {
             build.args(["--exclude", &package.name]);
         }
-        if let Some(Tailoring { tree, cpu, left_out, .. }) = &self.tailoring {
-            build.current_dir(tree).arg("--target-dir").arg(self.target_folder());
-            build.args(left_out.iter().flat_map(|package| ["--exclude", package]));
-            if let Some(cpu) = cpu {
-                let flags = env::var("RUSTFLAGS").unwrap_or_default();
-                build.env("RUSTFLAGS", format!("{flags} -Ctarget-cpu={cpu}"));
-            }
+        let Some(Tailoring { generated, left_out, replaced, .. }) = &self.tailoring else {
+            return build.run();
+        };
+        // Without a program, the others' dependencies could have other features, and be built anew.
+        let libraries = replaced.iter().filter(|it| it.file.ends_with(".so")).map(|it| &it.package);
+        build
+            .args(left_out.iter().chain(libraries).flat_map(|package| ["--exclude", package]))
+            .run()?;
+        self.build_all().current_dir(generated).run()
+    }
+
+    fn build_all(&self) -> Command {
+        let mut build = cargo();
+        build
+            .args(["build", "--workspace", "--profile", self.profile, "--target-dir"])
+            .arg(self.target_folder());
+        if let Some(cpu) = self.tailoring.as_ref().and_then(|it| it.cpu.as_ref()) {
+            let flags = env::var("RUSTFLAGS").unwrap_or_default();
+            build.env("RUSTFLAGS", format!("{flags} -Ctarget-cpu={cpu}"));
         }
-        build.run()
+        build
     }
 
     /// Builds the packages that have these targets.
@@ -109,6 +127,11 @@ impl Workspace {
         self.tailoring.as_ref().is_none_or(|it| !it.left_out.contains(&package))
     }
 
+    /// Whether a manifest is that of one of its packages.
+    pub fn has(&self, manifest: &Path) -> bool {
+        self.metadata.packages.iter().any(|package| package.manifest_path == manifest)
+    }
+
     pub fn source(&self, path: &str) -> PathBuf {
         self.metadata.workspace_root.join(path)
     }
@@ -119,8 +142,8 @@ impl Workspace {
     }
 
     pub fn built(&self, file: &str) -> PathBuf {
-        let renamed = self.tailoring.as_ref().and_then(|it| it.renamed.get(file));
-        self.target_folder().join(self.profile).join(renamed.map_or(file, String::as_str))
+        let replaced = self.tailoring.iter().flat_map(|it| &it.replaced).find(|it| it.file == file);
+        self.target_folder().join(self.profile).join(replaced.map_or(file, |it| &it.built))
     }
 
     /// Code for another processor has its own, since it would otherwise replace everything.

@@ -17,6 +17,10 @@ use tessera_mca::{Installation, Registry};
 use crate::options::Options;
 use crate::report::Report;
 
+// The components that a vendor's build links in.
+#[cfg(feature = "linked")]
+use tessera_linked as _;
+
 fn main() -> ExitCode {
     tessera_manual::generate_if_asked(Options::command);
     match run(&Options::parse()) {

@@ -5,6 +5,10 @@ mod sentinels;
 use tessera_bindings::prelude::{INVALID_HANDLE, Kind, constants};
 use tessera_bindings::{Abi, CAbi, Family, PlainStatus, Pointer, Sentinel};
 
+// The components that a vendor's build links in.
+#[cfg(feature = "linked")]
+use tessera_linked as _;
+
 include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 
 tessera_bindings::exclusive!(c"libmpi_abi.so.1");

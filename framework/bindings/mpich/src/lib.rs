@@ -16,6 +16,10 @@ mod translation {
     include!(concat!(env!("OUT_DIR"), "/translation.rs"));
 }
 
+// The components that a vendor's build links in.
+#[cfg(feature = "linked")]
+use tessera_linked as _;
+
 include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 
 tessera_bindings::exclusive!(c"libmpi.so.12");
