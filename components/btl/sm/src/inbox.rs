@@ -14,15 +14,16 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
+use rustix::param::page_size;
 use tessera_cross_memory::Token;
 use tessera_sdk::btl::NOTES_SIZE;
 use tessera_sdk::{HostHandle, ProcessId, Result, SegmentHandle, Span, SpanMut, error, fail};
 
 use crate::ring::{self, Ring};
 
-/// Fastboxes start at multiples of this, so that an unused one touches no page.
-const PAGE: usize = 4096;
-const NOTES_OFFSET: usize = size_of::<Head>().next_multiple_of(PAGE);
+/// The parts of a fastbox start at multiples of this, which processors do not prefetch across.
+const PART_ALIGNMENT: usize = 4096;
+const NOTES_OFFSET: usize = size_of::<Head>().next_multiple_of(PART_ALIGNMENT);
 const BULK_OFFSET: usize = NOTES_OFFSET + NOTES_SIZE;
 /// Changes with the layout, since jobs of different releases may connect.
 const FORMAT: u32 = 3;
@@ -158,8 +159,9 @@ impl Inbox {
         Ok(Fastbox { head, index, inbox: self.clone(), _segment: segment })
     }
 
+    /// Whole pages, so that an unused one touches none.
     fn fastbox_size(&self) -> usize {
-        BULK_OFFSET + ring::AREAS * self.bulk_size
+        (BULK_OFFSET + ring::AREAS * self.bulk_size).next_multiple_of(page_size())
     }
 
     #[inline(always)]
@@ -178,7 +180,7 @@ impl Inbox {
 }
 
 fn front_size(fastboxes: usize) -> usize {
-    (size_of::<Front>() + fastboxes * size_of::<Claim>()).next_multiple_of(PAGE)
+    (size_of::<Front>() + fastboxes * size_of::<Claim>()).next_multiple_of(page_size())
 }
 
 fn start_of(segment: &SegmentHandle, size: usize) -> Result<NonNull<u8>> {

@@ -144,7 +144,13 @@ impl Route {
     /// Polls this rank alone for a while, which sees a frame sooner than rounds of progress do.
     #[inline(never)]
     fn poll<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        (0..self.pml.spins()).any(|_| self.take_frame(frame))
+        // The processor's hint would delay a quick reply, so only the last polls give it. Those are slower.
+        let spins = self.pml.spins();
+        (0..spins - spins / 4).any(|_| self.take_frame(frame))
+            || (0..spins / 16).any(|_| {
+                std::hint::spin_loop();
+                self.take_frame(frame)
+            })
     }
 
     /// Posts a receive, and handles a frame that it has `taken` already, and then this rank's next

@@ -42,7 +42,6 @@ tessera_sdk::metric! {
 pub const CAPACITY: usize = 256 << 10;
 /// The system call itself costs about as much as pinning this many pages.
 const PINS_PER_CALL: usize = 4;
-const PAGE: usize = 4096;
 /// How much one side copies before it lets the other follow.
 const PIECE: usize = 4096;
 /// From this many runs shorter than a page, the mailbox is worth queueing for and giving up the core.
@@ -50,7 +49,7 @@ const FEWEST_SCATTERED: usize = 8;
 /// The most copies in a row that do not ask a target which has not been answering.
 const LONGEST_SILENCE: u32 = 64;
 
-const DATA_OFFSET: usize = size_of::<Order>().next_multiple_of(PAGE);
+const DATA_OFFSET: usize = size_of::<Order>().next_multiple_of(PIECE);
 
 /// A short order is on one cache line.
 #[repr(C)]
@@ -161,9 +160,10 @@ impl PeerMailbox {
     ) -> bool {
         // Ranks that copy from each other keep each other waiting for one copy at most.
         self.own.poll();
-        let pins = PINS_PER_CALL + remote.len().max(len / PAGE);
+        let pages = len >> rustix::param::page_size().trailing_zeros();
+        let pins = PINS_PER_CALL + remote.len().max(pages);
         let patience = Duration::from_nanos(HELP_PATIENCE_NS.get() as u64 * pins as u64);
-        let is_scattered = remote.len() >= FEWEST_SCATTERED.max(len / PAGE);
+        let is_scattered = remote.len() >= FEWEST_SCATTERED.max(pages);
         if len > CAPACITY
             || remote.len() > MOST_RUNS
             || patience.is_zero()
@@ -177,7 +177,7 @@ impl PeerMailbox {
             if queueing.has_run_out() {
                 return false;
             }
-            self.pause();
+            self.pause(&queueing);
         }
         self.mailbox.post(direction, remote);
         self.doorbell.ring();
@@ -218,7 +218,7 @@ impl PeerMailbox {
             if patience.has_run_out() && handover.try_withdraw() {
                 return false;
             }
-            self.pause();
+            self.pause(&patience);
         }
         if direction == Direction::Read {
             self.mailbox.drain(local, len);
@@ -229,9 +229,13 @@ impl PeerMailbox {
     }
 
     /// The caller may hold an update lock, so this runs no progress but that of the own mailbox.
-    fn pause(&self) {
+    fn pause(&self, timer: &Timer) {
+        /// So many looks go without the processor's hint, which would delay a quick answer.
+        const UNHINTED_LOOKS: usize = 32;
         if !self.own.poll() && self.own.host.is_crowded() {
             std::thread::yield_now();
+        } else if timer.looks > UNHINTED_LOOKS {
+            std::hint::spin_loop();
         }
     }
 }
@@ -298,22 +302,29 @@ impl Mailbox {
 struct Timer {
     limit: Duration,
     start: Option<Instant>,
+    looks: usize,
 }
 
 impl Timer {
     fn new(limit: Duration) -> Self {
-        Self { limit, start: None }
+        Self { limit, start: None, looks: 0 }
     }
 
     fn has_run_out(&mut self) -> bool {
+        self.looks += 1;
         self.start.get_or_insert_with(Instant::now).elapsed() >= self.limit
     }
 }
 
 /// Waits for a rank that is in the middle of a copy, and so needs only its core.
 fn spin_until(condition: impl Fn() -> bool) {
-    const SPINS_PER_YIELD: usize = 1 << 12;
-    while !(0..SPINS_PER_YIELD).any(|_| condition()) {
+    const UNHINTED_SPINS: usize = 1 << 11;
+    const HINTED_SPINS: usize = 1 << 7;
+    let after_a_hint = |_| {
+        std::hint::spin_loop();
+        condition()
+    };
+    while !(0..UNHINTED_SPINS).any(|_| condition()) && !(0..HINTED_SPINS).any(after_a_hint) {
         std::thread::yield_now();
     }
 }

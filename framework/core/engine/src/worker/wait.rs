@@ -24,6 +24,8 @@ tessera_sdk::parameter! {
 
 /// Idle polls before the first look at the clock, so that a short wait never reads it.
 const UNTIMED_POLLS: u32 = 128;
+/// The first of those go without the processor's hint, which would delay a quick reply.
+const UNHINTED_POLLS: u32 = 96;
 
 /// A yield that lasts this long has given a whole time slice to a busy process.
 const LOST_SLICE: Duration = Duration::from_millis(1);
@@ -212,6 +214,9 @@ impl Worker {
                 || !(has_moved || self.may_spin())
             {
                 return false;
+            }
+            if idle_polls >= UNHINTED_POLLS {
+                std::hint::spin_loop();
             }
         }
     }
