@@ -2,7 +2,8 @@
 
 use crate::{Buffer, BufferMut, Result, interface, open_enum};
 
-/// An `MPI_Op`. All buffers of one call have the same count and datatype.
+/// An `MPI_Op`. All buffers of one call have the same count and datatype. If they overlap in part, the
+/// result's values are unspecified.
 ///
 /// - **Progress.** A user's operation runs the user's code, so hold no `RefCell` borrow across a
 ///   call.
@@ -19,7 +20,7 @@ pub trait Operation {
     /// An accumulate's origin is `left`: `REPLACE` gives that, and `NO_OP` gives `right`.
     fn reduce(&self, left: &Buffer<'_>, right: &BufferMut<'_>) -> Result<()>;
 
-    /// Sets `result` to `left ∘ right`. It is either of them, or overlaps neither.
+    /// Sets `result` to `left ∘ right`. It may be either of them.
     fn combine(&self, left: &Buffer<'_>, right: &Buffer<'_>, result: &BufferMut<'_>) -> Result<()>;
 }
 

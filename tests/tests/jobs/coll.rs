@@ -155,3 +155,11 @@ fn ranks_that_read_different_rules_stop() -> std::io::Result<()> {
     job.run().fails().reports("read different rules from rules.toml");
     Ok(())
 }
+
+#[test]
+fn no_module_can_write_to_the_send_buffer_of_a_scatter_in_place() {
+    let plugins = crate::selection::samples(&["mca_coll_scribbler"]);
+    let job =
+        Job::new("coll/constant_scatter").mca("mca_base_component_path", plugins.path().display());
+    job.mca("coll_base_verbose", 1).run().succeeds().reports("chose scribbler");
+}

@@ -32,6 +32,11 @@ fn reductions_take_pairs_gaps_and_freed_types() {
 }
 
 #[test]
+fn buffers_that_overlap_in_part_go_through_a_copy() {
+    Job::new("datatype/overlaps").ranks(1).run().succeeds().is_quiet();
+}
+
+#[test]
 fn each_type_goes_to_the_best_component_that_takes_it() {
     let job = || Job::new("datatype/packing").ranks(1).mca("datatype_base_verbose", 40);
     job()

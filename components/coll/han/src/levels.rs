@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tessera_coll_algorithms::{Packed, Reduction, Team};
 use tessera_sdk::coll::{Blocks, BlocksMut, Call, Kind, Root};
-use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Result, Scratch};
+use tessera_sdk::{Buffer, BufferMut, CommunicatorHandle, Result};
 
 use crate::pipeline::{Segments, both};
 use crate::placement::Placement;
@@ -170,9 +170,7 @@ impl<'a> Steps<'a> {
             scatter.is_in_place = !groups.is_empty();
             self.perform(scatter.rooted(self.root_group())).await;
         }
-        // A root that is in place must not have its send buffer written.
-        let unwanted = Scratch::bytes(if self.call.is_in_place { receive.size() } else { 0 })?;
-        let own = Blocks::one(if self.call.is_in_place { unwanted.buffer() } else { receive });
+        let own = Blocks::one(receive);
         self.perform(
             Call::new(Kind::SCATTER, self.within, staging.own_blocks().read_only(), own)
                 .rooted(LEADER),

@@ -33,7 +33,8 @@ impl<'a, P: Permission> Packed<'a, P> {
             Access::Contiguous(span) => courier.copy(shared, span.slice(bytes)),
             Access::Gapped(convertor) => {
                 convertor.seek(bytes.start);
-                convertor.pack_into(shared.slice(0..bytes.len()));
+                // SAFETY: the board is no part of a user's buffer.
+                convertor.pack(unsafe { shared.slice(0..bytes.len()).as_mut_slice() });
             }
         }
     }
@@ -51,7 +52,8 @@ impl Packed<'_, Writable> {
             Access::Contiguous(span) => copy_in_streams(span.slice(bytes), shared),
             Access::Gapped(convertor) => {
                 convertor.seek(bytes.start);
-                convertor.unpack_from(shared);
+                // SAFETY: the board is no part of a user's buffer.
+                convertor.unpack(unsafe { shared.as_slice() });
             }
         }
     }

@@ -54,11 +54,11 @@ impl<P: Permission> Cursor<P> {
                 }
             }
             Access::Gapped(convertor) => {
-                // SAFETY: the room is filled and committed with no other call to the btl.
+                // SAFETY: the room is the btl's, and is filled and committed with no other call to that.
                 #[allow(unsafe_code)]
                 unsafe {
                     let Some(room) = endpoint.reserve(len) else { return false };
-                    convertor.pack_into(room);
+                    convertor.pack(room.as_mut_slice());
                     endpoint.commit(header(convertor.digest()), len);
                 }
             }
@@ -85,7 +85,9 @@ impl Cursor<Writable> {
                 let rest = span.slice(self.position.min(span.len())..span.len());
                 rest.copy_from(bytes.slice(0..bytes.len().min(rest.len())));
             }
-            Access::Gapped(convertor) => _ = convertor.unpack_from(bytes),
+            // SAFETY: the bytes are a frame's or the pml's own, and so no part of the buffer.
+            #[allow(unsafe_code)]
+            Access::Gapped(convertor) => _ = convertor.unpack(unsafe { bytes.as_slice() }),
         }
         self.position += bytes.len();
     }

@@ -51,7 +51,9 @@ pub async fn binomial(
         let blocks = held.range(subtree.start - tree.place..subtree.end - tree.place);
         sends.send(blocks, tree.rank_at(subtree.start));
     }
-    team.copy(if team.rank == root { all.block(root) } else { held.block(0).read_only() }, own);
+    if !team.scatters_in_place {
+        team.copy(if team.rank == root { all.block(root) } else { held.block(0).read_only() }, own);
+    }
     team.finish(sends).await;
     Ok(())
 }
@@ -74,7 +76,9 @@ async fn from_root(
             sends.send(all.block(rank), rank);
         }
     }
-    team.copy(all.block(root), own);
+    if !team.scatters_in_place {
+        team.copy(all.block(root), own);
+    }
     team.finish(sends).await;
     Ok(())
 }

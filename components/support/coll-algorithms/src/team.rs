@@ -32,6 +32,8 @@ pub struct Team<'a> {
     pub tuning: Tuning,
     pub communicator: &'a CommunicatorHandle,
     pub tag: i32,
+    /// Whether it is the root of a scatter in place, which leaves its own block where it is.
+    pub scatters_in_place: bool,
     /// Ranks pass on what they receive, so a short message would spoil others' results unseen.
     needs_exact_sizes: bool,
     has_failed: Cell<bool>,
@@ -47,6 +49,8 @@ impl<'a> Team<'a> {
             tuning: Tuning::DEFAULT,
             communicator: call.communicator,
             tag: call.tag,
+            scatters_in_place: call.is_in_place
+                && matches!(call.kind, Kind::SCATTER | Kind::SCATTERV),
             needs_exact_sizes: call.kind == Kind::BCAST || call.operation.is_some(),
             has_failed: Cell::new(false),
             has_given_up: Cell::new(false),

@@ -1,8 +1,9 @@
 //! The way to the data of a buffer that may have gaps.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
-use super::{Permission, ReadOnly, Span, SpanMut, Writable};
+use super::{Buffer, COPY_PIECE, Permission, ReadOnly, Span, SpanMut, Writable};
 use crate::datatype::ConvertorHandle;
 
 /// The way to a buffer's data.
@@ -20,6 +21,8 @@ pub type AccessMut<'a> = Access<'a, Writable>;
 /// Each call goes on from where the last one stopped.
 pub struct Conversion<'a, P: Permission = ReadOnly> {
     convertor: ConvertorHandle,
+    /// The buffer's, since a convertor must not be given packed bytes from within that.
+    reach: Range<usize>,
     borrows: PhantomData<&'a P>,
 }
 
@@ -27,10 +30,10 @@ impl<'a, P: Permission> Conversion<'a, P> {
     /// Ties a convertor to its memory.
     ///
     /// # Safety
-    /// That memory must be as [`Buffer::new`](super::Buffer::new) demands.
+    /// It was made for the elements of `buffer`.
     #[inline(always)]
-    pub unsafe fn new(convertor: ConvertorHandle) -> Self {
-        Self { convertor, borrows: PhantomData }
+    pub unsafe fn new(convertor: ConvertorHandle, buffer: &Buffer<'a, P>) -> Self {
+        Self { convertor, reach: buffer.reach(), borrows: PhantomData }
     }
 
     /// Moves to a byte of the packed form.
@@ -45,11 +48,24 @@ impl<'a, P: Permission> Conversion<'a, P> {
         self.convertor.pack(packed)
     }
 
-    /// As [`pack`](Self::pack), into a span that does not overlap the buffer.
+    /// As [`pack`](Self::pack), into a span. If that may overlap the buffer, the bytes go through a copy.
     #[inline(always)]
     pub fn pack_into(&self, packed: SpanMut<'_>) -> usize {
-        // SAFETY: the convertor is all that runs meanwhile.
+        if self.may_overlap(*packed) {
+            return in_pieces(packed.len(), |done, piece| {
+                let len = self.pack(piece);
+                packed.slice(done..done + len).write(&piece[..len]);
+                len
+            });
+        }
+        // SAFETY: the convertor is all that runs meanwhile, and its buffer lies elsewhere.
         self.pack(unsafe { packed.as_mut_slice() })
+    }
+
+    #[inline(always)]
+    fn may_overlap(&self, span: Span<'_>) -> bool {
+        let start = span.address().addr();
+        start < self.reach.end && self.reach.start < start + span.len()
     }
 
     /// Lists where the next bytes lie, `limit` at most, without copying. Returns the number of
@@ -75,10 +91,28 @@ impl Conversion<'_, Writable> {
         self.convertor.unpack(packed)
     }
 
-    /// As [`unpack`](Self::unpack), from a span that does not overlap the buffer.
+    /// As [`unpack`](Self::unpack), from a span. If that may overlap the buffer, the bytes go through a
+    /// copy.
     #[inline(always)]
     pub fn unpack_from(&self, packed: Span<'_, impl Permission>) -> usize {
-        // SAFETY: the convertor is all that runs meanwhile.
+        if self.may_overlap(packed.read_only()) {
+            return in_pieces(packed.len(), |done, piece| {
+                packed.slice(done..packed.len()).read(piece);
+                self.unpack(piece)
+            });
+        }
+        // SAFETY: the convertor is all that runs meanwhile, and its buffer lies elsewhere.
         self.unpack(unsafe { packed.as_slice() })
     }
+}
+
+/// Has `copy` move `len` bytes at most through some room, until it moves none. Returns how many it did.
+#[cold]
+#[inline(never)]
+fn in_pieces(len: usize, copy: impl Fn(usize, &mut [u8]) -> usize) -> usize {
+    let (mut room, mut done) = (vec![0; len.min(COPY_PIECE)], 0);
+    while let moved @ 1.. = copy(done, &mut room[..COPY_PIECE.min(len - done)]) {
+        done += moved;
+    }
+    done
 }

@@ -163,6 +163,18 @@ impl<'a, P: Permission> Buffer<'a, P> {
         }
     }
 
+    /// The addresses from the first byte of data to the end of the last, with all gaps.
+    #[inline]
+    pub fn reach(&self) -> Range<usize> {
+        let start = self.address.addr();
+        let Some(layout) = self.datatype.map(|it| &it.layout).filter(|_| self.count > 0) else {
+            return start..start + self.count;
+        };
+        let first = start.wrapping_add_signed(layout.true_lower_bound);
+        let last = first.wrapping_add_signed(layout.extent.wrapping_mul(self.count as isize - 1));
+        first.min(last)..first.max(last).saturating_add(layout.true_extent)
+    }
+
     /// Forgets how long the memory lives, to keep it for an operation that outlasts a call.
     ///
     /// # Safety
@@ -191,7 +203,10 @@ impl<'a, P: Permission> Buffer<'a, P> {
     fn conversion_by(&self, element: &Datatype) -> Result<Conversion<'a, P>> {
         // SAFETY: this is the buffer's own memory, with its own lifetime and permission.
         unsafe {
-            element.committed.convertor(self.address, self.count).map(|it| Conversion::new(it))
+            element
+                .committed
+                .convertor(self.address, self.count)
+                .map(|it| Conversion::new(it, self))
         }
     }
 }
@@ -206,7 +221,8 @@ impl<'a> BufferMut<'a> {
         Self::from_parts(values.as_mut_ptr().cast(), size_of_val(values), None)
     }
 
-    /// Copies the data of `source` to the start of this buffer. Their datatypes may differ.
+    /// Copies the data of `source` to the start of this buffer. Their datatypes may differ. If they
+    /// overlap and either has gaps, the values that arrive are unspecified.
     #[inline]
     pub fn copy_from(&self, source: &Buffer<'_>) -> Result<()> {
         match (source.contiguous(), self.contiguous()) {

@@ -11,7 +11,7 @@ use crate::{CommunicatorHandle, OperationHandle, Result, Task, error, open_enum,
 /// |---|---|---|---|
 /// | bcast | the buffer | the buffer | |
 /// | gather(v) | one | each rank's, at the root | `send` is the root's own block |
-/// | scatter(v) | each rank's, at the root | one | `receive` is the root's own block |
+/// | scatter(v) | each rank's, at the root | one | `receive` is spare bytes, as many as the root's own block has |
 /// | allgather(v) | one | each rank's | `send` is this rank's own block |
 /// | alltoall(v) | each rank's | each rank's | they are the same |
 /// | reduce, allreduce, scan, exscan | one | one (reduce: at the root) | they are the same |

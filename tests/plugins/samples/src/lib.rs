@@ -4,6 +4,7 @@
 
 mod loud;
 mod mute;
+mod scribbler;
 mod strangers;
 
 use tessera_sdk::fail;

@@ -147,6 +147,6 @@ impl Datatype {
         }
         let prepared = self.content.prepared(Representation::EXTERNAL32)?;
         // SAFETY: this is the buffer's own memory.
-        Ok(unsafe { Conversion::new(prepared.convertor(buffer.address(), buffer.count())) })
+        Ok(unsafe { Conversion::new(prepared.convertor(buffer.address(), buffer.count()), buffer) })
     }
 }

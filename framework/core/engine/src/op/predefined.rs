@@ -58,10 +58,16 @@ impl Predefined {
         ) else {
             return self.combine_otherwise(left, right, result, primitive);
         };
-        let count = result.len().min(left.len()).min(right.len()) / size;
-        // SAFETY: each span holds that many values, and `Operation`'s contract covers their
-        // overlap.
-        unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
+        let len = result.len().min(left.len()).min(right.len());
+        let (left, right, out) = (left.address(), right.address(), result.address());
+        // SAFETY: each span holds that many bytes. The kernel itself gets no partial overlap.
+        unsafe {
+            if overlap_in_part(left, out, len) || overlap_in_part(right, out, len) {
+                apply_to_copies(kernel, [left, right], out, len, len / size);
+            } else {
+                kernel.apply(left, right, out, len / size);
+            }
+        }
         Ok(())
     }
 
@@ -76,15 +82,19 @@ impl Predefined {
         let take = |operand: &Buffer<'_>| {
             if operand.address() == result.address() { Ok(()) } else { result.copy_from(operand) }
         };
+        let is_plain_array = |buffer: &&Buffer<'_>| {
+            is_array_of(primitive, buffer)
+                && !overlap_in_part(buffer.address(), result.address(), result.reach().len())
+        };
         match self.kind {
             _ if result.size() == 0 => Ok(()),
             Kind::REPLACE => take(left),
             Kind::NO_OP => take(right),
-            _ if [left, right, result].iter().all(|buffer| is_array_of(primitive, buffer)) => {
+            _ if [left, right, result].iter().all(is_plain_array) => {
                 let kernel = Kernel::new(self.kind, primitive)
                     .ok_or_else(|| self.undefined_on(primitive))?;
                 let count = result.count().min(left.count()).min(right.count());
-                // SAFETY: each buffer is a C array of that many values.
+                // SAFETY: each buffer is a C array of that many values, and none overlaps the result in part.
                 unsafe { kernel.apply(left.address(), right.address(), result.address(), count) };
                 Ok(())
             }
@@ -120,6 +130,30 @@ impl Predefined {
     }
 }
 
+/// # Safety
+/// Each address is that of `len` bytes, which hold `count` values.
+#[cold]
+#[inline(never)]
+unsafe fn apply_to_copies(
+    kernel: Kernel,
+    operands: [*mut u8; 2],
+    out: *mut u8,
+    len: usize,
+    count: usize,
+) {
+    // SAFETY: the caller vouches for the bytes, and the copies overlap nothing.
+    unsafe {
+        let [left, right] = operands.map(|it| std::slice::from_raw_parts(it, len).to_vec());
+        kernel.apply(left.as_ptr(), right.as_ptr(), out, count);
+    }
+}
+
+/// For two runs of `len` bytes.
+#[inline(always)]
+fn overlap_in_part(one: *mut u8, other: *mut u8, len: usize) -> bool {
+    one != other && one.addr().abs_diff(other.addr()) < len
+}
+
 /// Whether `buffer` has the predefined type of `primitive`: a padded pair, if it is not contiguous.
 fn is_array_of(primitive: Primitive, buffer: &Buffer<'_>) -> bool {
     let types = buffer.datatype().zip(primitive_type(primitive).ok());
@@ -130,5 +164,7 @@ fn is_array_of(primitive: Primitive, buffer: &Buffer<'_>) -> bool {
 fn conversion<'a, P: Permission>(buffer: &Buffer<'a, P>) -> Result<Conversion<'a, P>> {
     let element = &buffer.datatype().unwrap_or_else(|| byte_type()).committed;
     // SAFETY: this is the buffer's own memory, as elements of its own type.
-    unsafe { element.convertor(buffer.address(), buffer.count()).map(|it| Conversion::new(it)) }
+    unsafe {
+        element.convertor(buffer.address(), buffer.count()).map(|it| Conversion::new(it, buffer))
+    }
 }

@@ -31,6 +31,13 @@ impl Operation for UserDefined {
         if left.count() < right.count() || reach(&of_left.layout) != reach(&datatype.layout) {
             fail!(INTERN, "the operands of a reduction differ in their count or their datatype");
         }
+        // A function in Rust takes such operands as two slices.
+        let (from, to) = (left.reach(), right.reach());
+        if from.start < to.end && to.start < from.end && datatype.layout.is_dense {
+            let copy = Scratch::like(left, left.count())?;
+            copy.buffer().copy_from(left)?;
+            return self.reduce(&copy.buffer(), right);
+        }
         let (count, extent) = (right.count() as i64, datatype.layout.extent as i64);
         let call = |id| {
             (self.function)(Address(left.address()), Address(right.address()), count, id, extent)

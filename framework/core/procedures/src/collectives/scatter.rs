@@ -116,7 +116,8 @@ fn describe(send: Given, receive: Given, root: i32, comm: &Communicator) -> Resu
         Role::RootAcross => Collective::new(kind, all()?, Side::NONE),
         Role::Root if receive.is_in_place() => {
             let all = all()?;
-            let own = all.block(comm.rank());
+            // The root's own block is in the user's send buffer, which no module may write to.
+            let own = Side::spare(all.blocks().block(comm.rank()).size())?;
             Collective::in_place(kind, all, own, comm)?
         }
         Role::Root => {

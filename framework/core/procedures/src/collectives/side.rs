@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tessera_arguments::{Address, Array, DatatypeId, Id};
 use tessera_engine::{Datatype, Object, Shared};
 use tessera_sdk::coll::{Blocks, BlocksMut};
-use tessera_sdk::{Buffer, BufferMut, Error, Result, fail};
+use tessera_sdk::{Buffer, BufferMut, Error, Result, Scratch, fail};
 
 /// One side's arguments. None is looked at until the procedure knows that it is significant.
 #[derive(Clone, Copy)]
@@ -69,6 +69,7 @@ enum Held {
     Nothing,
     One(Shared<Datatype>),
     Many(Rc<[Shared<Datatype>]>),
+    Memory(Rc<Scratch<'static>>),
 }
 
 impl Side {
@@ -92,6 +93,15 @@ impl Side {
     ) -> Result<Self> {
         let each = datatype.checked_count(count)?;
         Ok(Self { each, ..Self::one(address, count.saturating_mul(len as i64), datatype)? })
+    }
+
+    /// One block of bytes that belong to nobody else.
+    pub fn spare(len: usize) -> Result<Self> {
+        let memory = Rc::new(Scratch::bytes(len)?);
+        let bytes = memory.buffer();
+        // SAFETY: the side holds the memory, and lends its buffers for no longer than it lives.
+        let whole = *unsafe { bytes.detach() };
+        Ok(Self { whole, each: len, list: None, datatypes: Held::Memory(memory) })
     }
 
     /// Consecutive blocks of `counts` elements.
