@@ -120,6 +120,22 @@ impl Job {
         self.launcher.card(rank)?.ok_or(Error::NoCard(rank))
     }
 
+    /// Whether a card can be added to after start-up, as under Tessera's `mpirun`.
+    pub fn takes_supplements(&self) -> bool {
+        self.launcher.as_mpirun().is_some()
+    }
+
+    /// In such a job, adds to this process's card under a number from 1.
+    pub fn publish_supplement(&self, number: u32, bytes: Vec<u8>) -> Result<()> {
+        self.launcher.as_mpirun().map_or(Ok(()), |mpirun| mpirun.publish_supplement(number, bytes))
+    }
+
+    /// As [`card`](Self::card), for a supplement.
+    pub fn supplement(&self, rank: u32, number: u32) -> Result<Vec<u8>> {
+        let asked = self.launcher.as_mpirun().map(|mpirun| mpirun.supplement(rank, number));
+        asked.transpose()?.flatten().ok_or(Error::NoCard(rank))
+    }
+
     /// Says whether MPI is initialised. A rank that exits while it is fails the job. At other
     /// times it may end in any way, even by `_exit` or `exec`.
     pub fn set_active(&self, active: bool) {

@@ -53,6 +53,10 @@ pub enum Request {
     Status(Status),
     /// Asks whether the launcher has started the job with this id, and seen its last rank exit.
     HasEnded { id: u64 },
+    /// Adds to this rank's card. Supplements are numbered from 1. No reply.
+    PublishSupplement { number: u32, bytes: Vec<u8> },
+    /// As [`Card`](Self::Card), for a supplement.
+    Supplement { rank: u32, number: u32 },
 }
 
 /// Each is answered with the port that the name stood for before.
@@ -119,6 +123,11 @@ pub enum Reply {
     IsRunning(bool),
     Port(Option<String>),
     HasEnded(bool),
+    Supplement {
+        rank: u32,
+        number: u32,
+        bytes: Option<Vec<u8>>,
+    },
 }
 
 /// What `mpirun` tells a rank through the environment.

@@ -1,6 +1,7 @@
-/* Usage: pretended SIZE RANK. One rank of a job of any size, each on a host of its own. A thread plays the
- * launcher, and btl/mirror the other ranks. It duplicates the world 100 times, and talks to 26
- * neighbours on each duplicate. It prints the frames and bytes of a duplication, and its peak memory. */
+/* Usage: pretended SIZE RANK FILE. One rank of a job of any size, each on a host of its own. A thread plays
+ * the launcher, and btl/mirror the other ranks. It duplicates the world 100 times, and talks to 26
+ * neighbours on each duplicate and in two kinds of window. Then it uses FILE, which must exist. It prints
+ * the frames and bytes of a duplication, and its peak memory. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -55,15 +56,52 @@ static int at_distance(int distance) {
 }
 
 /* As in a cube of ranks. */
+static int distance_of(int corner) {
+    return corner % 3 - 1 + (corner / 3 % 3 - 1) * SIDE + (corner / 9 - 1) * SIDE * SIDE;
+}
+
 static void talk_to_neighbours(MPI_Comm comm) {
     for (int corner = 0; corner <= NEIGHBOURS; corner++) {
-        int distance = corner % 3 - 1 + (corner / 3 % 3 - 1) * SIDE + (corner / 9 - 1) * SIDE * SIDE;
-        int sent = 1000 + corner, got = 0;
+        int distance = distance_of(corner), sent = 1000 + corner, got = 0;
         if (distance == 0) continue;
         MPI_Sendrecv(&sent, 1, MPI_INT, at_distance(distance), 0, &got, 1, MPI_INT, at_distance(-distance), 0, comm,
                      MPI_STATUS_IGNORE);
         CHECK_EQUAL(got, sent);
     }
+}
+
+/* What a rank puts to the neighbour on one side, it gets from the neighbour on the other. */
+static void put_to_neighbours(MPI_Win win, const int *memory) {
+    int sent[NEIGHBOURS + 1];
+    MPI_Win_lock_all(0, win);
+    for (int corner = 0; corner <= NEIGHBOURS; corner++) {
+        sent[corner] = 1000 + corner;
+        MPI_Put(&sent[corner], 1, MPI_INT, at_distance(distance_of(corner)), corner, 1, MPI_INT, win);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_fence(0, win);
+    for (int corner = 0; corner <= NEIGHBOURS; corner++) CHECK_EQUAL(memory[corner], sent[corner]);
+}
+
+static void use_windows(void) {
+    static int own[NEIGHBOURS + 1];
+    int *allocated;
+    MPI_Win windows[2];
+    MPI_Win_create(own, sizeof own, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &windows[0]);
+    MPI_Win_allocate(sizeof own, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &allocated, &windows[1]);
+    put_to_neighbours(windows[0], own);
+    put_to_neighbours(windows[1], allocated);
+    MPI_Win_free(&windows[0]);
+}
+
+static void use_file(const char *name) {
+    MPI_File file;
+    int got = -1;
+    CHECK_EQUAL(MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDWR, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    CHECK_EQUAL(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL), MPI_SUCCESS);
+    MPI_File_write_at(file, rank, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_read_at(file, rank, &got, 1, MPI_INT, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(got, rank);
 }
 
 static long peak_kib(void) {
@@ -95,6 +133,8 @@ int main(int argc, char **argv) {
         talk_to_neighbours(duplicates[i]);
         MPI_Barrier(duplicates[i]);
     }
+    use_windows();
+    use_file(argv[3]);
     printf("%ld KiB\n", peak_kib());
     /* The ranks of MPI_Finalize do not all do the same, so the mirror cannot play them. */
     fflush(stdout);

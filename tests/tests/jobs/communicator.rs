@@ -21,22 +21,29 @@ fn topologies_give_the_right_neighbours() {
 
 #[test]
 fn memory_and_traffic_follow_the_peers_in_use_among_a_million_ranks() {
-    let plugins = test_plugins("tessera-btl-mirror", &["mca_btl_mirror"]);
-    let measure = |size: u32, rank: u32| {
+    let plugins = test_plugins("tessera-btl-mirror", &["mca_btl_mirror", "mca_coll_mirror"]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let measure = |size: u32, rank: u32, osc: &str| {
         let job = Job::new("communicator/pretended").without_launcher().mca("btl", "self,mirror");
         let job = job.mca("mca_base_component_path", plugins.path().display());
-        let outcome = job.arg(size.to_string()).arg(rank.to_string()).run();
+        let job = job.mca("osc", format!("sm,{osc}")).arg(size.to_string()).arg(rank.to_string());
+        // The mirror cannot play the allgathers of a window that lists its ranks.
+        let job = if size == 32 { job.mca("osc_base_listed_ranks", 0) } else { job };
+        let outcome = job.arg(file.path()).run();
         let number = |line: &str| line.split(' ').next().unwrap().parse::<u32>().unwrap();
         let figures: Vec<_> = outcome.succeeds().stdout.lines().map(number).collect();
-        println!("{size} ranks: {}", outcome.stdout.replace('\n', " "));
+        println!("{size} ranks under osc/{osc}: {}", outcome.stdout.replace('\n', " "));
         <[u32; 3]>::try_from(figures).unwrap()
     };
-    let [_, _, small_kib] = measure(32, 29);
-    let [frames, bytes, kib] = measure(1_000_000, 500_009);
-    let steps = 1_000_000_u32.ilog2() + 1;
-    // A message that has no credit takes several frames.
-    assert!(frames <= 5 * steps && bytes <= 64 * steps, "{frames} frames, {bytes} bytes");
-    assert!(kib < small_kib + (16 << 10), "{kib} KiB, against {small_kib}");
+    for osc in ["pt2pt", "rdma"] {
+        let [_, _, small_kib] = measure(32, 29, osc);
+        let [frames, bytes, kib] = measure(1_000_000, 500_009, osc);
+        let steps = 1_000_000_u32.ilog2() + 1;
+        // A message that has no credit takes several frames.
+        assert!(frames <= 5 * steps && bytes <= 64 * steps, "{frames} frames, {bytes} bytes");
+        // Four bytes for each rank would be too much.
+        assert!(kib < small_kib + (3 << 10), "{kib} KiB, against {small_kib}");
+    }
 }
 
 /// Ranks whose ids and keys differ at random need more than one message in a step.

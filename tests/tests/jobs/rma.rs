@@ -44,6 +44,20 @@ fn transfers_survive_a_network_with_few_atomics_and_little_room() {
 }
 
 #[test]
+fn a_window_that_lists_no_ranks_does_the_same() {
+    let Some(_) = on_rdma("errors", 2) else { return };
+    let script = r#"
+        for way in 'rdma --mca btl self,ofi' pt2pt; do
+            for program in "$1 few-runs" "$2 20" $3 $4 $5; do
+                $0 -H node1,node2 --mca osc_base_listed_ranks 0 --mca osc sm,$way $program || exit
+            done
+        done"#;
+    let programs = ["rma/transfers", "rma/atomics", "rma/epochs", "rma/errors", "rma/regions"];
+    let Some(outcome) = crate::cluster::with_hosts(script, &programs) else { return };
+    outcome.succeeds().is_quiet();
+}
+
+#[test]
 fn origins_follow_what_is_attached() {
     on_each_component("regions", 2);
 }

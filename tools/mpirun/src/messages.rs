@@ -56,6 +56,8 @@ pub struct CardId {
     pub job: u32,
     pub round: usize,
     pub rank: u32,
+    /// The number of a supplement, or 0 for the card itself.
+    pub supplement: u32,
 }
 
 /// Orders in sequence, each for any number of hosts.

@@ -52,10 +52,14 @@ impl PosixFile {
         mode: Mode,
         hints: &[Hint],
     ) -> Result<Self> {
-        let ranks = 0..communicator.size();
-        let hosts: HashSet<_> =
-            ranks.map(|rank| communicator.host_of(rank)).collect::<Result<_>>()?;
-        let hints = Hints::new(communicator.rank(), communicator.size(), hosts.len()).with(hints);
+        let hosts = match communicator.host_pattern()?.hosts {
+            0 => {
+                let hosts = (0..communicator.size()).map(|rank| communicator.host_of(rank));
+                hosts.collect::<Result<HashSet<_>>>()?.len()
+            }
+            hosts => hosts,
+        };
+        let hints = Hints::new(communicator.rank(), communicator.size(), hosts).with(hints);
 
         // One rank creates the file before the others look, so that an exclusive creation succeeds.
         let is_first = communicator.rank() == 0;
@@ -70,7 +74,7 @@ impl PosixFile {
         };
         let (descriptor, doomed_path) = communicator.agree(host, host.unlocked(open)).await?;
         let shared_pointer = SharedPointer::new(host, communicator).await?;
-        let turns = Turns::if_needed(host, communicator, &descriptor, hosts.len() > 1).await?;
+        let turns = Turns::if_needed(host, communicator, &descriptor, hosts > 1).await?;
 
         Ok(Self {
             host,

@@ -18,6 +18,7 @@ mod window;
 
 use std::rc::Rc;
 
+use tessera_osc_common::mapped_ranks;
 use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
 use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
 
@@ -45,8 +46,21 @@ impl Component for Messages {
         flavor: Flavor,
         parts: &[Part],
     ) -> Result<Option<WindowHandle>> {
+        let (own, mapped) = (&parts[communicator.rank()], mapped_ranks(communicator, parts));
         let window =
-            MessageWindow::new(self.host, self.poller.clone(), communicator, flavor, parts);
+            MessageWindow::new(self.host, self.poller.clone(), communicator, flavor, own, mapped);
+        Ok(Some(WindowHandle::new(window)))
+    }
+
+    fn open_unlisted(
+        self: &Rc<Self>,
+        communicator: &CommunicatorHandle,
+        flavor: Flavor,
+        own: &Part,
+    ) -> Result<Option<WindowHandle>> {
+        let mapped = vec![communicator.rank()];
+        let window =
+            MessageWindow::new(self.host, self.poller.clone(), communicator, flavor, own, mapped);
         Ok(Some(WindowHandle::new(window)))
     }
 }

@@ -166,18 +166,17 @@ impl MessageWindow {
         poller: Rc<Poller>,
         communicator: &CommunicatorHandle,
         flavor: Flavor,
-        parts: &[Part],
+        own: &Part,
+        mapped_ranks: Vec<usize>,
     ) -> Self {
-        let rank = communicator.rank();
-        let memory = Memory::new(rank, &parts[rank], flavor == Flavor::DYNAMIC);
+        let memory = Memory::new(communicator.rank(), own, flavor == Flavor::DYNAMIC);
         let roles = Rc::new(Roles {
             origin: Origin::new(host, communicator.clone()),
             server: Server::new(host, communicator.clone(), memory),
             is_recent: Cell::new(false),
         });
         poller.add(&roles);
-        let is_mapped = |&other: &usize| other == rank || parts[other].is_shared;
-        Self { host, roles, poller, mapped_ranks: (0..parts.len()).filter(is_mapped).collect() }
+        Self { host, roles, poller, mapped_ranks }
     }
 
     fn origin(&self) -> &Origin {

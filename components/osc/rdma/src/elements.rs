@@ -67,8 +67,8 @@ impl<'a> Elements<'a> {
         mut visit: impl FnMut(Run) -> Result<()>,
     ) -> Result<()> {
         let (registrations, rank, mut done) = (&self.network.registrations, self.rank, 0);
-        let whole = std::slice::from_ref(registrations.part(rank));
-        let extents = self.attached.as_ref().map_or(whole, |list| &list.extents);
+        let whole = [registrations.part(rank)];
+        let extents = self.attached.as_ref().map_or(&whole[..], |list| &list.extents);
         for_each_run(&self.layout, bytes, |run| {
             let (mut address, end) = (run.address().addr(), run.address().addr() + run.len());
             // Regions that were attached side by side have a key each.

@@ -4,6 +4,7 @@
 //! does everything by itself, one operation of the btl for each run of bytes, so the target helps
 //! only as far as the btl needs it to.
 
+mod cards;
 mod deferred;
 mod directory;
 mod elements;
@@ -16,15 +17,15 @@ mod window;
 
 use std::rc::Rc;
 
-use bytemuck::{Pod, Zeroable};
 use fabric::Fabric;
 use lock::Locks;
 use network::Network;
 use registrations::Registrations;
+use tessera_osc_common::mapped_ranks;
 use tessera_sdk::btl::{BtlHandle, Reach, RemoteHandle};
 use tessera_sdk::osc::{Component, ComponentHandle, Flavor, Part, WindowHandle};
 use tessera_sdk::tracing::info;
-use tessera_sdk::{CommunicatorHandle, HostHandle, Primitive, Result, error, fail};
+use tessera_sdk::{CommunicatorHandle, HostHandle, OperationKind, Primitive, Result, error, fail};
 use updates::AtomicSizes;
 use window::RdmaWindow;
 
@@ -50,18 +51,9 @@ struct Rdma {
     host: &'static HostHandle,
     remote: RemoteHandle,
     reach: Reach,
-    offer: Offer,
-}
-
-/// What the ranks of a window must agree on.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Offer {
     /// The start of the btl's name.
-    btl: [u8; 24],
-    atomic_sizes: usize,
-    /// Hosts may have one btl, and yet be on different networks.
-    reaches_first_rank: usize,
+    name: [u64; 3],
+    atomic_sizes: AtomicSizes,
 }
 
 impl Component for Rdma {
@@ -71,7 +63,17 @@ impl Component for Rdma {
         flavor: Flavor,
         parts: &[Part],
     ) -> Result<Option<WindowHandle>> {
-        self.host.block_on(self.set_up(communicator, flavor == Flavor::DYNAMIC, parts))
+        let (own, mapped) = (&parts[communicator.rank()], mapped_ranks(communicator, parts));
+        self.host.block_on(self.set_up(communicator, flavor, own, Some(mapped)))
+    }
+
+    fn open_unlisted(
+        self: &Rc<Self>,
+        communicator: &CommunicatorHandle,
+        flavor: Flavor,
+        own: &Part,
+    ) -> Result<Option<WindowHandle>> {
+        self.host.block_on(self.set_up(communicator, flavor, own, None))
     }
 }
 
@@ -80,39 +82,51 @@ impl Rdma {
         let remote = btl.remote()?;
         let has_locks = remote.can_compare_and_swap(Primitive::U64)
             && lock::OPERATIONS.iter().all(|&kind| remote.can_accumulate(kind, Primitive::U64));
-        let name = std::array::from_fn(|at| btl.name().as_bytes().get(at).copied().unwrap_or(0));
-        let offer =
-            Offer { btl: name, atomic_sizes: AtomicSizes::of(&remote).0, reaches_first_rank: 0 };
-        has_locks.then(|| Self { host, remote, reach: btl.merit().reach, offer })
+        let name: [u8; 24] =
+            std::array::from_fn(|at| btl.name().as_bytes().get(at).copied().unwrap_or(0));
+        let (name, atomic_sizes) = (bytemuck::cast(name), AtomicSizes::of(&remote));
+        has_locks.then(|| Self { host, remote, reach: btl.merit().reach, name, atomic_sizes })
     }
 
+    /// Only a window that lists its ranks knows which of them are `mapped`.
     async fn set_up(
         &self,
         communicator: &CommunicatorHandle,
-        is_dynamic: bool,
-        parts: &[Part],
+        flavor: Flavor,
+        own: &Part,
+        mapped: Option<Vec<usize>>,
     ) -> Result<Option<WindowHandle>> {
-        let reaches_first_rank = self.remote.reaches(communicator.process(0)).into();
-        let offers = communicator.allgather(&[Offer { reaches_first_rank, ..self.offer }]).await?;
-        let is_apart = |offer: &Offer| offer.btl != self.offer.btl || offer.reaches_first_rank == 0;
-        if offers.iter().any(is_apart) || !self.reaches(communicator)? {
+        let Some(sizes) = self.agree(communicator).await? else {
             info!("declining a window, as no one btl with atomics joins all its ranks");
             return Ok(None);
-        }
-        let (rank, fabric) =
-            (communicator.rank(), Rc::new(Fabric::new(self.host, self.remote.clone())));
-        let Some(registrations) =
-            Registrations::exchange(&fabric, communicator, &parts[rank]).await?
-        else {
+        };
+        let fabric = Rc::new(Fabric::new(self.host, self.remote.clone()));
+        let registrations = Registrations::new(&fabric, communicator, own, mapped.is_some());
+        let Some(registrations) = registrations.await? else {
             info!("declining a window, as some rank cannot register its memory");
             return Ok(None);
         };
         let locks = Locks::new(fabric.clone(), communicator.clone());
         let network = Network { fabric, registrations, locks, deferred: Default::default() };
-        let sizes = offers.iter().fold(usize::MAX, |common, offer| common & offer.atomic_sizes);
-        let mapped = (0..parts.len()).filter(|&other| other == rank || parts[other].is_shared);
-        let window = RdmaWindow::new(network, AtomicSizes(sizes), mapped.collect(), is_dynamic);
-        Ok(Some(WindowHandle::new(window)))
+        let mapped = mapped.unwrap_or_else(|| vec![communicator.rank()]);
+        Ok(Some(WindowHandle::new(RdmaWindow::new(
+            network,
+            sizes,
+            mapped,
+            flavor == Flavor::DYNAMIC,
+        ))))
+    }
+
+    /// The atomics that all ranks have, if one btl joins them.
+    async fn agree(&self, communicator: &CommunicatorHandle) -> Result<Option<AtomicSizes>> {
+        // Hosts may have one btl, and yet be on different networks.
+        let is_joined =
+            self.remote.reaches(communicator.process(0)) && self.reaches(communicator)?;
+        // The bits of a name and of its complement all survive only if every rank has that name.
+        let names = [self.name, self.name.map(|word| !word)].concat();
+        let mut common = [&[is_joined.into(), self.atomic_sizes.0 as u64], &names[..]].concat();
+        communicator.allreduce(self.host, &mut common, OperationKind::BAND).await?;
+        Ok((common[0] != 0 && common[2..] == names).then_some(AtomicSizes(common[1] as usize)))
     }
 
     fn reaches(&self, communicator: &CommunicatorHandle) -> Result<bool> {

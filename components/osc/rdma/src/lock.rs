@@ -15,6 +15,7 @@ use tessera_sdk::{
     Buffer, CommunicatorHandle, OperationKind, Primitive, Result, Span, SpanMut, pml,
 };
 
+use crate::cards;
 use crate::fabric::{Fabric, Spot};
 
 /// The lowest bits count the readers.
@@ -98,7 +99,7 @@ impl Locks {
     fn wait_for_release(&self, lock: &Spot, seen: u64) -> Result<u64> {
         let mut tag = None;
         self.fabric.host.wait_until(|| {
-            tag = (0..FIRST_HOST_TAG).find(|&tag| self.tags_in_use.borrow_mut().insert(tag));
+            tag = (0..cards::QUESTION).find(|&tag| self.tags_in_use.borrow_mut().insert(tag));
             tag.is_some()
         });
         let tag = tag.expect("a wait ends only when its condition holds");

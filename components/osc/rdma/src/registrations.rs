@@ -8,13 +8,14 @@ use bytemuck::{Pod, Zeroable};
 use tessera_sdk::btl::{Key, Place, RegistrationHandle};
 use tessera_sdk::osc::{Part, Target};
 use tessera_sdk::tracing::info;
-use tessera_sdk::{BufferMut, CommunicatorHandle, Result, Span};
+use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, Span};
 
+use crate::cards::{Card, Cards};
 use crate::fabric::{Fabric, Spot};
 
 pub struct Registrations {
     communicator: CommunicatorHandle,
-    cards: Vec<Card>,
+    cards: Cards,
     // Fields drop in this order: the registrations before the memory.
     _registrations: Vec<RegistrationHandle>,
     pub control: Box<Control>,
@@ -48,20 +49,13 @@ pub struct Extent {
     key: [u64; 4],
 }
 
-/// What a rank tells the others. Its extents are empty if it could not register them.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct Card {
-    control: Extent,
-    part: Extent,
-}
-
 impl Registrations {
     /// All ranks call it together. It gives `None` on all if any cannot register its memory.
-    pub async fn exchange(
+    pub async fn new(
         fabric: &Fabric,
         communicator: &CommunicatorHandle,
         own: &Part,
+        is_listed: bool,
     ) -> Result<Option<Self>> {
         let (control, mut registrations) = (Box::<Control>::default(), Vec::new());
         let mut register = |address: *const u8, len| -> Result<Extent> {
@@ -79,23 +73,32 @@ impl Registrations {
             })
         });
         let card = card.inspect_err(|error| info!("cannot register a window: {error}"));
-        let cards = communicator.allgather(&[card.unwrap_or_default()]).await?;
+        let cards = if is_listed {
+            let cards = communicator.allgather(&[card.unwrap_or_default()]).await?;
+            cards.iter().all(|card| card.control.len > 0).then_some(Cards::Listed(cards))
+        } else {
+            let mut are_all_registered = [u8::from(card.is_ok())];
+            communicator
+                .allreduce(fabric.host, &mut are_all_registered, OperationKind::MIN)
+                .await?;
+            let card = card.ok().filter(|_| are_all_registered == [1]);
+            card.map(|card| Cards::on_demand(fabric.host, communicator, card))
+        };
         let communicator = communicator.clone();
-        let are_all_registered = cards.iter().all(|card| card.control.len > 0);
-        Ok(are_all_registered.then(|| Self {
-            communicator,
-            cards,
-            _registrations: registrations,
-            control,
-        }))
+        Ok(cards.map(|cards| Self { communicator, cards, _registrations: registrations, control }))
     }
 
     pub fn own_rank(&self) -> usize {
         self.communicator.rank()
     }
 
-    pub fn part(&self, rank: usize) -> &Extent {
-        &self.cards[rank].part
+    /// Comes before anything else that names `rank`. It may wait for that.
+    pub fn meet(&self, rank: usize) -> Result<()> {
+        self.cards.fetch(rank)
+    }
+
+    pub fn part(&self, rank: usize) -> Extent {
+        self.cards.get(rank).part
     }
 
     /// Some bytes of a part, at their addresses in its owner's process.
@@ -132,7 +135,7 @@ impl Registrations {
     }
 
     fn in_control(&self, rank: usize, offset: usize) -> Spot {
-        self.start_of(rank, &self.cards[rank].control).plus(offset)
+        self.start_of(rank, &self.cards.get(rank).control).plus(offset)
     }
 
     fn base(&self, rank: usize) -> *mut u8 {

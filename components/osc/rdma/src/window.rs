@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use tessera_sdk::osc::{Accumulate, LockKind, Target, Update, Window};
-use tessera_sdk::{Buffer, BufferMut, Result, Span, SpanMut, Task, until};
+use tessera_sdk::{Buffer, BufferMut, Result, Span, SpanMut, Task, fail, until};
 
 use crate::directory::Directory;
 use crate::elements::Elements;
@@ -32,32 +33,24 @@ enum Claim {
 
 impl Window for RdmaWindow {
     fn put(&self, origin: &Buffer<'_>, target: &Target<'_>) -> Result<()> {
-        self.write(origin, target.rank, &self.network.registrations.elements(target))
+        self.write(origin, target.rank, &self.elements(target)?)
     }
 
     fn get(&self, origin: &BufferMut<'_>, target: &Target<'_>) -> Result<()> {
-        self.read(origin, target.rank, &self.network.registrations.elements(target))
+        self.read(origin, target.rank, self.elements(target)?.as_read_only())
     }
 
     fn put_bytes(&self, origin: Span<'_>, rank: usize, offset: usize) -> Result<()> {
-        self.write(
-            &origin.into(),
-            rank,
-            &self.network.registrations.bytes(rank, offset, origin.len()),
-        )
+        self.write(&origin.into(), rank, &self.bytes(rank, offset, origin.len())?)
     }
 
     fn get_bytes(&self, origin: SpanMut<'_>, rank: usize, offset: usize) -> Result<()> {
-        self.read(
-            &origin.into(),
-            rank,
-            &self.network.registrations.bytes(rank, offset, origin.len()),
-        )
+        self.read(&origin.into(), rank, self.bytes(rank, offset, origin.len())?.as_read_only())
     }
 
     fn accumulate(&self, accumulate: &Accumulate<'_>) -> Result<()> {
         let Accumulate { update, operands, results, target } = accumulate;
-        let elements = self.reach(target.rank, &self.network.registrations.elements(target))?;
+        let elements = self.reach(target.rank, self.elements(target)?.as_read_only())?;
         self.atomic_sizes.accumulate(&elements, accumulate.size(), *update, operands, results)
     }
 
@@ -70,7 +63,7 @@ impl Window for RdmaWindow {
         operand: Span<'_>,
     ) -> Result<()> {
         let len = result.len();
-        let element = self.reach(rank, &self.network.registrations.bytes(rank, offset, len))?;
+        let element = self.reach(rank, self.bytes(rank, offset, len)?.as_read_only())?;
         self.atomic_sizes.accumulate(&element, len, update, &operand.into(), &result.into())
     }
 
@@ -82,8 +75,7 @@ impl Window for RdmaWindow {
         expected: Span<'_>,
         new: Span<'_>,
     ) -> Result<()> {
-        let element =
-            self.reach(rank, &self.network.registrations.bytes(rank, offset, result.len()))?;
+        let element = self.reach(rank, self.bytes(rank, offset, result.len())?.as_read_only())?;
         self.atomic_sizes.compare_and_swap(&element, result, expected, new)
     }
 
@@ -120,6 +112,7 @@ impl Window for RdmaWindow {
     }
 
     fn lock(&self, rank: usize, kind: LockKind) -> Result<()> {
+        self.network.registrations.meet(rank)?;
         self.network.locks.acquire(&self.network.registrations.epoch_lock(rank), kind)
     }
 
@@ -164,6 +157,29 @@ impl RdmaWindow {
         let (directory, (locks_on_use, locked_on_use)) =
             (is_dynamic.then(Directory::default), Default::default());
         Self { directory, network, atomic_sizes, mapped_ranks, locks_on_use, locked_on_use }
+    }
+
+    fn elements<'a>(&self, target: &Target<'a>) -> Result<BufferMut<'a>> {
+        self.admit(target.rank, target.reach())?;
+        Ok(self.network.registrations.elements(target))
+    }
+
+    fn bytes(&self, rank: usize, offset: usize, len: usize) -> Result<BufferMut<'static>> {
+        self.admit(rank, offset as i128..offset as i128 + len as i128)?;
+        Ok(self.network.registrations.bytes(rank, offset, len))
+    }
+
+    /// The host cannot check the targets of a window that does not list its ranks.
+    fn admit(&self, rank: usize, Range { start, end }: Range<i128>) -> Result<()> {
+        self.network.registrations.meet(rank)?;
+        let size = self.network.registrations.part(rank).len;
+        if self.directory.is_none() && (start < 0 || end > size as i128) {
+            fail!(
+                RMA_RANGE,
+                "the target covers bytes {start} to {end}, but rank {rank} has {size}"
+            );
+        }
+        Ok(())
     }
 
     fn write(&self, origin: &Buffer<'_>, rank: usize, target: &BufferMut<'_>) -> Result<()> {

@@ -62,6 +62,15 @@ impl Component for SharedMemory {
         }
         self.host.block_on(self.set_up(communicator, flavor == Flavor::DYNAMIC, parts))
     }
+
+    fn open_unlisted(
+        self: &Rc<Self>,
+        _: &CommunicatorHandle,
+        _: Flavor,
+        _: &Part,
+    ) -> Result<Option<WindowHandle>> {
+        Ok(None)
+    }
 }
 
 impl SharedMemory {

@@ -6,6 +6,14 @@ mod packed;
 mod regions;
 mod updater;
 
+use tessera_sdk::CommunicatorHandle;
+use tessera_sdk::osc::Part;
+
 pub use packed::{Packed, Source, copy_packed, for_each_run};
 pub use regions::{Region, Regions};
 pub use updater::Updater;
+
+/// The ranks whose parts the user can load from and store to.
+pub fn mapped_ranks(communicator: &CommunicatorHandle, parts: &[Part]) -> Vec<usize> {
+    (0..parts.len()).filter(|&rank| rank == communicator.rank() || parts[rank].is_shared).collect()
+}

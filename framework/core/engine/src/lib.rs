@@ -57,6 +57,7 @@ pub use mutex::BiasedMutex;
 pub use name::Name;
 pub use op::Op;
 pub use request::{Behaviour, Cursor, Pool, Request, StandIn};
+pub use runs::Runs;
 pub use send_buffer::SendBuffer;
 pub use session::Session;
 pub use worker::{

@@ -32,7 +32,8 @@ impl<T: Pod> Runs<T> {
         Self::progression(value, T::zeroed(), len)
     }
 
-    pub(crate) fn len(&self) -> usize {
+    #[expect(clippy::len_without_is_empty, reason = "a gathering has a value at least")]
+    pub fn len(&self) -> usize {
         self.0.last().map_or(0, |run| run.start + run.len) as usize
     }
 
@@ -63,7 +64,7 @@ impl<T: Pod> Runs<T> {
     }
 
     /// The values in order, leaving out most of those that equal the one before.
-    pub(crate) fn without_repeats(&self) -> impl Iterator<Item = T> + Clone {
+    pub fn without_repeats(&self) -> impl Iterator<Item = T> + Clone {
         let len = |run: &Run<T>| if is_same(&run.step, &T::zeroed()) { 1 } else { run.len };
         self.0.iter().flat_map(move |run| (0..len(run)).map(|offset| run.get(offset)))
     }
@@ -88,7 +89,7 @@ impl<T: Pod> Runs<T> {
     }
 
     /// Keeps some of each value's words. `pick` must not compute with them.
-    pub(crate) fn project<U: Pod>(&self, pick: impl Fn(T) -> U) -> Runs<U> {
+    pub fn project<U: Pod>(&self, pick: impl Fn(T) -> U) -> Runs<U> {
         let mut picked = Runs(SmallVec::new());
         self.0.iter().for_each(|run| picked.push_run(pick(run.first), pick(run.step), run.len));
         picked

@@ -72,6 +72,18 @@ impl Mpirun {
         self.await_reply(&Request::Part, |reply| *reply == Reply::Parted).map(drop)
     }
 
+    pub fn publish_supplement(&self, number: u32, bytes: Vec<u8>) -> Result<()> {
+        self.tell(&Request::PublishSupplement { number, bytes })
+    }
+
+    pub fn supplement(&self, rank: u32, number: u32) -> Result<Option<Vec<u8>>> {
+        let is_its = |reply: &Reply| matches!(*reply, Reply::Supplement { rank: of, number: it, .. } if (of, it) == (rank, number));
+        match self.await_reply(&Request::Supplement { rank, number }, is_its)? {
+            Reply::Supplement { bytes, .. } => Ok(bytes),
+            _ => Err(wrong_reply()),
+        }
+    }
+
     pub fn is_running(&self, job: u32) -> Result<bool> {
         match self.ask(&Request::IsRunning { job })? {
             Reply::IsRunning(is_running) => Ok(is_running),

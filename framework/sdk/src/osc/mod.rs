@@ -8,8 +8,8 @@
 //! # Contract
 //!
 //! - **Arguments.** The host has checked them, and leaves out operations that move nothing. A
-//!   [`Target`] lies inside its [`Part`], except in a dynamic window: there the component refuses
-//!   what is not attached with `MPI_ERR_RMA_RANGE`, at once or in the call that completes it.
+//!   [`Target`] lies inside its [`Part`], except in a dynamic or [unlisted](Component::open_unlisted)
+//!   window: there the component refuses what is outside with `MPI_ERR_RMA_RANGE`, at once or in the call that completes it.
 //! - **Lifetimes.** The user's memory stays valid until the operation is complete at the origin.
 //!   A datatype is only borrowed for the call. Each part stays valid until [`Window::close`].
 //! - **Atomicity.** Accumulates, [`Window::fetch_and_op`] and [`Window::compare_and_swap`] on one
@@ -64,6 +64,20 @@ pub trait Component {
         flavor: Flavor,
         parts: &[Part],
     ) -> Result<Option<WindowHandle>>;
+
+    /// As [`open`](Component::open), for a large window whose ranks do not all share memory. Nobody
+    /// knows more than its `own` part, so the component checks targets as in a dynamic window.
+    ///
+    /// If it fails with `MPI_ERR_UNSUPPORTED_OPERATION`, the host gathers all parts and calls `open`.
+    #[since(1)]
+    fn open_unlisted(
+        self: &Rc<Self>,
+        _communicator: &CommunicatorHandle,
+        _flavor: Flavor,
+        _own: &Part,
+    ) -> Result<Option<WindowHandle>> {
+        Err(crate::error!(UNSUPPORTED_OPERATION, "it needs the parts of all ranks"))
+    }
 }
 
 open_enum! {

@@ -4,12 +4,16 @@
 //! only change to a frame is that any 32-bit word of its header which holds this rank then holds
 //! that one, so this rank should be a number that nothing else is likely to be.
 
+mod collectives;
+mod remote;
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tessera_sdk::btl::{
-    Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, Reach, Sizes,
+    Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, Reach, RemoteHandle,
+    Sizes,
 };
 use tessera_sdk::{HostHandle, ProcessId, Result, Span, SpanMut};
 
@@ -66,6 +70,10 @@ impl Btl for Mirror {
         arrival.sender = sender;
         arrival.frame = Frame { header, payload: lend(&self.being_read, bytes).read_only() };
         true
+    }
+
+    fn remote(self: &Rc<Self>) -> Option<RemoteHandle> {
+        Some(RemoteHandle::new(remote::OwnMemory))
     }
 }
 

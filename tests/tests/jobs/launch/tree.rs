@@ -38,6 +38,13 @@ fn streams_cards_and_spawns_pass_through_every_level() {
 }
 
 #[test]
+fn a_rank_gets_the_addresses_of_further_workers_as_it_needs_them() {
+    let text = "$deep --mca mpi_workers 2 $2 >out; grep -c 'knows [23]$' out";
+    let outcome = script_with(&format!("{START}{text}"), &["threads/neighbours"]);
+    assert_eq!(outcome.succeeds().stdout, "20\n");
+}
+
+#[test]
 fn a_failure_at_any_depth_ends_the_job_and_is_named() {
     let text = r#"
         on() { host=$1; shift; $deep --host-timeout 10 sh -c "[ \$HOST != $host ] || $*; exec tail -f $PWD/hosts" >/dev/null || :; }

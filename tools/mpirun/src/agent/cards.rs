@@ -51,12 +51,26 @@ impl Cards {
                     job.latest_round = round;
                     job.known.retain(|id, _| id.round + 1 >= round);
                 }
-                job.known.insert(CardId { job: from.job, round, rank: from.rank }, card.clone());
+                let id = CardId { job: from.job, round, rank: from.rank, supplement: 0 };
+                job.known.insert(id, card.clone());
             }
-            Event::Said { from, message: Message::Tessera(Request::Card { rank }) } => {
+            Event::Said { from, message: Message::Tessera(ref request) } => {
                 let round = self.jobs.get(&from.job).and_then(|job| job.rounds.get(&from.rank));
-                let id = CardId { job: from.job, round: round.copied().unwrap_or(0), rank };
-                return self.ask(id, child.map_or(Asker::Rank(from.rank), Asker::Child));
+                let round = round.copied().unwrap_or(0);
+                let id = |rank, supplement| CardId { job: from.job, round, rank, supplement };
+                let asker = child.map_or(Asker::Rank(from.rank), Asker::Child);
+                match *request {
+                    Request::Card { rank } => return self.ask(id(rank, 0), asker),
+                    Request::Supplement { rank, number } => {
+                        return self.ask(id(rank, number), asker);
+                    }
+                    Request::PublishSupplement { number, ref bytes }
+                        if let Some(job) = self.jobs.get_mut(&from.job) =>
+                    {
+                        job.known.insert(id(from.rank, number), bytes.clone());
+                    }
+                    _ => {}
+                }
             }
             Event::Exited { process, .. } if let Some(job) = self.jobs.get_mut(&process.job) => {
                 job.rounds.remove(&process.rank);
@@ -117,7 +131,7 @@ mod tests {
         }
         assert!(!ask(&mut cards, 1, 2, None));
         assert!(ask(&mut cards, 1, 9, None) && !ask(&mut cards, 2, 9, child));
-        cards.learn(CardId { job: 0, round: 1, rank: 9 }, Some(vec![9]));
+        cards.learn(CardId { job: 0, round: 1, rank: 9, supplement: 0 }, Some(vec![9]));
         assert!(!ask(&mut cards, 2, 9, child));
         let answers = cards.take_answers().into_iter().map(|it| (it.to, it.card.unwrap()[0]));
         let (own, below) = (Asker::Rank(1), Asker::Child(Place(5)));

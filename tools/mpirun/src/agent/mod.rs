@@ -95,7 +95,10 @@ impl Agent {
                 Asker::Child(child) => self.answers.push((child, Order::Card { id, card })),
                 Asker::Rank(rank) => {
                     let process = self.processes.get_mut(&ProcessId { job: id.job, rank });
-                    let reply = encode(&Reply::Card { rank: id.rank, card });
+                    let reply = encode(&match id.supplement {
+                        0 => Reply::Card { rank: id.rank, card },
+                        number => Reply::Supplement { rank: id.rank, number, bytes: card },
+                    });
                     process.into_iter().for_each(|process| process.tell(&reply));
                 }
             }
@@ -119,7 +122,7 @@ impl Agent {
                 let given = cards.len();
                 for (&ProcessId { job, rank }, _) in self.processes.range(ranks_of(to.job)) {
                     if cards[..given].binary_search_by_key(&rank, |(rank, _)| *rank).is_err() {
-                        let card = self.cards.get(CardId { job, round, rank });
+                        let card = self.cards.get(CardId { job, round, rank, supplement: 0 });
                         cards.extend(card.map(|card| (rank, card.clone())));
                     }
                 }

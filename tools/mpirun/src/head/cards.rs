@@ -20,6 +20,8 @@ const CARDS_IN_BULK: usize = 256 << 10;
 pub struct Round {
     /// By rank. They are dropped once every rank has gone on to the next round.
     cards: BTreeMap<u32, Vec<u8>>,
+    /// By rank and number.
+    supplements: BTreeMap<(u32, u32), Vec<u8>>,
     in_fence: Vec<ProcessId>,
     /// How many ranks the fence need not wait for.
     excused: usize,
@@ -47,21 +49,32 @@ impl Head {
         rounds[index].excused += usize::from(!will_fence);
         if index > 0 && rounds[index].cards.len() == ranks.len() {
             rounds[index - 1].cards.clear();
+            rounds[index - 1].supplements.clear();
         }
         self.answer_those_who_want(from);
         self.check_fence(from.job, index);
     }
 
+    pub(super) fn supplement(&mut self, from: ProcessId, number: u32, bytes: Vec<u8>) {
+        if let Some(round) = self.jobs.get_mut(&from.job).and_then(|job| job.round_of(from.rank)) {
+            round.supplements.insert((from.rank, number), bytes);
+        }
+        self.answer_those_who_want(from);
+    }
+
     /// Only a request that no agent on its way could answer comes here.
-    pub(super) fn serve_card(&mut self, from: ProcessId, rank: u32) {
+    pub(super) fn serve_card(&mut self, from: ProcessId, rank: u32, supplement: u32) {
         let Some(round) = self.rank(from).map(|asker| asker.rounds) else { return };
-        self.answer(from.rank, CardId { job: from.job, round, rank });
+        self.answer(from.rank, CardId { job: from.job, round, rank, supplement });
     }
 
     fn answer(&mut self, asker: u32, id: CardId) {
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
         let round = id.round.checked_sub(1).and_then(|index| job.rounds.get(index));
-        let card = round.and_then(|round| round.cards.get(&id.rank).cloned());
+        let card = round.and_then(|round| match id.supplement {
+            0 => round.cards.get(&id.rank).cloned(),
+            number => round.supplements.get(&(id.rank, number)).cloned(),
+        });
         match job.ranks.get_mut(id.rank as usize) {
             Some(it) if card.is_none() && it.stage != Stage::Exited => {
                 it.wanted_by.push((asker, id))

@@ -18,7 +18,9 @@ impl Head {
             Request::Publish { card, will_fence } => self.publish(from, card, will_fence),
             Request::Fence => self.enter_fence(from),
             Request::Part => self.part(from),
-            Request::Card { rank } => self.serve_card(from, rank),
+            Request::Card { rank } => self.serve_card(from, rank, 0),
+            Request::PublishSupplement { number, bytes } => self.supplement(from, number, bytes),
+            Request::Supplement { rank, number } => self.serve_card(from, rank, number),
             Request::Spawn { programs, parent_port } => self.spawn(from, programs, parent_port),
             Request::IsRunning { job } => {
                 self.tell(from, encode(&Reply::IsRunning(self.jobs.contains_key(&job))))

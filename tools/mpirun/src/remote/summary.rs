@@ -44,6 +44,7 @@ enum Word {
 enum Milestone {
     Session,
     Fence,
+    Supplement(u32),
     Part,
     Exit,
 }
@@ -112,6 +113,10 @@ impl Summariser {
                     self.reach(from.job, Milestone::Session);
                 }
             }
+            Request::PublishSupplement { number, .. } => {
+                self.records += 1;
+                self.reach(from.job, Milestone::Supplement(*number));
+            }
             Request::Fence => self.reach(from.job, Milestone::Fence),
             Request::Part => self.reach(from.job, Milestone::Part),
             Request::Status(Status::Asleep(_) | Status::Polling(_)) => self.records += 1,
@@ -168,8 +173,11 @@ impl Summariser {
 }
 
 fn is_routine(request: &Request) -> bool {
-    use Request::{Active, Fence, Part, Publish, Status};
-    matches!(request, Active(_) | Publish { .. } | Fence | Part | Status(_))
+    use Request::{Active, Fence, Part, Publish, PublishSupplement, Status};
+    matches!(
+        request,
+        Active(_) | Publish { .. } | PublishSupplement { .. } | Fence | Part | Status(_)
+    )
 }
 
 impl Summary {

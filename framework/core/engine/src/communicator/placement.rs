@@ -47,7 +47,7 @@ pub(super) struct Proposal {
     /// How many workers the process may use. With none, the communicator stays with its parent.
     workers: u8,
     least_loaded: u8,
-    /// Whether it has the addresses of that worker in all processes.
+    /// Whether it needs no exchange of that worker's addresses.
     has_addresses: u16,
 }
 
@@ -73,7 +73,7 @@ impl Proposal {
             return Ok((Self::STAY, None));
         }
         let index = (0..workers).min_by_key(|&index| LOADS[index].load(Relaxed)).unwrap_or(0);
-        let has_addresses = library.has_all_addresses(index).into();
+        let has_addresses = library.is_ready(index).into();
         let proposal = Self { workers: workers as u8, least_loaded: index as u8, has_addresses };
         Ok((proposal, Some(Load::on(index))))
     }

@@ -52,7 +52,8 @@ fn open_another(worker: &'static Worker) -> Result<Addresses> {
         if keys(&addresses) != keys(&library.card(library.process)?.addresses) {
             fail!(OTHER, "it has other transports than the first");
         }
-        start(library, worker, pml).map(|()| addresses)
+        start(library, worker, pml)?;
+        library.publish_addresses(worker.index(), &addresses).map(|()| addresses)
     };
     let index = worker.index();
     let open_and_tell = || {
@@ -100,15 +101,18 @@ impl Communicator {
     /// Opens a worker in every member, and says whether all could.
     fn exchange_addresses(self: &Rc<Self>, worker: WorkerRef) -> Result<bool> {
         let opened = self.worker().visit(worker, open_another).ok();
+        let (library, tag) = (library::get()?, self.next_creation_tag());
+        if library.job.takes_supplements() {
+            let all = exchange::allgather(self, tag, u32::from(opened.is_some()));
+            return Ok(self.worker().block_on(all)?.without_repeats().all(|is_open| is_open != 0));
+        }
         let own = postcard::to_allocvec(&opened)
             .map_err(|cause| error!(INTERN, "cannot encode a worker's addresses: {cause}"))?;
-        let tag = self.next_creation_tag();
         let all = self.worker().block_on(exchange::allgather_bytes(self, tag, &own))?;
         let decode = |bytes: &Vec<u8>| postcard::from_bytes::<Option<Addresses>>(bytes).ok()?;
         let Some(all) = all.iter().map(decode).collect::<Option<Vec<_>>>() else {
             return Ok(false);
         };
-        let library = library::get()?;
         for (process, addresses) in self.group().processes().zip(all) {
             library.add_addresses(process.rank, worker.index(), addresses);
         }

@@ -1,8 +1,9 @@
 //! What processes know of each other.
 //!
 //! Each publishes one card at start-up, which others fetch when they first need it, waiting until it
-//! is there. It has the addresses of the first worker. Those of another travel when a communicator
-//! first moves there.
+//! is there. It has the addresses of the first worker. Those of another are a *supplement*, which Tessera's
+//! `mpirun` hands out in the same way. Other launchers take nothing after start-up, so under those all members
+//! of a communicator swap theirs when that first moves there.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,6 +17,11 @@ use tessera_sdk::{Doorbell, ProcessId, Result, error, fail};
 
 use super::{Library, doorbell, runtime_error};
 use crate::hierarchy;
+
+tessera_sdk::metric! {
+    /// The workers beyond the first, of any rank, whose addresses this process holds.
+    static MPI_KNOWN_WORKERS: Counter;
+}
 
 /// What the components of one worker have published, by key.
 pub(crate) type Addresses = Vec<(String, Vec<u8>)>;
@@ -48,9 +54,13 @@ impl Card {
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        postcard::to_allocvec(self)
-            .map_err(|cause| error!(INTERN, "cannot encode a process's addresses: {cause}"))
+        encode(self)
     }
+}
+
+fn encode(addresses: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_allocvec(addresses)
+        .map_err(|cause| error!(INTERN, "cannot encode a process's addresses: {cause}"))
 }
 
 #[derive(Default)]
@@ -157,19 +167,50 @@ impl Library {
         if worker == 0 {
             return Ok(find(&self.card(process)?.addresses));
         }
+        if process.job != self.process.job {
+            return Ok(None);
+        }
+        let rank = process.rank;
+        if !self.has_addresses(rank, worker) && self.job.takes_supplements() {
+            let bytes = self.job.supplement(rank, worker as u32).map_err(runtime_error)?;
+            let unreadable = |_| error!(INTERN, "the addresses of rank {rank} are unreadable");
+            self.add_addresses(rank, worker, postcard::from_bytes(&bytes).map_err(unreadable)?);
+        }
         let known = self.directory.other_workers.lock();
-        let addresses = known.get(&worker).and_then(|ranks| ranks.get(&process.rank));
-        Ok(addresses.filter(|_| process.job == self.process.job).and_then(find))
+        Ok(known.get(&worker).and_then(|ranks| ranks.get(&rank)).and_then(find))
+    }
+
+    /// Offers the addresses of a further worker, if the launcher can hand them out.
+    pub(crate) fn publish_addresses(&self, worker: usize, addresses: &Addresses) -> Result<()> {
+        if self.job.takes_supplements() {
+            self.job
+                .publish_supplement(worker as u32, encode(addresses)?)
+                .map_err(runtime_error)?;
+            self.add_addresses(self.process.rank, worker, addresses.clone());
+        }
+        Ok(())
     }
 
     pub(crate) fn add_addresses(&self, rank: u32, worker: usize, addresses: Addresses) {
-        self.directory.other_workers.lock().entry(worker).or_default().insert(rank, addresses);
+        let mut known = self.directory.other_workers.lock();
+        if known.entry(worker).or_default().insert(rank, addresses).is_none() {
+            MPI_KNOWN_WORKERS.increment();
+        }
     }
 
-    /// Whether it can reach the worker of that index in every process of the job.
-    pub(crate) fn has_all_addresses(&self, worker: usize) -> bool {
+    fn has_addresses(&self, rank: u32, worker: usize) -> bool {
+        let known = self.directory.other_workers.lock();
+        known.get(&worker).is_some_and(|ranks| ranks.contains_key(&rank))
+    }
+
+    /// Whether it can reach the worker of that index in every process of the job that says the same.
+    pub(crate) fn is_ready(&self, worker: usize) -> bool {
         let is_whole_job = |ranks: &FxHashMap<_, _>| ranks.len() == self.job.size() as usize;
-        worker == 0 || self.directory.other_workers.lock().get(&worker).is_some_and(is_whole_job)
+        match worker {
+            0 => true,
+            _ if self.job.takes_supplements() => self.has_addresses(self.process.rank, worker),
+            _ => self.directory.other_workers.lock().get(&worker).is_some_and(is_whole_job),
+        }
     }
 
     /// The processes of other jobs that have a card here.

@@ -6,15 +6,21 @@ use std::rc::Rc;
 use tessera_arguments::{Address, Id, Kind, WinId};
 use tessera_engine::{
     Attributes, Communicator, Errhandler, HandlerSlot, Info, Name, Shared, WorkerObject, create,
+    exchange,
 };
 use tessera_sdk::osc::Flavor;
 use tessera_sdk::{Result, Span, error, fail};
 
-use crate::windows::direct::DirectPart;
-use crate::windows::epoch::{Epochs, Permit};
+use crate::windows::epoch::Epochs;
+use crate::windows::members::Members;
 use crate::windows::memory::{Demand, Memory};
-use crate::windows::window::Member;
 use crate::windows::{Window, hints, selection};
+
+tessera_sdk::parameter! {
+    /// The most ranks of a window across hosts that each keep a record of every other. In a larger one a
+    /// rank learns of a target at its first operation there. Rank 0's value counts.
+    static OSC_BASE_LISTED_RANKS: Size = 1024, level 6;
+}
 
 pub fn win_create(
     base: Address,
@@ -68,20 +74,19 @@ fn make(
     let worker = parent.worker();
     let communicator = worker.block_on(create::duplicate(parent))?;
     let handle = communicator.to_handle();
-    let units = worker.block_on(handle.allgather(&[unit]))?;
-    let memory = worker.block_on(Memory::provide(worker.host()?, &handle, flavor, demand))?;
-    let module = selection::choose(worker, &handle, flavor, &memory.parts)?;
-    let members = (memory.parts.iter().zip(units).enumerate()).map(|(rank, (part, unit))| {
-        let size = if flavor == Flavor::DYNAMIC { isize::MAX as usize } else { part.size };
-        Member {
-            unit,
-            size,
-            permit: Permit::default(),
-            direct: DirectPart::of(&module, rank, part),
-        }
-    });
+    let (host, tag) = (worker.host()?, communicator.next_creation_tag());
+    let all = exchange::allgather(&communicator, tag, [unit, OSC_BASE_LISTED_RANKS.get()]);
+    let all = worker.block_on(all)?;
+    let (units, [_, most_listed]) = (all.project(|[unit, _]| unit), all.get(0));
+    let is_listed =
+        handle.size() <= most_listed || flavor == Flavor::SHARED || handle.shares_memory()?;
+    let mut memory = match is_listed {
+        true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
+        false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
+    };
+    let module = selection::choose(&communicator, flavor, &mut memory)?;
     let window = Window {
-        members: members.collect(),
+        members: Members::new(&memory, units, flavor, &module),
         _attendance: module.needs_progress().then(|| worker.keep_attended()),
         module,
         epochs: Epochs::default(),

@@ -37,7 +37,7 @@ impl Explain for Window {
         if self.epochs.access.get() == (Access::LockAll { is_taken: true }) {
             remarks.add(format!("holding a shared lock on every rank of {window}"), None);
         }
-        for (rank, member) in self.members.iter().enumerate() {
+        for (rank, member) in self.members.known() {
             let Some(lock) = member.permit.lock.get().filter(|lock| lock.is_taken) else {
                 continue;
             };

@@ -11,6 +11,7 @@ mod direct;
 mod epoch;
 mod explain;
 mod hints;
+mod members;
 mod memory;
 mod notices;
 mod passive;

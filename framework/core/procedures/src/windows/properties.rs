@@ -8,7 +8,7 @@ use tessera_arguments::constants::{
 };
 use tessera_arguments::{Address, Attribute, ErrhandlerId, GroupId, InfoId};
 use tessera_engine::{Errhandler, Info, Recipient, Shared};
-use tessera_sdk::osc::Flavor;
+use tessera_sdk::osc::{Flavor, Part};
 use tessera_sdk::{Result, fail};
 
 use crate::windows::{Window, hints};
@@ -18,11 +18,12 @@ pub fn win_shared_query(win: &Window, rank: i32) -> Result<(i64, i64, Address)> 
     if win.flavor == Flavor::DYNAMIC {
         fail!(RMA_FLAVOR, "a dynamic window has no memory to ask about");
     }
-    let parts = &win.memory.parts;
-    let is_visible = |&rank: &usize| parts[rank].size > 0 && !parts[rank].mapped.is_null();
-    let rank = win.rank(rank)?.or_else(|| (0..parts.len()).find(is_visible)).unwrap_or(0);
-    let size = if is_visible(&rank) { parts[rank].size } else { 0 };
-    Ok((size as i64, win.members[rank].unit as i64, Address(parts[rank].mapped)))
+    let is_visible = |part: &Part| part.size > 0 && !part.mapped.is_null();
+    let first_visible = || Some(win.memory.known_parts().find(|(_, part)| is_visible(part))?.0);
+    let rank = win.rank(rank)?.or_else(first_visible).unwrap_or(0);
+    let part = win.memory.part(rank);
+    let size = if is_visible(&part) { part.size } else { 0 };
+    Ok((size as i64, win.members[rank].unit as i64, Address(part.mapped)))
 }
 
 pub fn win_get_group(win: &Window) -> Result<GroupId> {

@@ -14,15 +14,15 @@ use tessera_sdk::osc::{Flavor, Part, Target, WindowHandle};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Result, fail};
 
-use crate::windows::direct::DirectPart;
-use crate::windows::epoch::{Awaited, Epochs, Permit};
+use crate::windows::epoch::{Awaited, Epochs};
+use crate::windows::members::{Member, Members};
 use crate::windows::memory::Memory;
 
 pub struct Window {
     // Fields drop in this order: the component's state before the memory that it points into.
     pub(crate) module: WindowHandle,
     pub(crate) _attendance: Option<Attendance>,
-    pub(crate) members: Box<[Member]>,
+    pub(crate) members: Members,
     pub(crate) epochs: Epochs,
     pub(crate) id: WinId,
     pub(crate) flavor: Flavor,
@@ -37,16 +37,6 @@ pub struct Window {
     pub(crate) calls_until_poll: Cell<u8>,
     /// There has been a direct put since the last flush.
     pub(crate) has_stored: Cell<bool>,
-}
-
-/// One rank of the window, as a target.
-pub(crate) struct Member {
-    /// Its displacement unit.
-    pub unit: usize,
-    /// The offsets below this are inside its part.
-    pub size: usize,
-    pub permit: Permit,
-    pub direct: Option<DirectPart>,
 }
 
 impl WorkerObject for Window {
@@ -152,7 +142,7 @@ impl Window {
         self.own_part().address
     }
 
-    pub(crate) fn own_part(&self) -> &Part {
-        &self.memory.parts[self.communicator.rank()]
+    pub(crate) fn own_part(&self) -> Part {
+        self.memory.part(self.communicator.rank())
     }
 }

@@ -23,7 +23,10 @@ const LONGEST_NAME: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Memory {
+    /// Those of all ranks, or only this one's.
     pub parts: Vec<Part>,
+    /// The rank of the first of them.
+    first_rank: usize,
     _segments: Vec<SegmentHandle>,
     _own_pages: Option<OwnedPages<SegmentHandle>>,
     _block: Option<Block>,
@@ -60,6 +63,10 @@ impl Demand {
         let (address, alignment) = (base.0.expose_provenance(), hints::alignment(info));
         Self { address, size, alignment, allows_gaps: allows_gaps.into() }
     }
+
+    fn allocate(self) -> Result<Option<Block>> {
+        (self.size > 0).then(|| Block::new(self.size, self.alignment)).transpose()
+    }
 }
 
 impl Memory {
@@ -87,6 +94,41 @@ impl Memory {
             Flavor::ALLOCATE | Flavor::SHARED => Self::on_the_heap(communicator, demand).await,
             _ => Self::of_the_user(host, communicator, demand, can_share).await,
         }
+    }
+
+    /// As [`provide`](Self::provide), for ranks that share no memory. Each knows only its own part.
+    pub async fn provide_unlisted(
+        host: &HostHandle,
+        communicator: &CommunicatorHandle,
+        flavor: Flavor,
+        demand: Demand,
+    ) -> Result<Self> {
+        let block = match flavor {
+            Flavor::ALLOCATE => communicator.agree(host, demand.allocate()).await?,
+            _ => None,
+        };
+        let address = block.as_ref().map_or(demand.address, |it| it.address().expose_provenance());
+        let mapped = std::ptr::with_exposed_provenance_mut(address);
+        let parts = vec![Part { address, size: demand.size, mapped, ..Default::default() }];
+        Ok(Self { parts, first_rank: communicator.rank(), _block: block, ..Self::default() })
+    }
+
+    /// Gathers the other ranks' parts after all. All ranks call it together.
+    pub async fn list_all(&mut self, communicator: &CommunicatorHandle) -> Result<()> {
+        let Part { address, size, .. } = self.part(communicator.rank());
+        let places = communicator.allgather(&[Place { address, size, offset: PRIVATE }]).await?;
+        (self.parts, self.first_rank) = (private_parts(communicator, &places), 0);
+        Ok(())
+    }
+
+    /// One that is not known is empty.
+    pub fn part(&self, rank: usize) -> Part {
+        self.parts.get(rank.wrapping_sub(self.first_rank)).copied().unwrap_or_default()
+    }
+
+    /// Each with its rank.
+    pub fn known_parts(&self) -> impl Iterator<Item = (usize, &Part)> {
+        (self.first_rank..).zip(&self.parts)
     }
 
     async fn in_one_segment(
@@ -122,12 +164,11 @@ impl Memory {
         // The memory of a shared window is meant to be shared, and stays so with a child too.
         let own_pages = (flavor == Flavor::ALLOCATE)
             .then(|| OwnedPages::new(segment.clone(), place.offset..place.offset + place.size));
-        Ok(Self { parts, _segments: vec![segment], _own_pages: own_pages, _block: None })
+        Ok(Self { parts, _segments: vec![segment], _own_pages: own_pages, ..Self::default() })
     }
 
     async fn on_the_heap(communicator: &CommunicatorHandle, demand: Demand) -> Result<Self> {
-        let block =
-            (demand.size > 0).then(|| Block::new(demand.size, demand.alignment)).transpose();
+        let block = demand.allocate();
         let address =
             block.iter().flatten().next().map_or(0, |block| block.address().expose_provenance());
         let place = Place {
