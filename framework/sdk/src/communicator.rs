@@ -75,6 +75,13 @@ pub unsafe trait Communicator {
     fn locality(&self, _rank: usize) -> Result<Locality> {
         Ok(Locality::default())
     }
+
+    /// Whether it serves one persistent collective, or is a subset of such a one. A program may have
+    /// many of those, so they should not take what its own communicators need.
+    #[since(1)]
+    fn is_private(&self) -> bool {
+        false
+    }
 }
 
 /// Ranks that are dealt out to hosts: so many in a row to each in turn, until none is left.

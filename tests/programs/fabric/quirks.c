@@ -31,6 +31,7 @@ TABLES(fi_ops_collective, collectives);
 
 static struct fi_info *plain;
 static uint32_t asked_version;
+static size_t locked_bytes;
 static int local_registrations, refusals, descriptors;
 static struct fid_mc *joined, **place_of_group;
 
@@ -68,15 +69,28 @@ static int cannot_pin(const void *address, size_t length) {
     return is_refused;
 }
 
+/* LOCKABLE_KIB stands for `ulimit -l`, and nothing is ever given back. */
+static int is_past_the_limit(size_t length) {
+    const char *limit = getenv("LOCKABLE_KIB");
+    if (limit && locked_bytes + length > (size_t)atoi(limit) << 10) return ++refusals;
+    locked_bytes += length;
+    return 0;
+}
+
 static int register_memory(struct fid *domain, const void *address, size_t length, uint64_t access, uint64_t offset,
                            uint64_t key, uint64_t flags, struct fid_mr **region, void *context) {
     local_registrations += !(access & (FI_REMOTE_READ | FI_REMOTE_WRITE));
     if (cannot_pin(address, length)) return -FI_EFAULT;
+    if (is_past_the_limit(length)) return -FI_ENOMEM;
     return real_regions.reg(domain, address, length, access, offset, key, flags, region, context);
 }
 
 static ssize_t send_message(struct fid_ep *endpoint, const struct fi_msg *message, uint64_t flags) {
     forbid(has("needs_local") && !message->desc[0], "a message is not registered");
+    /* The first address is the endpoint's own. */
+    int is_cut_off = message->addr != 0 && getenv("PMI_RANK") && atoi(getenv("PMI_RANK")) >= 2;
+    if (is_cut_off && has("never_connects")) return -FI_EAGAIN;
+    if (is_cut_off && has("has_no_route")) return -FI_ENETUNREACH;
     return has("cannot_send") ? -FI_EHOSTUNREACH : real_messages.sendmsg(endpoint, message, flags);
 }
 

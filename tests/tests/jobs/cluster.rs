@@ -87,14 +87,19 @@ fn slurm_starts_ranks_or_agents() {
         srun --mpi=pmi2 -N2 -n4 $2 | verdict pmi2
         TESSERA_MCA_pmi_version=1 srun --mpi=pmi2 -N2 -n4 $1 | sed 's/^/pmi1: /'
         srun --mpi=pmix -N2 -n4 $2 | verdict pmix
+        TESSERA_MCA_mpi_workers=2 srun --mpi=pmi2 -N2 -n4 $3
         srun --mpi=none -N1 -n2 $1
         salloc -N2 -n3 $0 -l printenv SLURMD_NODENAME
         salloc -N1 -n1 : -N1 -n2 $0 -prepend-pattern 'part %r on ' printenv SLURMD_NODENAME
         SLURM_LABELIO=1 salloc -N1 -n1 $0 -prepend-pattern 'kept ' printenv SLURM_LABELIO"#;
-    let programs = [Installation::shared().program("launch/ring"), demo()];
+    let programs = [
+        Installation::shared().program("launch/ring"),
+        demo(),
+        Installation::shared().program("threads/neighbours"),
+    ];
     let Some(outcome) = on_cluster(&["with-slurm"], "slurmctld", script, &programs) else { return };
     outcome.prints("pmi2: correct on 4").prints("pmix: correct on 4").never_says("rank 0 of 1");
-    outcome.prints("pmi1: rank 3 of 4").prints("kept 1");
+    outcome.prints("pmi1: rank 3 of 4").prints("kept 1").prints("knows 4");
     outcome.prints("part 0 on node1").prints("part 2 on node2");
     outcome.reports("SLURM_STEP_NUM_TASKS=2").prints("[1] node1").prints("[2] node2");
 }

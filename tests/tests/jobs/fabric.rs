@@ -161,6 +161,12 @@ fn other_components_take_the_collectives_that_libfabric_cannot() {
 }
 
 #[test]
+fn persistent_collectives_leave_the_endpoints_of_other_communicators() {
+    let Some(job) = COLL.job("coll/many_persistent") else { return };
+    job.run().succeeds().prints("4 persistent, 1 other");
+}
+
+#[test]
 fn a_component_that_was_named_says_why_it_cannot_run() {
     for job in under_each("transport/order", "library", "/nowhere/libfabric.so") {
         job.run().fails().reports("cannot load libfabric: /nowhere/libfabric.so");

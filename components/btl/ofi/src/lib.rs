@@ -1,6 +1,7 @@
 //! The transport over libfabric: frames as messages, and [`remote`] memory by RMA and atomics.
 #![cfg(feature = "libfabric")]
 
+mod atomics;
 mod line;
 mod remote;
 mod transfer;
@@ -8,6 +9,7 @@ mod transfer;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tessera_fabric::{Capabilities, Choice, Event, Frame, Network, Peer, Sizes};
 use tessera_sdk::btl::{
@@ -15,6 +17,7 @@ use tessera_sdk::btl::{
 };
 use tessera_sdk::{HostHandle, ProcessId, Progress, ProgressHandle, Result, Span};
 
+use atomics::Targets;
 use line::Line;
 use remote::Offers;
 use transfer::Piece;
@@ -29,6 +32,9 @@ tessera_fabric::parameters!();
 tessera_sdk::parameter! {
     /// The seconds after which a peer that does not answer is reported; 0 is never.
     static WARNING_SECONDS: Integer = 30, level 3, range 0..=1_000_000_000;
+    /// The seconds in which ranks must answer each other as a job starts, or it uses TCP. With 0, or if
+    /// this component is named, that is not tried.
+    static TRIAL_SECONDS: Integer = 10, level 3, range 0..=1_000_000;
     /// The size of a frame, which must be the same in all processes.
     static FRAME_SIZE: Size = 16 << 10, level 5, range 256..=1 << 20;
 }
@@ -57,7 +63,9 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
         capabilities: const { &[WITH_RMA.and(Capabilities::ATOMICS), WITH_RMA, FRAMES] },
     };
     let sizes = Sizes { block: FRAME_SIZE.get(), receives: RECEIVES };
-    let network = choice.open(host).and_then(|it| Network::new(host, "btl ofi", it, sizes));
+    let network = choice.open(host, |provider, endpoint| {
+        Network::new(host, "btl ofi", (provider, endpoint), sizes)
+    });
     let mut network = match network {
         // Declining would hide the cause behind the lack of a transport.
         Err(error) if host.was_named() => host.abort(error.context("btl ofi")),
@@ -65,7 +73,10 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     };
     network.warn_after(WARNING_SECONDS.get() as u64);
     let ofi = Rc::new(Ofi {
-        process: host.process(),
+        host,
+        needs_trial: !host.was_named() && host.local_size() < host.job_size(),
+        has_failed_trial: Cell::new(false),
+        targets: Targets::default(),
         network: RefCell::new(network),
         arrived: RefCell::default(),
         lent: Cell::new(None),
@@ -78,12 +89,16 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
 }
 
 struct Ofi {
-    process: ProcessId,
+    host: &'static HostHandle,
+    needs_trial: bool,
+    /// If so, it leaves every peer to other transports.
+    has_failed_trial: Cell<bool>,
     network: RefCell<Network<Piece>>,
     arrived: RefCell<VecDeque<(Rc<Peer>, Frame)>>,
     /// The frame that the pml was last given.
     lent: Cell<Option<Frame>>,
     offers: Offers,
+    targets: Targets,
     is_armed: Cell<bool>,
     /// Whether anything has happened that the host has not been told of.
     has_moved: Cell<bool>,
@@ -101,7 +116,7 @@ impl Btl for Ofi {
     }
 
     fn connect(self: &Rc<Self>, process: ProcessId) -> Result<Option<EndpointHandle>> {
-        if process == self.process {
+        if process == self.host.process() || self.has_failed_trial.get() {
             return Ok(None);
         }
         let peer = self.network.borrow_mut().reach(process)?;
@@ -119,6 +134,14 @@ impl Btl for Ofi {
     fn remote(self: &Rc<Self>) -> Option<RemoteHandle> {
         let has_rma = self.network.borrow().provider().has(Capabilities::RMA);
         has_rma.then(|| RemoteHandle::from_rc(self.clone()))
+    }
+
+    fn meet_job(&self) {
+        if let (true, seconds @ 1..) = (self.needs_trial, TRIAL_SECONDS.get()) {
+            let works =
+                self.network.borrow_mut().joins_the_job(Duration::from_secs(seconds as u64));
+            self.has_failed_trial.set(!works);
+        }
     }
 }
 
@@ -154,6 +177,7 @@ impl Ofi {
         while let Some(event) = network.take() {
             match event {
                 Event::Frame(peer, frame) => self.arrived.borrow_mut().push_back((peer, frame)),
+                Event::Request(request) => self.targets.serve(self.host, network, request),
                 Event::Finished(finished) => transfer::finish(network, finished),
             }
         }

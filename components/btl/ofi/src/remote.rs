@@ -6,10 +6,12 @@ use std::rc::{Rc, Weak};
 
 use tessera_fabric::{Arithmetic, Atomic, Capabilities, Region, RemoteKey, Target};
 use tessera_sdk::btl::{Key, Place, Registration, RegistrationHandle, Remote};
+use tessera_sdk::osc::Update;
 use tessera_sdk::pml::{Completer, Envelope};
 use tessera_sdk::{OperationKind, Permission, Primitive, ProcessId, Result, Span, SpanMut, error};
 
 use crate::Ofi;
+use crate::atomics::Targets;
 use crate::transfer::{self, Operation};
 
 tessera_sdk::parameter! {
@@ -33,6 +35,24 @@ impl Registration for Exposed {
     fn key(&self) -> Key {
         let RemoteKey { key, base } = self.0.as_ref().map(Region::remote_key).unwrap_or_default();
         Key([key, base, 0, 0])
+    }
+}
+
+/// Memory that also takes atomics.
+struct Lasting {
+    exposed: Exposed,
+    targets: Targets,
+}
+
+impl Registration for Lasting {
+    fn key(&self) -> Key {
+        self.exposed.key()
+    }
+}
+
+impl Drop for Lasting {
+    fn drop(&mut self) {
+        self.exposed.0.iter().for_each(|region| self.targets.remove(region));
     }
 }
 
@@ -61,7 +81,11 @@ impl Remote for Ofi {
     fn register(&self, memory: Span<'_>) -> Result<RegistrationHandle> {
         let region =
             (!memory.is_empty()).then(|| self.network.borrow().endpoint().expose(keep(memory)));
-        Ok(RegistrationHandle::new(Exposed(region.transpose()?)))
+        let region = region.transpose()?.inspect(|region| self.targets.add(region, keep(memory)));
+        Ok(RegistrationHandle::new(Lasting {
+            exposed: Exposed(region),
+            targets: self.targets.clone(),
+        }))
     }
 
     fn least_worthwhile(&self) -> usize {
@@ -93,8 +117,14 @@ impl Remote for Ofi {
         completer: Completer,
     ) {
         let form = if former.is_empty() { Atomic::Update } else { Atomic::Fetch };
-        let arithmetic = Arithmetic::new(operation, primitive);
-        self.atomic(form, arithmetic, [operand, Span::EMPTY], former, target, completer);
+        self.atomic(
+            form,
+            Update { operation, primitive },
+            [operand, Span::EMPTY],
+            former,
+            target,
+            completer,
+        );
     }
 
     fn can_compare_and_swap(&self, primitive: Primitive) -> bool {
@@ -110,12 +140,13 @@ impl Remote for Ofi {
         target: &Place,
         completer: Completer,
     ) {
-        let arithmetic = Arithmetic::compare_and_swap(primitive);
-        self.atomic(Atomic::Compare, arithmetic, [new, expected], former, target, completer);
+        let update = Update { operation: OperationKind::REPLACE, primitive };
+        self.atomic(Atomic::Compare, update, [new, expected], former, target, completer);
     }
 
     fn reaches(&self, process: ProcessId) -> bool {
-        matches!(self.network.borrow_mut().reach(process), Ok(Some(_)))
+        !self.has_failed_trial.get()
+            && matches!(self.network.borrow_mut().reach(process), Ok(Some(_)))
     }
 
     fn register_for_gets(&self, memory: Span<'_>) -> Result<RegistrationHandle> {
@@ -143,7 +174,7 @@ impl Ofi {
     fn atomic(
         &self,
         form: Atomic,
-        arithmetic: Option<Arithmetic>,
+        update: Update,
         given: [Span<'_>; 2],
         former: SpanMut<'_>,
         target: &Place,
@@ -152,6 +183,10 @@ impl Ofi {
         if given[0].is_empty() && former.is_empty() {
             return completer.sent();
         }
+        let arithmetic = match form {
+            Atomic::Compare => Arithmetic::compare_and_swap(update.primitive),
+            _ => Arithmetic::new(update.operation, update.primitive),
+        };
         let form = self.network.borrow().endpoint().atomic_form(form);
         let Some((arithmetic, limit)) = arithmetic.zip(self.limit(form, arithmetic)) else {
             let error = error!(OP, "libfabric's provider lacks this atomic operation");
@@ -159,7 +194,8 @@ impl Ofi {
         };
         ATOMICS.increment();
         let (given, former) = (given.map(keep), keep(former));
-        self.start(target, Operation::Atomic { form, arithmetic, limit, given, former }, completer);
+        let operation = Operation::Atomic { form, update, arithmetic, limit, given, former };
+        self.start(target, operation, completer);
     }
 
     fn start(&self, place: &Place, operation: Operation, completer: Completer) {

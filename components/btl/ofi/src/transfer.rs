@@ -10,8 +10,11 @@ use std::rc::Rc;
 use tessera_fabric::{
     Arithmetic, Atomic, Block, Failure, Finished, Memory, Network, Peer, Target, Work,
 };
+use tessera_sdk::osc::Update;
 use tessera_sdk::pml::{Completer, Envelope};
 use tessera_sdk::{Error, Span, SpanMut};
+
+use crate::atomics;
 
 tessera_sdk::metric! {
     /// Bytes of puts and gets that were copied, since they were few or could not be registered.
@@ -28,6 +31,7 @@ pub enum Operation {
     Get(SpanMut<'static>),
     Atomic {
         form: Atomic,
+        update: Update,
         arithmetic: Arithmetic,
         /// The most bytes that the provider takes at a time.
         limit: usize,
@@ -110,9 +114,19 @@ fn copy_next(network: &mut Network<Piece>, transfer: &Rc<Transfer>, rest: Range<
     }
     let Transfer { peer, operation, .. } = &**transfer;
     let bytes = rest.start..rest.end.min(rest.start + operation.bytes_in_a_block(network));
-    let work = operation.load(network, transfer.target_at(bytes.start), bytes.clone());
-    let piece = Piece { transfer: transfer.clone(), bytes, copies_until: Some(rest.end) };
-    network.transmit(peer, work, piece);
+    let at = transfer.target_at(bytes.start);
+    let piece =
+        Piece { transfer: transfer.clone(), bytes: bytes.clone(), copies_until: Some(rest.end) };
+    match *operation {
+        Operation::Atomic { form, update, given, .. } if network.provider().is_rxm() => {
+            let request = atomics::request(network, (form, update), given, at, bytes);
+            network.request(peer, request, piece);
+        }
+        _ => {
+            let work = operation.load(network, at, bytes);
+            network.transmit(peer, work, piece);
+        }
+    }
 }
 
 fn release(transfer: Rc<Transfer>) {
@@ -151,7 +165,7 @@ impl Operation {
     fn bytes_in_a_block(self, network: &Network<Piece>) -> usize {
         let room = match self {
             Self::Atomic { form, arithmetic: Arithmetic { size, .. }, .. } => {
-                network.block_size() / form.parts() / size * size
+                (network.block_size() - atomics::OVERHEAD) / form.parts() / size * size
             }
             _ => network.block_size(),
         };

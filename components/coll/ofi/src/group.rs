@@ -16,6 +16,8 @@ use crate::{Ofi, settings};
 tessera_sdk::parameter! {
     /// The most communicators that have an endpoint at one time. Others use the components below.
     static MAX_COMMUNICATORS: Size = 8, level 5;
+    /// The same for the hidden communicators of persistent collectives, which are counted apart.
+    static MAX_PERSISTENT: Size = 4, level 5;
 }
 
 /// What a rank tells the others: a length, its provider, and its endpoint's name. It is all zeros
@@ -34,6 +36,7 @@ pub struct Groups(RefCell<Vec<Rc<Group>>>);
 
 pub struct Group {
     host: &'static HostHandle,
+    is_private: bool,
     last_used: Cell<Instant>,
     queue: RefCell<Queue<()>>,
     alarm: RefCell<Alarm>,
@@ -44,7 +47,8 @@ impl Group {
     /// Forms the group as a step of `call`. If any rank cannot, all get `None`.
     pub async fn form(component: &Ofi, call: &Call<'_>) -> Result<Option<Rc<Self>>> {
         let provider = [component.provider.name().as_bytes(), &[0]].concat();
-        let own = Self::open(component, &provider).inspect_err(|error| info!("no group: {error}"));
+        let own = Self::open(component, &provider, call.communicator.is_private());
+        let own = own.inspect_err(|error| info!("no group: {error}"));
         let card = own.as_ref().map_or([0; CARD_SIZE], |(_, card)| *card);
         let mut cards = vec![0; CARD_SIZE * call.communicator.size()];
         let (send, receive) = (Buffer::of(&card), Buffer::of_mut(&mut cards));
@@ -68,12 +72,20 @@ impl Group {
         self.wait(|queue| Ok(queue.endpoint().has_joined()?.then_some(()))).await
     }
 
-    fn open(component: &Ofi, provider: &[u8]) -> Result<(Rc<Self>, [u8; CARD_SIZE])> {
+    fn open(
+        component: &Ofi,
+        provider: &[u8],
+        is_private: bool,
+    ) -> Result<(Rc<Self>, [u8; CARD_SIZE])> {
         let mut groups = component.groups.0.borrow_mut();
         groups
             .retain(|group| Rc::strong_count(group) > 1 || group.last_used.get().elapsed() < GRACE);
-        if groups.len() >= MAX_COMMUNICATORS.get() {
-            fail!(OTHER, "coll_ofi_max_communicators have one already");
+        let (limit, name) = match is_private {
+            true => (MAX_PERSISTENT.get(), "persistent"),
+            false => (MAX_COMMUNICATORS.get(), "communicators"),
+        };
+        if groups.iter().filter(|group| group.is_private == is_private).count() >= limit {
+            fail!(OTHER, "coll_ofi_max_{name} have one already");
         }
         let endpoint = Endpoint::open(&component.provider, settings().always_register)?;
         let (text, mut card) = ([provider, &endpoint.name()?].concat(), [0; CARD_SIZE]);
@@ -81,6 +93,7 @@ impl Group {
         card[1..=text.len()].copy_from_slice(&text);
         let group = Rc::new(Self {
             host: component.host,
+            is_private,
             last_used: Cell::new(Instant::now()),
             alarm: RefCell::new(Alarm::new(&endpoint)?),
             queue: RefCell::new(Queue::new(endpoint)),

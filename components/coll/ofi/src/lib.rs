@@ -32,7 +32,7 @@ fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
     }
     let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::COLLECTIVES)] };
     let choice = Choice { settings: settings(), starts_unasked: false, capabilities };
-    let (provider, sample) = choice.open(host)?;
+    let (provider, sample) = choice.open(host, |provider, endpoint| Ok((provider, endpoint)))?;
     if !sample.has_barrier(2) {
         fail!(OTHER, "libfabric's provider {provider} has no collectives");
     }

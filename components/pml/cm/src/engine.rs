@@ -126,6 +126,7 @@ impl Engine {
                     self.count_received(&peer, 0);
                     order.and_then(|it| self.obey(&peer, it)).unwrap_or_else(|| self.reject(&peer));
                 }
+                Event::Request(request) => self.network.reply(request, None),
                 Event::Finished(Finished { purpose, block, result }) => match purpose {
                     Purpose::Departure(peer, send) => {
                         self.network.recycle(block);

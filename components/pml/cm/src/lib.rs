@@ -46,8 +46,8 @@ const RECEIVES_FOR_ORDERS: usize = 32;
 
 fn open(host: &'static HostHandle) -> Result<PmlHandle> {
     let capabilities = const { &[Capabilities::MESSAGES.and(Capabilities::TAGS)] };
-    let (provider, endpoint) =
-        Choice { settings: settings(), starts_unasked: false, capabilities }.open(host)?;
+    let choice = Choice { settings: settings(), starts_unasked: false, capabilities };
+    let (provider, endpoint) = choice.open(host, |provider, endpoint| Ok((provider, endpoint)))?;
     let tags = match RANK_BITS.get() {
         0 => Tags::fitting(provider.tag_bits(), host.job_size())?,
         rank_bits => Tags::new(provider.tag_bits(), rank_bits as u32)?,

@@ -74,9 +74,13 @@ struct Candidate<'a> {
 }
 
 impl Choice {
-    /// Opens an endpoint of the best provider, for a component that is being opened. Unless the
-    /// user has named that, it does not even load libfabric for a job on one host.
-    pub fn open(&self, host: &HostHandle) -> Result<(Provider, Endpoint)> {
+    /// Opens an endpoint of the best provider, and has a component that is being opened `set_up` on it.
+    /// Unless the user has named that, it does not even load libfabric for a job on one host.
+    pub fn open<T>(
+        &self,
+        host: &HostHandle,
+        set_up: impl Fn(Provider, Endpoint) -> Result<T>,
+    ) -> Result<T> {
         let (is_named, spans_hosts) = (host.was_named(), host.unreached() == Some(Reach::NETWORK));
         if !is_named && !self.starts_unasked && self.settings.include.is_empty() {
             fail!(OTHER, "it waits to be named");
@@ -99,9 +103,12 @@ impl Choice {
         let mut errors = Vec::new();
         for provider in nearest_first(providers, host.local_rank()) {
             let endpoint = Endpoint::open(&provider, self.settings.always_register);
-            match if is_named { endpoint } else { endpoint.and_then(trial::send_to_itself) } {
-                Ok(endpoint) => return Ok((provider, endpoint)),
-                Err(error) => errors.push(error.context(&provider)),
+            let endpoint =
+                if is_named { endpoint } else { endpoint.and_then(trial::send_to_itself) };
+            let name = provider.to_string();
+            match endpoint.and_then(|endpoint| set_up(provider, endpoint)) {
+                Ok(opened) => return Ok(opened),
+                Err(error) => errors.push(error.context(name)),
             }
             // Each form of each card could take as long to fail.
             if !is_named && errors.len() == MOST_TRIALS {
@@ -201,7 +208,7 @@ fn nearest_first(mut providers: Vec<Provider>, local_rank: usize) -> Vec<Provide
     providers
 }
 
-fn warn(host: &HostHandle, network: &str, cause: &Error) {
+pub fn warn(host: &HostHandle, network: &str, cause: &Error) {
     let message = format!("{network} is not used, so messages between hosts go over TCP: {cause}");
     host.warn_once("libfabric", &message);
 }

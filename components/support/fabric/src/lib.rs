@@ -13,7 +13,7 @@ mod sleep;
 mod trial;
 
 pub use choice::{Choice, Settings};
-pub use network::{Event, Frame, Network, Peer, Sizes, Stamp};
+pub use network::{Event, Frame, Network, Peer, Request, Sizes, Stamp};
 pub use raw::{
     Address, Arithmetic, Atomic, Block, Capabilities, Endpoint, Failure, Finished, Memory,
     Provider, Queue, Region, RemoteKey, Target, Work,

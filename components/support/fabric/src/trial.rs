@@ -8,7 +8,7 @@ use crate::{Block, Endpoint, Memory, Queue, Work};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Between polls, since a host's ranks all try at once, and may outnumber its cores.
-const PAUSE: Duration = Duration::from_micros(100);
+pub const PAUSE: Duration = Duration::from_micros(100);
 const MESSAGE_SIZE: usize = 8;
 
 /// Has a new endpoint send a message to itself.

@@ -84,6 +84,7 @@ pub fn expand(item: &ItemTrait) -> Result<TokenStream> {
         }
 
         #[allow(unsafe_code, unused_braces, improper_ctypes_definitions, clippy::missing_safety_doc)]
+        #[allow(clippy::unused_unit)]
         const _: () = {
             use ::std::rc::Rc;
             use crate::ffi::Ffi;

@@ -95,6 +95,11 @@ pub trait Btl {
 
     /// Gives up the room of a landing, and never touches it again.
     fn close_landing(&self, _landing: u32) {}
+
+    /// Says that all ranks of the job are in `MPI_Init`, and have published their addresses. Here alone
+    /// it may block for a while, to find out whether it reaches them. A job of sessions has no such time.
+    #[since(1)]
+    fn meet_job(&self) {}
 }
 
 /// The way to one process. Dropping it loses no frame that it has accepted.

@@ -415,6 +415,7 @@ struct tessera_btl_vtable {
     tessera_option_btl_remote_handle (*remote)(const void *object);
     void (*open_landing)(const void *object, uint32_t landing, tessera_span room);
     void (*close_landing)(const void *object, uint32_t landing);
+    void (*meet_job)(const void *object);
 };
 struct tessera_buffer {
     uint8_t *address;
@@ -550,6 +551,7 @@ struct tessera_communicator_vtable {
     tessera_option_waker (*waker)(const void *object);
     tessera_result_host_pattern (*host_pattern)(const void *object);
     tessera_result_locality (*locality)(const void *object, size_t rank);
+    bool (*is_private)(const void *object);
 };
 struct tessera_condition {
     void *state;
@@ -1330,6 +1332,7 @@ struct tessera_osc_component_vtable {
     void (*retain)(const void *);
     void (*release)(const void *);
     tessera_result_option_osc_window_handle (*open)(const void *object, const tessera_communicator_handle *communicator, tessera_osc_flavor flavor, tessera_slice_osc_part parts);
+    tessera_result_option_osc_window_handle (*open_unlisted)(const void *object, const tessera_communicator_handle *communicator, tessera_osc_flavor flavor, const tessera_osc_part *own);
 };
 typedef int32_t tessera_osc_lock_kind;
 enum {

@@ -131,6 +131,30 @@ fn a_network_that_does_not_work_is_left_for_tcp_with_one_warning() {
 }
 
 #[test]
+fn a_network_that_does_not_join_the_hosts_is_left_for_tcp_with_one_warning() {
+    for quirks in ["never_connects", "has_no_route"] {
+        let Some(job) = unasked("cxi", quirks) else { return };
+        let outcome = job.mca("btl_ofi_trial_seconds", 2).run();
+        outcome.succeeds().reports("btl tcp reaches rank 2").never_says("btl ofi reaches");
+        outcome.reports_once("tessera: warning").reports("go over TCP: cxi on lo: rank ");
+    }
+}
+
+#[test]
+fn a_limit_on_locked_memory_ends_no_job() {
+    let Some(job) = unasked("cxi", "needs_local") else { return };
+    let outcome = job.env("LOCKABLE_KIB", "1000").run();
+    outcome.succeeds().reports("btl tcp reaches rank 2").reports_once("tessera: warning");
+    outcome.reports("go over TCP: cxi on lo: cannot register 16384 bytes (see `ulimit -l`)");
+    // This covers the buffers of start-up, and hardly any more.
+    for (program, arguments) in [("transport/order", &[][..]), ("transport/stress", &["1", "10"])] {
+        let Some(job) = Carrier::OFI.job(program) else { return };
+        let job = with_quirks(job, "needs_local").env("LOCKABLE_KIB", "2200");
+        arguments.iter().fold(job, Job::arg).run().succeeds().reports("some refusals");
+    }
+}
+
+#[test]
 fn each_rank_takes_a_near_card_of_the_fastest_kind() {
     let is_root = optional("root", rustix::process::geteuid().is_root().then_some(()));
     let (Some(job), Some(())) = (Carrier::OFI.job("launch/ring"), is_root) else { return };

@@ -14,6 +14,7 @@ fn messages_and_windows_work_on_verbs() {
             $run $3 1 2
             echo passed with $way
         done
+        $0 -n 2 --mca btl self,ofi --mca osc rdma --mca mpi_wait_sleep_us 0 --timeout 300 $5 10
         unasked="$0 --launcher fork -H one,two --mca btl ^sm --mca pml_base_verbose 1 $4"
         $unasked 2>&1 | sed 's/^/working: /'
         FI_UNIVERSE_SIZE=4096 $unasked 2>&1 | sed 's/^/broken: /'"#;
@@ -23,6 +24,7 @@ fn messages_and_windows_work_on_verbs() {
     guest.arg(installation.program("fabric/read_only_buffers"));
     guest.arg(installation.compile(&source, "fabric/counted_registration", &["-rdynamic"]));
     guest.args(["transport/stress", "launch/ring"].map(|name| installation.program(name)));
+    guest.arg(installation.program("fabric/crossed_accumulates"));
     let outcome = guest.run_within(900);
     outcome.succeeds().prints("provider verbs;ofi_rxm on rxe0");
     outcome.prints("passed with btl").prints("passed with pml");

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Event, Network, Peer, Purpose, Stamp};
+use super::{Event, Network, Peer, Purpose, Request, Stamp};
 use crate::{Block, Memory, Work};
 
 /// How many unused blocks are kept.
@@ -24,13 +24,33 @@ struct Prefix {
     header: [u64; 2],
 }
 
-/// Whom a frame is for: the component, or the protocol of [shutdown](super::shutdown).
+/// Whom a frame is for: the component, or one of the protocols beside this module.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Data,
     Close,
     Answer,
     Probe,
+    Request,
+    Reply,
+    Trial,
+}
+
+impl Kind {
+    const ALL: [Self; 7] = [
+        Self::Data,
+        Self::Close,
+        Self::Answer,
+        Self::Probe,
+        Self::Request,
+        Self::Reply,
+        Self::Trial,
+    ];
+
+    /// Whether a process may exit with no care for its arrival.
+    pub fn is_signal(self) -> bool {
+        !matches!(self, Self::Data | Self::Request | Self::Reply)
+    }
 }
 
 impl Frame {
@@ -161,14 +181,22 @@ impl<T> Network<T> {
 
     fn deliver(&mut self, peer: &Rc<Peer>, frame: Frame) {
         let Prefix { stamp, kind, .. } = frame.prefix();
-        if kind == Kind::Data as u32 {
+        let kind = Kind::ALL.get(kind as usize).copied().unwrap_or(Kind::Probe);
+        if !kind.is_signal() {
             peer.shutdown.note_heard(stamp.signals);
-            return self.events.push_back(Event::Frame(peer.clone(), frame));
+        }
+        match kind {
+            Kind::Data => return self.events.push_back(Event::Frame(peer.clone(), frame)),
+            Kind::Request => {
+                return self
+                    .events
+                    .push_back(Event::Request(Request { sender: peer.clone(), frame }));
+            }
+            Kind::Reply => return self.on_reply(peer, frame),
+            Kind::Trial => peer.trial.borrow_mut().note(&frame),
+            Kind::Close | Kind::Answer => self.on_signal(peer, kind),
+            Kind::Probe => {}
         }
         self.recycle(frame.0);
-        if let Some(signal) = [Kind::Close, Kind::Answer].into_iter().find(|&it| it as u32 == kind)
-        {
-            self.on_signal(peer, signal);
-        }
     }
 }

@@ -1,7 +1,9 @@
 //! One endpoint among the processes of a job, for a pml or a btl.
 
 mod frames;
+mod job_trial;
 mod peer;
+mod requests;
 mod shutdown;
 mod watch;
 
@@ -16,6 +18,7 @@ use tessera_sdk::{Error, HostHandle, ProcessId, Result};
 
 pub use frames::Frame;
 pub use peer::{Peer, Stamp};
+pub use requests::Request;
 
 use crate::raw::random;
 use crate::{Alarm, Block, Endpoint, Failure, Finished, Provider, Queue, Work};
@@ -34,6 +37,8 @@ pub struct Network<T> {
     peers: FxHashMap<ProcessId, Rc<Peer>>,
     /// The work that the provider had no room for, by the index of its peer.
     backlogs: BTreeMap<usize, Backlog<T>>,
+    /// What the requests that have had no reply are for, by the same index, oldest first.
+    requests: FxHashMap<usize, VecDeque<T>>,
     /// The operations for peers that the provider holds.
     transmissions: usize,
     /// The receives for frames that it holds.
@@ -63,6 +68,7 @@ pub struct Sizes {
 /// What a component learns by polling.
 pub enum Event<T> {
     Frame(Rc<Peer>, Frame),
+    Request(Request),
     Finished(Finished<T>),
 }
 
@@ -84,7 +90,8 @@ struct Backlog<T> {
 }
 
 impl<T> Network<T> {
-    /// Publishes the endpoint's address.
+    /// Publishes the endpoint's address. It fails if the buffers that it always needs cannot be
+    /// registered.
     pub fn new(
         host: &'static HostHandle,
         component: &'static str,
@@ -106,6 +113,7 @@ impl<T> Network<T> {
             secret: random()?,
             peers: FxHashMap::default(),
             backlogs: BTreeMap::new(),
+            requests: FxHashMap::default(),
             transmissions: 0,
             receives: 0,
             spare_blocks: Vec::new(),
@@ -115,6 +123,11 @@ impl<T> Network<T> {
             patience: None,
             is_on_one_host: host.unreached() != Some(Reach::NETWORK),
         };
+        let Sizes { block, receives } = network.sizes;
+        network.queue.keep_stand_ins(block)?;
+        for _ in 0..receives {
+            network.spare_blocks.push(network.queue.endpoint().registered_block(block)?);
+        }
         network.post_receives();
         host.publish(component, &network.card()?)?;
         Ok(network)
@@ -214,6 +227,12 @@ impl<T> Network<T> {
             (Purpose::Frame(peer, Kind::Data), Err(failure)) if !peer.shutdown.is_resting() => {
                 self.abort(self.explain(&peer, failure));
             }
+            (Purpose::Frame(peer, Kind::Request), Err(failure)) => {
+                self.fail_requests(&peer, failure)
+            }
+            (Purpose::Frame(peer, Kind::Trial), Err(failure)) => {
+                peer.trial.borrow_mut().failure.get_or_insert(failure);
+            }
             (Purpose::Frame(..), _) => self.recycle(block),
             (Purpose::Transmission(_, purpose) | Purpose::Receive(purpose), _) => {
                 self.events.push_back(Event::Finished(Finished { purpose, block, result }));
@@ -242,7 +261,7 @@ impl<T> Network<T> {
         work: Work,
         purpose: Purpose<T>,
     ) -> Option<Operation<T>> {
-        let is_signal = matches!(purpose, Purpose::Frame(_, kind) if kind != Kind::Data);
+        let is_signal = matches!(purpose, Purpose::Frame(_, kind) if kind.is_signal());
         if matches!(work, Work::Send { .. }) && !is_signal {
             peer.shutdown.note_sent();
         }

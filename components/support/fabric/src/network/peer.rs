@@ -9,6 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use tessera_sdk::{Doorbell, ProcessId, Result, fail};
 
 use super::Network;
+use super::job_trial::Heard;
 use super::shutdown::Shutdown;
 use crate::{Address, Block};
 
@@ -32,6 +33,7 @@ pub struct Peer {
     /// Frames that have overtaken others, by number.
     pub(super) early: RefCell<BTreeMap<u32, Block>>,
     pub(super) shutdown: Shutdown,
+    pub(super) trial: RefCell<Heard>,
     pub(super) is_watched: Cell<bool>,
     /// Whether the provider has refused work for it since the last sleep.
     pub(super) was_refused: Cell<bool>,
@@ -175,6 +177,7 @@ impl<T> Network<T> {
                 frames_received: Cell::new(FIRST_FRAME),
                 early: RefCell::default(),
                 shutdown: Shutdown::default(),
+                trial: RefCell::default(),
                 is_watched: Cell::new(false),
                 was_refused: Cell::new(false),
                 stalled_since: Cell::new(None),

@@ -59,6 +59,11 @@ impl Shutdown {
         self.has_gone.get()
     }
 
+    /// Has whatever waits to be sent to it fail.
+    pub fn give_up(&self) {
+        self.has_gone.set(true);
+    }
+
     pub fn is_awaited(&self) -> bool {
         self.unanswered.get() > 0 && !self.has_gone()
     }

@@ -74,6 +74,7 @@ impl<T> Network<T> {
 
 impl Peer {
     fn is_waited_for(&self) -> bool {
-        !self.is_idle() || self.was_refused.get() || self.shutdown.is_awaited()
+        !self.shutdown.has_gone()
+            && (!self.is_idle() || self.was_refused.get() || self.shutdown.is_awaited())
     }
 }

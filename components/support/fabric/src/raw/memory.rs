@@ -39,6 +39,7 @@ pub struct Region {
     region: Object<sys::fid_mr>,
     /// What others call its first byte.
     base: u64,
+    takes_writes: bool,
     _domain: Rc<Domain>,
 }
 
@@ -89,6 +90,11 @@ impl Region {
         RemoteKey { key: unsafe { (*self.region.get()).key }, base: self.base }
     }
 
+    /// Whether other processes may write to it.
+    pub fn takes_writes(&self) -> bool {
+        self.takes_writes
+    }
+
     fn descriptor(&self) -> *mut c_void {
         // SAFETY: the region is open.
         unsafe { (*self.region.get()).mem_desc }
@@ -128,6 +134,17 @@ impl Endpoint {
         self.has_mode(sys::FI_MR_LOCAL | sys::FI_MR_ALLOCATED)
     }
 
+    /// Whether every block must be registered.
+    pub(super) fn registers_blocks(&self) -> bool {
+        self.has_mode(sys::FI_MR_LOCAL)
+    }
+
+    /// A block that no operation will have to register.
+    pub fn registered_block(&self, capacity: usize) -> Result<Block> {
+        let mut block = Block::new(capacity);
+        self.owned(&mut block).map(|_| block)
+    }
+
     /// Whether a message can go straight to `room`. A provider may find out too late to say.
     pub fn can_receive_into(&self, room: SpanMut<'_>) -> bool {
         !(self.pins_memory() && self.domain.needs_registered_receives)
@@ -155,7 +172,7 @@ impl Endpoint {
     }
 
     pub(super) fn owned(&self, block: &mut Block) -> Result<Local> {
-        if self.has_mode(sys::FI_MR_LOCAL) && block.region.is_none() && block.capacity() != 0 {
+        if self.registers_blocks() && block.region.is_none() && block.capacity() != 0 {
             let memory = Span::of_mut(&mut block.bytes).read_only();
             block.region = Some(self.register(memory, SOURCE | SINK, self.domain.uncached)?);
         }
@@ -183,7 +200,8 @@ impl Endpoint {
             region.enable()?;
         }
         let base = if self.has_mode(sys::FI_MR_VIRT_ADDR) { address.addr() as u64 } else { 0 };
-        Ok(Region { region, base, _domain: self.domain.clone() })
+        let takes_writes = access & sys::FI_REMOTE_WRITE != 0;
+        Ok(Region { region, base, takes_writes, _domain: self.domain.clone() })
     }
 
     fn unguessable_key(&self) -> Result<u64> {

@@ -21,6 +21,7 @@ mod memory;
 mod object;
 mod provider;
 mod queue;
+mod stand_ins;
 mod work;
 
 use ofi_libfabric_sys::bindgen as sys;

@@ -21,6 +21,8 @@ impl Failure {
     pub const NOT_CONNECTED: Self = Self(sys::FI_ENOTCONN);
     /// The provider would not take lent memory. A copy of it may do.
     pub const NOT_REGISTERED: Self = Self(sys::FI_ENOMR);
+    /// The other process has no such memory, or may not write to it.
+    pub const FORBIDDEN: Self = Self(sys::FI_EACCES);
     pub(super) const NO_ROOM: Self = Self(sys::FI_EAGAIN);
 
     /// The failure that a call's result stands for, if any.

@@ -149,7 +149,7 @@ impl Provider {
 
     /// Whether it keeps a connection to each peer, and refuses work while it has none.
     pub fn has_connections(&self) -> bool {
-        self.name() == "tcp" || self.name().ends_with("ofi_rxm")
+        self.name() == "tcp" || self.is_rxm()
     }
 
     /// The most bytes that one read moves. It is a power of two, and at most 1 GiB, which is safe
@@ -183,6 +183,10 @@ impl Provider {
     /// How many bits of a tag it matches, from the lowest.
     pub fn tag_bits(&self) -> u32 {
         u64::BITS - attribute!(self, ep_attr.mem_tag_format).leading_zeros()
+    }
+
+    pub fn is_rxm(&self) -> bool {
+        self.name().ends_with("ofi_rxm")
     }
 
     pub(super) fn is_rxd(&self) -> bool {

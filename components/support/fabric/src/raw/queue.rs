@@ -9,6 +9,7 @@ use std::rc::Rc;
 use tessera_sdk::{Error, Result, error};
 
 use super::object::check;
+use super::stand_ins::StandIns;
 use super::work::Posting;
 use super::{Block, Endpoint, Failure, Memory, Region, Work, sys};
 
@@ -24,6 +25,7 @@ pub struct Queue<T> {
     /// Pulls whose second step has found no room yet.
     found: Vec<usize>,
     finished: VecDeque<Finished<T>>,
+    stand_ins: StandIns,
 }
 
 /// An operation that has ended.
@@ -40,6 +42,8 @@ struct Slot<T> {
     context: Rc<Context>,
     operation: Option<(Work, T)>,
     region: Option<Region>,
+    /// The operation's own block, while it has a stand-in.
+    displaced: Option<Block>,
 }
 
 #[repr(C)]
@@ -56,7 +60,13 @@ impl<T> Queue<T> {
             free: Vec::new(),
             found: Vec::new(),
             finished: VecDeque::new(),
+            stand_ins: StandIns::default(),
         }
+    }
+
+    /// Lets operations start even if their blocks, of up to `capacity` bytes, cannot be registered.
+    pub fn keep_stand_ins(&mut self, capacity: usize) -> Result<()> {
+        StandIns::new(&self.endpoint, capacity).map(|stand_ins| self.stand_ins = stand_ins)
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -75,7 +85,7 @@ impl<T> Queue<T> {
     }
 
     /// Starts an operation, or gives it back if the provider has no room until it is polled. An
-    /// error means that a block of its own could not be registered.
+    /// error means that a block of its own could not be registered, and can have no stand-in.
     pub fn start(&mut self, work: Work, purpose: T) -> Result<Option<(Work, T)>> {
         let index = self.free.pop().unwrap_or_else(|| self.add_slot());
         self.slots[index].operation = Some((work, purpose));
@@ -183,6 +193,9 @@ impl<T> Queue<T> {
         let slot = &mut self.slots[index];
         let context = slot.context();
         let (work, _) = slot.operation.as_mut().expect("the slot has an operation");
+        if !self.stand_ins.provide(&self.endpoint, work, &mut slot.displaced)? {
+            return Ok(Err(Failure::NO_ROOM));
+        }
         let posting = Posting { context, region: &mut slot.region };
         // SAFETY: the slot is left alone until its completion is read, and outlives the endpoint.
         match unsafe { self.endpoint.post(work, posting) }.map(Failure::check) {
@@ -205,7 +218,10 @@ impl<T> Queue<T> {
 
     fn vacate(&mut self, index: usize) -> Option<(Work, T)> {
         let slot = &mut self.slots[index];
-        let operation = slot.operation.take()?;
+        let mut operation = slot.operation.take()?;
+        if let Some(displaced) = slot.displaced.take() {
+            self.stand_ins.take_back(&mut operation.0, displaced);
+        }
         slot.region = None;
         self.free.push(index);
         Some(operation)
@@ -214,7 +230,7 @@ impl<T> Queue<T> {
     fn add_slot(&mut self) -> usize {
         let slot = self.slots.len();
         let context = Rc::new(Context { providers_part: UnsafeCell::default(), slot });
-        self.slots.push(Slot { context, operation: None, region: None });
+        self.slots.push(Slot { context, operation: None, region: None, displaced: None });
         slot
     }
 }

@@ -74,7 +74,11 @@ pub struct Target {
 
 impl Work {
     /// The memory that it owns, or an empty block.
-    pub fn into_block(self) -> Block {
+    pub fn into_block(mut self) -> Block {
+        self.block_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    pub(super) fn block_mut(&mut self) -> Option<&mut Block> {
         match self {
             Self::Send { data: Memory::Owned(block), .. }
             | Self::Match { room: Memory::Owned(block), .. }
@@ -84,8 +88,8 @@ impl Work {
             | Self::Receive { room: block }
             | Self::Pull { room: block, .. }
             | Self::Broadcast { data: block, .. }
-            | Self::Allreduce { halves: block, .. } => block,
-            _ => Block::default(),
+            | Self::Allreduce { halves: block, .. } => Some(block),
+            _ => None,
         }
     }
 

@@ -107,7 +107,9 @@ pub async fn private_duplicate(
         return Ok(None);
     };
     let members = Members { group: parent.group.clone(), contexts: ids.into() };
-    Communicator::intra(parent.worker, context, members, parent.errhandler.get()).map(Some)
+    let duplicate = Communicator::intra(parent.worker, context, members, parent.errhandler.get())?;
+    duplicate.is_private.set(true);
+    Ok(Some(duplicate))
 }
 
 async fn exchange_contexts(parent: &Rc<Communicator>, new: &Communicator, tag: i32) -> Result<()> {
@@ -205,7 +207,9 @@ pub async fn subset(
         })
         .await
     };
-    of_group(parent.worker, context, group, parent.errhandler.get(), gather).await
+    let subset = of_group(parent.worker, context, group, parent.errhandler.get(), gather).await?;
+    subset.is_private.set(parent.is_private.get());
+    Ok(subset)
 }
 
 /// Makes an intracommunicator of both groups of an intercommunicator. The one that is `high` comes

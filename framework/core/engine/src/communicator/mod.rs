@@ -61,6 +61,8 @@ pub struct Communicator {
     creations_started: Counter,
     reserved_tags: ReservedTags,
     is_in_own_job: OnceCell<bool>,
+    /// Whether it serves one persistent collective.
+    is_private: Cell<bool>,
     name: Name,
     errhandler: HandlerSlot,
     attributes: Attributes,
@@ -150,6 +152,7 @@ impl Communicator {
             creations_started: Counter::default(),
             reserved_tags: ReservedTags::default(),
             is_in_own_job: OnceCell::new(),
+            is_private: Cell::new(false),
             name: Name::default(),
             errhandler: HandlerSlot::new(Kind::Comm, errhandler),
             attributes: Attributes::default(),

@@ -104,4 +104,8 @@ unsafe impl tessera_sdk::Communicator for Communicator {
         let (numa_node, cache) = library::get()?.card(self.process(rank))?.locality;
         Ok(Locality { numa_node, cache })
     }
+
+    fn is_private(&self) -> bool {
+        self.is_private.get()
+    }
 }

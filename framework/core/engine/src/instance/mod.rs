@@ -56,6 +56,9 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
         // Only another user can have operations that need progress.
         let met = if is_alone { outside_the_library(meet) } else { first.wait_for_call(meet) };
         met.inspect_err(|_| add_users(-1))?;
+        if !library.job.fenced_without_some() {
+            first.host()?.transports()?.iter().for_each(|transport| transport.meet_job());
+        }
     }
     library.show_warnings();
     hooks::start(first)?;
