@@ -13,6 +13,9 @@ tessera_sdk::parameter! {
     /// A broadcast of more than this goes in two pieces at least, so that its two copies overlap.
     // 16 KiB go a quarter faster in two pieces than in one or four.
     static BCAST_SPLIT_SIZE: Size = 4 << 10, level 6;
+    /// The longest piece of a broadcast, unless ranks outnumber cores. All ranks need the same value.
+    // Readers wait for the first piece. 256 KiB go a seventh faster than with 128 KiB.
+    static BCAST_PIECE_SIZE: Size = 32 << 10, level 6, range 1 << 10..=64 << 20;
 }
 
 tessera_sdk::metric! {
@@ -77,7 +80,11 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
 #[inline(always)]
 fn bcast_piece(board: &Board, size: usize) -> usize {
     let is_split = size > BCAST_SPLIT_SIZE.get() && !board.is_crowded();
-    board.region_capacity().min(if is_split { size.div_ceil(2) } else { size })
+    board.region_capacity().min(if is_split {
+        size.div_ceil(2).min(BCAST_PIECE_SIZE.get())
+    } else {
+        size
+    })
 }
 
 /// Each rank writes `n` bytes, and reads `(p - 1) n`.

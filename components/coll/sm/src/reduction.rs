@@ -15,6 +15,9 @@ tessera_sdk::parameter! {
     /// The ranks of a reduction take a slice each, at the price of one more round, if that saves
     /// a rank from reading more than this.
     static SLICING_THRESHOLD: Size = 8 << 10, level 5;
+    /// A longer reduction by a user's function is always cut into slices.
+    // Two ranks gain a seventh at 256 KiB.
+    static USERS_SLICING_THRESHOLD: Size = 32 << 10, level 5;
     /// The slicing threshold when ranks outnumber cores, which makes a round cost more.
     // On 8 ranks slices win above 16 KiB, where they save this much reading.
     static CROWDED_SLICING_THRESHOLD: Size = 96 << 10, level 5;
@@ -39,7 +42,9 @@ pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
     let (size, element) = (call.send.whole().size(), call.send.whole().element_size());
     if board.size() == 2 && size <= size_of::<u64>() && call.kind == Kind::ALLREDUCE {
         by_swap(board, call).await
-    } else if slicing_pays(board, size) && element <= board.cell_capacity() {
+    } else if (slicing_pays(board, size) || is_long_for_users_function(call, size))
+        && element <= board.cell_capacity()
+    {
         Box::pin(in_slices(board, call)).await
     } else if element <= board.region_capacity() {
         whole(board, call).await
@@ -53,6 +58,12 @@ pub fn slicing_pays(board: &Board, size: usize) -> bool {
     let threshold =
         if board.is_crowded() { &CROWDED_SLICING_THRESHOLD } else { &SLICING_THRESHOLD };
     size * (board.size() - 2) > threshold.get()
+}
+
+/// A user's function is slower than a copy, so even two ranks gain by sharing it out.
+#[inline(always)]
+fn is_long_for_users_function(call: &Call<'_>, size: usize) -> bool {
+    size > USERS_SLICING_THRESHOLD.get() && call.operation().kind() == OperationKind::USER
 }
 
 /// Two ranks swap a word each. Whatever can be is done while the answer is on its way.

@@ -118,9 +118,8 @@ impl Route {
             let source = self.inbound.with_tag(tag).source;
             *envelope = Envelope { source, tag, size: payload.len() };
             increment(&peer.messages_received);
-            let owes_credit = peer.credits.release(payload.len());
             room.copy_short_from(payload);
-            if owes_credit {
+            if peer.credits.release(payload.len()) {
                 self.pml.return_credits(peer);
             }
             return Ok(());

@@ -4,6 +4,8 @@ use crate::Address;
 ///
 /// C reads an integer as a pointer to it, which the binding provides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// Every value then lies in a word of its own, so copies of one need not wait for earlier stores.
+#[repr(u64)]
 pub enum Attribute {
     /// Set from C; also `MPI_WIN_BASE`.
     Pointer(Address),

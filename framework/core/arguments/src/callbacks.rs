@@ -13,7 +13,7 @@ pub type CallbackResult<T = ()> = Result<T, i32>;
 /// A reduction: `(input, inout, count, datatype, extent of the datatype)`.
 ///
 /// The extent lets a function that takes an `int` count work through a longer vector in parts.
-pub type UserFunction = Arc<dyn Fn(Address, Address, i64, DatatypeId, i64) + Send + Sync>;
+pub type UserFunction = Box<dyn Fn(Address, Address, i64, DatatypeId, i64) + Send + Sync>;
 
 /// An error handler: `(bits of the object's handle, error code)`. Gives the code as the handler
 /// left it.

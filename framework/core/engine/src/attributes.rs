@@ -142,7 +142,7 @@ impl Attributes {
 
     /// Changes an attribute that has no delete function, and says whether there was one.
     #[inline]
-    fn overwrite(&self, key: i32, value: Attribute) -> bool {
+    pub fn overwrite(&self, key: i32, value: Attribute) -> bool {
         let entries = &mut *self.0.lock();
         let is_it = |entry: &Entry| entry.key.number == key && entry.key.delete.is_none();
         let Some(place) = entries.iter().rposition(is_it) else { return false };

@@ -107,9 +107,13 @@ impl Group {
 
     #[inline]
     pub fn process(&self, rank: usize) -> ProcessId {
+        #[inline(never)]
+        fn look_up(members: &Runs<Member>, rank: usize) -> ProcessId {
+            members.get(rank).into()
+        }
         match self.first_of_range {
             Some(first) => ProcessId { rank: first.rank + rank as u32, ..first },
-            None => self.members.get(rank).into(),
+            None => look_up(&self.members, rank),
         }
     }
 

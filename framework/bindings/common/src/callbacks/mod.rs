@@ -57,7 +57,7 @@ pub unsafe fn user_function<A: Abi, Count: Codec<Value = i64>>(
     function: Function,
 ) -> Result<UserFunction> {
     let pointer = function.required()?;
-    Ok(Arc::new(move |input: Address, inout: Address, count, datatype, extent| {
+    Ok(Box::new(move |input: Address, inout: Address, count, datatype, extent| {
         let mut done = 0;
         while done < count {
             let part = if Count::fits(count - done) { count - done } else { i32::MAX.into() };

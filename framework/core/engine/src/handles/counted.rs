@@ -1,61 +1,82 @@
 //! A reference to an object that all workers share.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-/// An `Arc` that does not count references to a permanent object. Threads that all use `MPI_INT`
-/// would otherwise fight over its count.
-pub struct Shared<T>(ManuallyDrop<Arc<Counted<T>>>);
+/// Like an `Arc`, with fewer atomic instructions. The last reference takes none to drop, and those to
+/// a permanent object are not counted. Threads that all use `MPI_INT` would otherwise fight over its count.
+pub struct Shared<T>(NonNull<Counted<T>>, PhantomData<T>);
 
 pub(super) struct Counted<T> {
     is_permanent: bool,
+    /// Each reference takes memory, so this cannot overflow.
+    references: AtomicUsize,
     value: T,
 }
 
+// SAFETY: as for an `Arc`.
+unsafe impl<T: Send + Sync> Send for Shared<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for Shared<T> {}
+
 impl<T> Shared<T> {
+    #[inline]
     pub fn new(value: T) -> Self {
-        Self(ManuallyDrop::new(Arc::new(Counted { is_permanent: false, value })))
+        Self::boxed(value, false)
     }
 
     /// Makes one that is never freed.
     pub fn permanent(value: T) -> Self {
-        Self(ManuallyDrop::new(Arc::new(Counted { is_permanent: true, value })))
+        Self::boxed(value, true)
+    }
+
+    #[inline]
+    fn boxed(value: T, is_permanent: bool) -> Self {
+        let counted = Counted { is_permanent, references: AtomicUsize::new(1), value };
+        Self(NonNull::from(Box::leak(Box::new(counted))), PhantomData)
     }
 
     /// The object, if it is permanent.
     pub fn as_static(this: &Self) -> Option<&'static T> {
         // SAFETY: it is never freed.
-        this.0.is_permanent.then(|| unsafe { &*std::ptr::from_ref(&this.0.value) })
+        this.counted().is_permanent.then(|| unsafe { &this.0.as_ref().value })
     }
 
     pub fn ptr_eq(this: &Self, other: &Self) -> bool {
-        Arc::ptr_eq(&this.0, &other.0)
+        this.0 == other.0
     }
 
     pub(super) fn into_raw(this: Self) -> *mut Counted<T> {
-        Arc::as_ptr(&ManuallyDrop::new(this).0).cast_mut()
+        ManuallyDrop::new(this).0.as_ptr()
     }
 
     /// # Safety
     /// It came from [`into_raw`](Self::into_raw), and the result takes over that reference.
     #[inline(always)]
-    pub(super) unsafe fn from_raw(raw: *mut Counted<T>) -> Self {
-        // SAFETY: the caller vouches for it.
-        Self(ManuallyDrop::new(unsafe { Arc::from_raw(raw) }))
+    pub(super) unsafe fn from_raw(raw: NonNull<Counted<T>>) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    #[inline(always)]
+    fn counted(&self) -> &Counted<T> {
+        // SAFETY: this reference keeps it.
+        unsafe { self.0.as_ref() }
     }
 }
 
 impl<T> Clone for Shared<T> {
     #[inline(always)]
     fn clone(&self) -> Self {
-        if !self.0.is_permanent {
+        if !self.counted().is_permanent {
             std::hint::cold_path();
-            return Self(self.0.clone());
+            self.counted().references.fetch_add(1, Relaxed);
         }
-        // SAFETY: no copy of this `Arc` is ever dropped.
-        Self(unsafe { std::ptr::read(&self.0) })
+        Self(self.0, PhantomData)
     }
 }
 
@@ -64,12 +85,19 @@ impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
         #[cold]
         #[inline(never)]
-        fn release<T>(reference: Arc<T>) {
-            drop(reference);
+        unsafe fn release<T>(counted: NonNull<Counted<T>>) {
+            // SAFETY: the caller gives up a reference. Only a reference makes another, so the last
+            // one meets no other thread.
+            unsafe {
+                let references = &(*counted.as_ptr()).references;
+                if references.load(Acquire) == 1 || references.fetch_sub(1, AcqRel) == 1 {
+                    drop(Box::from_raw(counted.as_ptr()));
+                }
+            }
         }
-        if !self.0.is_permanent {
+        if !self.counted().is_permanent {
             // SAFETY: it is not used again.
-            release(unsafe { ManuallyDrop::take(&mut self.0) });
+            unsafe { release(self.0) }
         }
     }
 }
@@ -79,6 +107,27 @@ impl<T> Deref for Shared<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        &self.0.value
+        &self.counted().value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::Shared;
+
+    #[test]
+    fn the_last_of_several_threads_drops_the_value_once() {
+        let witness = Arc::new(());
+        for _ in 0..100 {
+            let shared = Shared::new(witness.clone());
+            std::thread::scope(|scope| {
+                for own in [shared.clone(), shared.clone(), shared] {
+                    scope.spawn(move || assert!(Arc::strong_count(&own.clone()) == 2));
+                }
+            });
+            assert_eq!(Arc::strong_count(&witness), 1);
+        }
     }
 }

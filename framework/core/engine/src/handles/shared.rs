@@ -123,7 +123,7 @@ impl<T: Object> Table<T> {
         let raw = ptr::NonNull::new(slot.load(Relaxed))?;
         slot.store(ptr::null_mut(), Relaxed);
         // SAFETY: this is the slot's own reference.
-        Some(unsafe { Shared::from_raw(raw.as_ptr()) })
+        Some(unsafe { Shared::from_raw(raw) })
     }
 
     /// The same for a handle that the user frees, which is not a predefined one.
@@ -141,5 +141,5 @@ impl<T: Object> Table<T> {
 unsafe fn lend<T>(slot: &AtomicPtr<Counted<T>>) -> Option<ManuallyDrop<Shared<T>>> {
     let raw = ptr::NonNull::new(slot.load(Acquire))?;
     // SAFETY: the slot's reference is never dropped here.
-    Some(ManuallyDrop::new(unsafe { Shared::from_raw(raw.as_ptr()) }))
+    Some(ManuallyDrop::new(unsafe { Shared::from_raw(raw) }))
 }

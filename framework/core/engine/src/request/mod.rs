@@ -126,6 +126,7 @@ impl Request {
     }
 
     /// Makes an inactive request, whose behaviour is persistent.
+    #[inline]
     pub fn inactive(pool: &'static Pool, behaviour: Rc<dyn Behaviour>) -> Result<RequestId> {
         let request = pool.allocate()?;
         request.behaviour.replace(Some(behaviour));
@@ -273,10 +274,16 @@ impl Request {
     }
 
     /// Ends the user's handle. An operation that has not finished goes on.
+    #[inline]
     pub fn free(&'static self) -> Result<()> {
         if self.is_done() {
             return self.discard();
         }
+        self.free_when_done()
+    }
+
+    #[inline(never)]
+    fn free_when_done(&'static self) -> Result<()> {
         let behaviour = self.behaviour();
         behaviour.as_ref().map_or(Ok(()), |behaviour| behaviour.allow_abandoning())?;
         self.abandon();
@@ -295,6 +302,7 @@ impl Request {
         Ok(())
     }
 
+    #[inline]
     fn discard(&'static self) -> Result<()> {
         _ = self.completion.take_result();
         self.is_active.set(false);

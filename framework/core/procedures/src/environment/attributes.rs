@@ -4,8 +4,8 @@ use tessera_arguments::constants::{
     ANY_SOURCE, APPNUM, HOST, IO, KEYVAL_INVALID, LASTUSEDCODE, PROC_NULL, TAG_UB, UNIVERSE_SIZE,
     WTIME_IS_GLOBAL,
 };
-use tessera_arguments::{Attribute, CopyAttribute, DeleteAttribute, Kind};
-use tessera_engine::{Communicator, Datatype, Key, Outline, codes, library};
+use tessera_arguments::{Attribute, CommId, CopyAttribute, DeleteAttribute, Kind};
+use tessera_engine::{Communicator, Datatype, Key, Outline, WorkerObject, codes, library};
 use tessera_sdk::Result;
 
 pub fn comm_create_keyval(copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
@@ -66,8 +66,13 @@ fn attribute_of_job(key: i32) -> Result<Option<Attribute>> {
 }
 
 #[inline(always)]
-pub fn comm_set_attr(comm: &Communicator, key: i32, value: Attribute) -> Result<()> {
-    comm.attributes().set(comm.id(), key, value)
+pub fn comm_set_attr(comm: Outline, key: i32, value: Attribute) -> Result<()> {
+    #[inline(never)]
+    fn set(comm: CommId, key: i32, value: Attribute) -> Result<()> {
+        // The communicator must outlast a delete function.
+        Communicator::lookup(comm)?.attributes().set(comm, key, value)
+    }
+    if comm.attributes().overwrite(key, value) { Ok(()) } else { set(comm.id(), key, value) }
 }
 
 pub fn comm_delete_attr(comm: &Communicator, key: i32) -> Result<()> {

@@ -11,6 +11,7 @@ use tessera_sdk::pml::{Completer, Completion, Envelope, PersistentHandle, SendMo
 use crate::messaging::bsend;
 use crate::messaging::check::{self, FROM_PROC_NULL};
 
+#[inline(always)]
 pub fn send_init(
     buf: Address,
     count: i64,
@@ -55,7 +56,7 @@ pub fn bsend_init(
     prepare_send(SendMode::BUFFERED, buf, count, datatype, dest, tag, comm)
 }
 
-#[inline]
+#[inline(always)]
 fn prepare_send(
     mode: SendMode,
     buf: Address,
@@ -80,6 +81,7 @@ fn prepare_send(
     )
 }
 
+#[inline(always)]
 pub fn recv_init(
     buf: Address,
     count: i64,
