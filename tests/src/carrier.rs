@@ -31,6 +31,10 @@ impl Carrier {
             let file = Installation::shared().prefix().join(format!("lib/tessera/mca_{plugin}.so"));
             optional("a build with libfabric", file.exists().then_some(()))?;
         }
-        Some(self.settings.iter().fold(Job::new(name), |job, (name, value)| job.mca(name, value)))
+        Some(self.apply(Job::new(name)))
+    }
+
+    pub fn apply(self, job: Job<'_>) -> Job<'_> {
+        self.settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
     }
 }

@@ -22,6 +22,6 @@ pub use guest::guest;
 pub use installation::{Installation, repository};
 pub use job::Job;
 pub use marks::marked_lines;
-pub use optional::{optional, peer, tool};
+pub use optional::{cuda_headers, optional, peer, tool};
 pub use plugins::test_plugins;
 pub use process::{Outcome, Run, Running};

@@ -17,11 +17,20 @@ pub fn tool(name: &str) -> Option<PathBuf> {
 /// The prefix of another MPI (`mpich`, `openmpi` or `intel`), from `benches/install-peers`.
 #[track_caller]
 pub fn peer(name: &str) -> Option<PathBuf> {
-    let peers = env::var_os("MPI_PEERS")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache/mpi-peers")));
-    let found = peers.map(|peers| peers.join(name)).filter(|peer| peer.join("bin/mpicc").exists());
+    let found = among_peers(name).filter(|peer| peer.join("bin/mpicc").exists());
     optional(&format!("the peer {name} (run benches/install-peers)"), found)
+}
+
+/// The folder of NVIDIA's `cuda.h`, from `tests/gpu/install-headers`.
+#[track_caller]
+pub fn cuda_headers() -> Option<PathBuf> {
+    let found = among_peers("cuda/nvidia/cu13/include").filter(|it| it.join("cuda.h").exists());
+    optional("cuda.h (run tests/gpu/install-headers)", found)
+}
+
+fn among_peers(path: &str) -> Option<PathBuf> {
+    let peers = env::var_os("MPI_PEERS").map(PathBuf::from);
+    Some(peers.or_else(|| Some(env::home_dir()?.join(".cache/mpi-peers")))?.join(path))
 }
 
 /// Passes `found` on, and says so if the test must skip for want of `what`.

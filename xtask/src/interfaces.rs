@@ -94,7 +94,22 @@ pub fn standard_c(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     for alias in PKG_CONFIG_ALIASES {
         prefix.link(&format!("lib/pkgconfig/{alias}.pc"), "tessera-mpi.pc")?;
     }
-    prefix.write("lib/libmpi.so", LINKER_SCRIPT.as_bytes(), Mode::Data)
+    prefix.write("lib/libmpi.so", LINKER_SCRIPT.as_bytes(), Mode::Data)?;
+    markers(workspace, prefix)
+}
+
+/// The empty libraries by which a process notices that a GPU's driver has been loaded.
+fn markers(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    let marker = workspace.built("marker.so");
+    let mut compiler = Command::new("cc");
+    compiler
+        .args(["-shared", "-nostdlib", "-s", "-x", "c", "/dev/null", "-o"])
+        .arg(&marker)
+        .run()?;
+    // The loader would take two links to one file for one library.
+    (0..2).try_for_each(|at| {
+        prefix.copy(&marker, &format!("lib/tessera/marker-{at}.so"), Mode::Executable)
+    })
 }
 
 /// The procedures are in the C libraries. Only the modules need a compiler.

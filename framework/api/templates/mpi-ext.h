@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-/* Every buffer must be in the host's memory. */
-#define MPIX_CUDA_AWARE_SUPPORT 0
+/* What Tessera has a component for. The queries below say whether that works on this host. */
+#define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
 
 #define MPIX_GPU_SUPPORT_CUDA 0

@@ -22,9 +22,8 @@ impl Filter {
         Ok(if excluded.is_some() || names.is_empty() {
             Self::AllBut(names.into_iter().map(String::from).collect())
         } else {
-            Self::Only(
-                names.into_iter().map(|name| open_mpi::stand_in(framework, name).into()).collect(),
-            )
+            let names = names.into_iter().filter(|name| !open_mpi::is_null(framework, name));
+            Self::Only(names.map(|name| open_mpi::stand_in(framework, name).into()).collect())
         })
     }
 
@@ -67,6 +66,7 @@ mod tests {
         assert_eq!(admitted("btl", "self,vader"), "self sm");
         assert_eq!(admitted("btl", "^vader,openib"), "self tcp posix");
         assert_eq!(admitted("io", "ompio"), "posix");
+        assert_eq!(Filter::parse("accelerator", "null"), Ok(Filter::Only(Vec::new())));
         assert_eq!(admitted("io", "^ompio"), "self sm tcp posix");
     }
 }

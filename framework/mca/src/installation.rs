@@ -1,14 +1,11 @@
 //! Finds the installation that this code is part of, wherever it has been moved.
 
-#![allow(unsafe_code)]
-
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs, slice};
+use std::{env, fs};
 
 use tessera_sdk::{Result, fail};
 
+use crate::libraries;
 use crate::settings::Vendor;
 
 /// A tree with `bin/`, `lib/tessera/` and `etc/`.
@@ -20,7 +17,7 @@ pub struct Installation {
 impl Installation {
     /// The tree above the library or program that holds this code.
     pub fn locate() -> Result<Self> {
-        let file = match own_library().map_or_else(env::current_exe, fs::canonicalize) {
+        let file = match libraries::own().map_or_else(env::current_exe, fs::canonicalize) {
             Ok(file) => file,
             Err(error) => fail!(OTHER, "cannot find Tessera's own files: {error}"),
         };
@@ -47,35 +44,4 @@ impl Installation {
     pub fn configuration(&self) -> PathBuf {
         self.prefix.join("etc")
     }
-}
-
-/// None in a program, which the loader lists with no name. `dladdr` would say the same, but only
-/// after a search of every exported symbol.
-fn own_library() -> Option<PathBuf> {
-    unsafe extern "C" fn visit(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        found: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a loaded object, and `found` is the variable below.
-        unsafe {
-            let object = &*object;
-            let offset = (visit as *const () as u64).wrapping_sub(object.dlpi_addr);
-            let is_own = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into())
-                .iter()
-                .any(|segment| {
-                    segment.p_type == libc::PT_LOAD
-                        && offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz
-                });
-            if is_own {
-                *found.cast::<PathBuf>() =
-                    OsStr::from_bytes(CStr::from_ptr(object.dlpi_name).to_bytes()).into();
-            }
-            is_own.into()
-        }
-    }
-    let mut found = PathBuf::new();
-    // SAFETY: `visit` is called only meanwhile, and takes its last argument for a `PathBuf`.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    Some(found).filter(|name| !name.as_os_str().is_empty())
 }

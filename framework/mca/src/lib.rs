@@ -8,6 +8,7 @@ mod console;
 mod discovery;
 mod filter;
 mod installation;
+pub mod libraries;
 mod note;
 mod open_mpi;
 mod plugin;

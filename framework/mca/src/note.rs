@@ -8,10 +8,13 @@ use std::path::Path;
 use libc::{Elf64_Ehdr, Elf64_Phdr, PT_NOTE};
 use tessera_sdk::need::{Need, Note};
 
+use crate::libraries;
+
 /// Linkers put the notes just after the program headers.
 const HEAD: usize = 2048;
 
 /// A file that does not say, for whatever reason, is always needed: loading it names any fault.
+/// So is one whose driver the program has loaded.
 pub(crate) fn need_of(file: &Path) -> Need {
     let mut head = [0; HEAD];
     let len = File::open(file).and_then(|file| file.read_at(&mut head, 0)).unwrap_or(0);
@@ -36,8 +39,11 @@ fn need_among(mut notes: &[u8]) -> Option<Need> {
         let (owner, rest) = notes.get(12..)?.split_at_checked(padded_size(0)?)?;
         let (value, rest) = rest.split_at_checked(padded_size(4)?)?;
         if owner == Note::OWNER && word(notes, 8)? == Note::KIND {
-            let known = [Need::Network, Need::Request, Need::Packing, Need::Hierarchy];
-            return known.into_iter().find(|&need| word(value, 0) == Some(need as u32));
+            let soname = value.get(4..)?.split(|&byte| byte == 0).next()?;
+            let known =
+                [Need::Network, Need::Request, Need::Packing, Need::Hierarchy, Need::Driver];
+            let need = known.into_iter().find(|&need| word(value, 0) == Some(need as u32));
+            return need.filter(|&need| need != Need::Driver || libraries::find(soname).is_none());
         }
         notes = rest;
     }

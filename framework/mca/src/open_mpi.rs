@@ -23,9 +23,8 @@ const WITHOUT_MEANING: &str = "
     mpi_warn_on_fork";
 
 /// Those of them that ask for what a job then does not get, with what it gets.
-const NOT_HONOURED: [(&str, &str); 7] = [
+const NOT_HONOURED: [(&str, &str); 6] = [
     ("btl_tcp_port_min_v4 btl_tcp_port_range_v4", "ranks listen on ports that the kernel picks"),
-    ("accelerator mpi_cuda_support opal_cuda_support", "buffers must be in host memory"),
     ("mtl", "fast networks are reached through libfabric, which is mtl=ofi"),
     ("opal_set_max_sys_limits", "set limits with ulimit"),
     ("coll_sync_barrier_before coll_sync_barrier_after", "collectives get no added barriers"),
@@ -72,7 +71,7 @@ pub(crate) fn shortfall(name: &str, value: &str) -> Option<&'static str> {
     let (_, instead) = NOT_HONOURED.iter().find(|(names, _)| lists_name(names))?;
     let asks_nothing = parse_flag(value) == Some(false)
         || value.starts_with('^')
-        || value.split(',').any(|choice| ["", "null", "ofi"].contains(&choice));
+        || value.split(',').any(|choice| ["", "ofi"].contains(&choice));
     (!asks_nothing).then_some(instead)
 }
 
@@ -100,6 +99,11 @@ pub(crate) fn component_name<'a>(framework: &str, name: &'a str) -> &'a str {
     if (framework, name) == ("btl", "vader") { "sm" } else { name }
 }
 
+/// Whether `name` is a component that does nothing, and so asks for none.
+pub(crate) fn is_null(framework: &str, name: &str) -> bool {
+    (framework, name) == ("accelerator", "null")
+}
+
 /// The component to use when `name` is asked for. Excluding `name` does not exclude it.
 pub(crate) fn stand_in<'a>(framework: &str, name: &'a str) -> &'a str {
     STAND_INS
@@ -117,7 +121,7 @@ mod tests {
         for (name, value) in [("mtl", "psm2"), ("btl_tcp_port_min_v4", "5000")] {
             assert!(shortfall(name, value).is_some(), "{name}");
         }
-        for (name, value) in [("mtl", "ofi"), ("mtl", "^psm"), ("opal_cuda_support", "false")] {
+        for (name, value) in [("mtl", "ofi"), ("mtl", "^psm"), ("vprotocol", "false")] {
             assert_eq!(shortfall(name, value), None, "{name}={value}");
         }
     }

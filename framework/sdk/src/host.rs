@@ -5,8 +5,8 @@ use std::pin::pin;
 
 use crate::pml::Completion;
 use crate::{
-    Condition, Datatype, Doorbell, OperationHandle, OperationKind, Primitive, ProgressHandle,
-    Result, Task, Waker, interface, plain, poll_once,
+    Buffer, Condition, Datatype, Doorbell, OperationHandle, OperationKind, Primitive,
+    ProgressHandle, Result, Task, Waker, interface, plain, poll_once,
 };
 
 /// One worker of the library, as a component sees it. It lives until the process exits.
@@ -208,6 +208,14 @@ pub unsafe trait Host {
     #[since(1)]
     fn fail_at_exit(&self) -> Result<()> {
         Err(crate::error!(UNSUPPORTED_OPERATION, "this library cannot change a job's exit status"))
+    }
+
+    /// The datatype to use in the place of a buffer's own, if its memory is
+    /// [on a device](Buffer::is_on_device). The caller must [finish](crate::Conversion::finish) its
+    /// conversions. A window's communicator sends and receives such a buffer.
+    #[since(1)]
+    fn device_datatype(&self, _buffer: &Buffer<'_>) -> Result<Option<Datatype>> {
+        Ok(None)
     }
 }
 

@@ -19,6 +19,8 @@
 //! - **Memory.** A [`Buffer`] or [`Span`] is for reading, and a [`BufferMut`] or [`SpanMut`] for
 //!   writing too. What a method is given lives for the call. Where the contract lends it for longer,
 //!   the handle's method is `unsafe` to call, and the component keeps it with `detach`.
+//! - **Devices.** All memory that a component is given is the host's, unless it says that it
+//!   [takes more](Buffer::is_on_device).
 //! - **Errors.** A failure is an [`Error`] with an MPI class and a cause. A panic ends the job.
 //!
 //! # A first component
@@ -77,6 +79,7 @@
 //! - add types that only these reach.
 #![warn(missing_docs)]
 
+pub mod accelerator;
 #[cfg(any(feature = "bundled", test))]
 mod allocator;
 pub mod btl;

@@ -23,6 +23,24 @@ macro_rules! needed_for {
     };
 }
 
+/// Leaves this plugin on disk until the program has loaded the library with this soname.
+///
+/// ```
+/// tessera_sdk::needed_with_driver!("libcuda.so.1");
+/// ```
+///
+/// It is for an [accelerator](crate::accelerator), and is otherwise as [`needed_for!`].
+#[macro_export]
+macro_rules! needed_with_driver {
+    ($soname:expr) => {
+        const _: () = {
+            #[used]
+            #[unsafe(link_section = ".note.tessera")]
+            static NOTE: $crate::need::DriverNote = $crate::need::DriverNote::of($soname);
+        };
+    };
+}
+
 /// What must happen before a plugin is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -37,6 +55,8 @@ pub enum Need {
     Packing = 3,
     /// The job may span hosts, or has enough ranks on one to arrange them by its caches.
     Hierarchy = 4,
+    /// The program has loaded the driver that a [`DriverNote`] names, or asks what is supported.
+    Driver = 5,
 }
 
 /// An ELF note of owner `Tessera` and type 1, whose one word is a [`Need`].
@@ -58,5 +78,27 @@ impl Note {
     /// The note that says `need`.
     pub const fn of(need: Need) -> Self {
         Self { owner_size: 8, need_size: 4, kind: Self::KIND, owner: Self::OWNER, need }
+    }
+}
+
+/// A [`Note`] of [`Need::Driver`], whose value goes on with a soname and zeros.
+#[repr(C)]
+pub struct DriverNote {
+    note: Note,
+    soname: [u8; Self::ROOM],
+}
+
+impl DriverNote {
+    const ROOM: usize = 64;
+
+    /// The note that names `soname`.
+    ///
+    /// # Panics
+    /// If that has more than 64 bytes.
+    pub const fn of(soname: &str) -> Self {
+        let note = Note { need_size: 4 + Self::ROOM as u32, ..Note::of(Need::Driver) };
+        let mut padded = [0; Self::ROOM];
+        padded.split_at_mut(soname.len()).0.copy_from_slice(soname.as_bytes());
+        Self { note, soname: padded }
     }
 }

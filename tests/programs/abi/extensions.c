@@ -32,7 +32,7 @@ static void check_own_extensions(void)
 int main(int argc, char **argv)
 {
     int is_supported = 1, size;
-    CHECK(!MPIX_CUDA_AWARE_SUPPORT && !MPIX_Query_cuda_support() && !MPIX_Query_rocm_support());
+    CHECK(MPIX_CUDA_AWARE_SUPPORT && !MPIX_ROCM_AWARE_SUPPORT && !MPIX_Query_rocm_support());
     MPI_Init(&argc, &argv);
     CHECK(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_HIP, &is_supported) == MPI_SUCCESS && !is_supported);
     MPI_Type_size(MPIX_C_FLOAT16, &size);

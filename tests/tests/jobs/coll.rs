@@ -53,7 +53,7 @@ fn every_forced_algorithm_matches_the_reference() {
 }
 
 /// Hosts that are all this one: the remote shell drops the host's name.
-fn on_hosts(job: Job<'static>, hosts: &str, mapping: &str) -> Job<'static> {
+pub fn on_hosts(job: Job<'static>, hosts: &str, mapping: &str) -> Job<'static> {
     let job = job.mca("plm_rsh_agent", r#"sh -c 'shift; exec sh -c "$*"' sh"#);
     let job = job.mca("btl_tcp_if_include", "lo");
     job.options(["--host", hosts, "--map-by", mapping, "--bind-to", "none"])

@@ -1,6 +1,7 @@
 //! Tests that run real jobs, one module for each area of `tests/programs`.
 #![allow(clippy::unwrap_used, reason = "what the tests share may fail as they do")]
 mod abi;
+mod accelerator;
 mod authors;
 mod checking;
 mod cluster;

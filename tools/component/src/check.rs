@@ -91,7 +91,7 @@ fn identify(file: &Path) -> Result<(Framework, &str)> {
     parts().with_context(|| {
         format!(
             "{} would not be found: a plugin is called mca_FRAMEWORK_NAME.so or \
-             libmca_FRAMEWORK_NAME.so, for pml, btl, coll, datatype, osc, io or hook",
+             libmca_FRAMEWORK_NAME.so, for pml, btl, coll, datatype, osc, io, hook or accelerator",
             file.display()
         )
     })

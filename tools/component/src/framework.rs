@@ -4,7 +4,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
-use tessera_sdk::{Framework as _, Version, btl, coll, datatype, hook, io, osc, pml};
+use tessera_sdk::{Framework as _, Version, accelerator, btl, coll, datatype, hook, io, osc, pml};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Framework {
@@ -22,6 +22,8 @@ pub enum Framework {
     Io,
     /// A tool that sees every call
     Hook,
+    /// Memory of a GPU or another device
+    Accelerator,
 }
 
 pub struct Facts {
@@ -54,6 +56,7 @@ impl Framework {
             Self::Osc => facts!(osc),
             Self::Io => facts!(io),
             Self::Hook => facts!(hook),
+            Self::Accelerator => facts!(accelerator),
         }
     }
 
@@ -66,7 +69,7 @@ impl Framework {
             Self::Coll => "basic",
             Self::Datatype => "generic",
             Self::Osc => "pt2pt",
-            Self::Btl | Self::Io | Self::Hook => name,
+            Self::Btl | Self::Io | Self::Hook | Self::Accelerator => name,
         };
         if companion == name { name.to_owned() } else { format!("{name},{companion}") }
     }
@@ -77,7 +80,7 @@ impl Framework {
             Self::Pml | Self::Coll | Self::Osc | Self::Io => format!("] {self}: chose {name} "),
             Self::Btl => format!(": btl {name} reaches "),
             Self::Datatype => format!("] datatype: {name} takes "),
-            Self::Hook => format!("] hook: opened {name}\n"),
+            Self::Hook | Self::Accelerator => format!("] {self}: opened {name}\n"),
         }
     }
 

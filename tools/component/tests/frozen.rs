@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use tessera_sdk::layout::Layout;
-use tessera_sdk::{Framework, btl, coll, datatype, hook, io, osc, pml};
+use tessera_sdk::{Framework, accelerator, btl, coll, datatype, hook, io, osc, pml};
 
 fn frozen() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/frozen")
@@ -43,4 +43,5 @@ fn nothing_is_added_without_a_new_minor_version() {
     is_as_frozen::<osc::Framework>();
     is_as_frozen::<io::Framework>();
     is_as_frozen::<hook::Framework>();
+    is_as_frozen::<accelerator::Framework>();
 }

@@ -17,6 +17,8 @@ pub struct Report {
     /// The name that a vendor has given this build.
     pub vendor: Option<String>,
     pub prefix: String,
+    /// Whether it has `accelerator/cuda`, be there a GPU or not.
+    pub built_with_cuda_support: bool,
     pub components: Vec<Component>,
     pub parameters: Vec<Parameter>,
     pub metrics: Vec<Metric>,
@@ -89,6 +91,8 @@ impl Report {
         let mut components: Vec<_> =
             registry.installed().into_iter().map(|each| Component::new(each, &variables)).collect();
         check_selection(&options.param, &components)?;
+        let built_with_cuda_support =
+            components.iter().any(|each| each.framework == "accelerator" && each.name == "cuda");
         let is_selected = |group: &Group| {
             let names = [&group.framework, group.component.as_deref().unwrap_or("base")];
             options.param.iter().zip(names).all(|(wanted, name)| wanted == "all" || wanted == name)
@@ -118,6 +122,7 @@ impl Report {
             version: env!("CARGO_PKG_VERSION"),
             vendor,
             prefix,
+            built_with_cuda_support,
             components,
             parameters,
             metrics,

@@ -10,6 +10,9 @@ const INDENT: &str = "      ";
 pub fn readable(report: &Report, output: &mut impl Write) -> Result<()> {
     let vendor = report.vendor.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
     writeln!(output, "Tessera MPI {}{vendor} (MPI 5.0) in {}", report.version, report.prefix)?;
+    if report.built_with_cuda_support {
+        writeln!(output, "MPI extensions: cuda")?;
+    }
     if !report.components.is_empty() {
         writeln!(output, "\n{:<20} Priority", "Components")?;
     }
@@ -60,6 +63,8 @@ pub fn parsable(report: &Report, output: &mut impl Write) -> Result<()> {
     writeln!(output, "package:Tessera MPI\ntessera:version:full:{}", report.version)?;
     report.vendor.iter().try_for_each(|name| writeln!(output, "tessera:vendor:{name}"))?;
     writeln!(output, "path:prefix:{}", report.prefix)?;
+    let has_cuda = report.built_with_cuda_support;
+    writeln!(output, "mca:mpi:base:param:mpi_built_with_cuda_support:value:{has_cuda}")?;
     for Component { framework, name, state, .. } in &report.components {
         if let State::Loaded { interface, .. } = state {
             writeln!(output, "mca:{framework}:{name}:version:api:{interface}")?;

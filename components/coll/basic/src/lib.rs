@@ -42,4 +42,8 @@ impl Component for Basic {
             (None, _) => self.intra.clone(),
         })
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }

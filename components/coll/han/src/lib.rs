@@ -51,6 +51,10 @@ impl Component for Han {
             _ => Err(coll::decline("no two ranks share a part of their host")),
         }
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }
 
 fn by_host(communicator: &CommunicatorHandle) -> Result<Placement> {

@@ -56,4 +56,8 @@ impl Component for Ofi {
         }
         Ok(ModuleHandle::of(self.host, Module::new(self.clone())))
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }

@@ -69,6 +69,10 @@ impl coll::Component for Component {
         };
         Ok(ModuleHandle::of(self.host, module))
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }
 
 struct Module {

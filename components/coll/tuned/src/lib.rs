@@ -47,4 +47,8 @@ impl Component for Tuned {
         }
         Ok(ModuleHandle::of(self.host, Module::new(self.host, self.rules.clone())))
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }

@@ -322,6 +322,9 @@ impl Window {
         start: u64,
         size: u64,
     ) {
+        if call.arguments.is_on_device(start as usize) {
+            return;
+        }
         let (range, site) = (start..start.saturating_add(size), log.site(call));
         match size > 0 && is_mapped(&range) {
             true => {

@@ -54,7 +54,7 @@ impl Work {
         self.uses_blocks(arguments, parameter, usage, &[(0, elements.clone())]);
     }
 
-    /// Adds a buffer with a block at each offset, if it has bytes and their places are known.
+    /// Adds a buffer with a block at each offset, if it has bytes at known places in the host's memory.
     pub fn uses_blocks(
         &mut self,
         arguments: &ArgumentsHandle,
@@ -78,7 +78,11 @@ impl Work {
             // The library refuses these addresses, among which is `MPI_IN_PLACE`.
             const FIRST_PAGE: u64 = 4096;
             let is_plausible = region.hull.start >= FIRST_PAGE;
-            is_plausible.then(|| Buffer {
+            // Absolute addresses may lead to a device in any run.
+            let mut asked = region.runs().take(if start == 0 { usize::MAX } else { 1 });
+            let is_readable = !asked.any(|run| arguments.is_on_device(run.start as usize));
+            drop(asked);
+            (is_plausible && is_readable).then(|| Buffer {
                 parameter,
                 usage,
                 memory: Lent(region.into()),

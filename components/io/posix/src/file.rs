@@ -179,4 +179,8 @@ impl io::File for PosixFile {
         let file = self.clone();
         Task::new(async move { file.finish().await })
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }

@@ -63,4 +63,8 @@ impl Component for Messages {
             MessageWindow::new(self.host, self.poller.clone(), communicator, flavor, own, mapped);
         Ok(Some(WindowHandle::new(window)))
     }
+
+    fn takes_device_windows(&self) -> bool {
+        true
+    }
 }

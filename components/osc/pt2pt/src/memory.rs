@@ -1,16 +1,17 @@
 //! The memory that a rank exposes. Every place from the wire is checked here before it is used.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use tessera_osc_common::Regions;
 use tessera_sdk::osc::{Part, Target};
-use tessera_sdk::{BufferMut, Datatype, Result, Span, SpanMut, fail};
+use tessera_sdk::{Buffer, BufferMut, Datatype, HostHandle, Result, Span, SpanMut, fail};
 
 use crate::protocol::Place;
 
 pub struct Memory {
+    host: &'static HostHandle,
     rank: usize,
     base: *mut u8,
     /// A window that is not dynamic has one, for good.
@@ -18,10 +19,10 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(rank: usize, part: &Part, is_dynamic: bool) -> Self {
+    pub fn new(host: &'static HostHandle, rank: usize, part: &Part, is_dynamic: bool) -> Self {
         let whole = [part.mapped.addr(), part.mapped.addr().saturating_add(part.size)];
         let regions = Regions::from_iter((!is_dynamic).then_some(whole));
-        Self { rank, base: part.mapped, regions: RefCell::new(regions) }
+        Self { host, rank, base: part.mapped, regions: RefCell::new(regions) }
     }
 
     pub fn attach(&self, memory: SpanMut<'_>) -> Result<()> {
@@ -32,11 +33,13 @@ impl Memory {
         self.regions.borrow_mut().detach(address)
     }
 
-    /// The elements that `place` lies in, and which of their packed bytes it is.
+    /// The elements that `place` lies in, and which of their packed bytes it is. If they are on a
+    /// device, their datatype is kept in `on_device`.
     pub fn find<'a>(
         &self,
         place: Place,
         datatype: Option<&'a Datatype>,
+        on_device: &'a OnceCell<Datatype>,
     ) -> Result<(BufferMut<'a>, Range<usize>)> {
         let (elements, position) = match (place, datatype) {
             (Place::Bytes { offset, len }, _) => {
@@ -56,6 +59,11 @@ impl Memory {
             }
         };
         self.regions.borrow().check(&elements, self.rank)?;
+        let elements = self.host.device_datatype(&elements)?.map_or(elements, |datatype| {
+            let datatype = on_device.get_or_init(|| datatype);
+            // SAFETY: they are the same elements, with the datatype that the host has given for them.
+            unsafe { Buffer::new(elements.address(), elements.count(), datatype) }
+        });
         Ok((elements, position..position + place.len()))
     }
 }

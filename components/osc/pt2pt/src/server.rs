@@ -3,7 +3,7 @@
 //! Each origin with frames waiting has a task of its own. So one that waits for a lock, or whose
 //! large message is held up, delays nobody else.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -138,8 +138,8 @@ impl Client {
 
     async fn perform(&self, request: Request, data: &[u8], fetched: &mut [u8]) -> Result<()> {
         let Exposed { host, communicator, memory, .. } = &*self.exposed;
-        let datatype = self.datatype.borrow().clone();
-        let find = |place: Place| memory.find(place, datatype.as_ref());
+        let (datatype, on_device) = (self.datatype.borrow().clone(), OnceCell::new());
+        let find = |place: Place| memory.find(place, datatype.as_ref(), &on_device);
         // A refused bulk transfer still has its message, so that later ones stay in step.
         let or_nothing =
             |found: &Result<(_, _)>| found.as_ref().map_or(Buffer::EMPTY, |found| found.0);

@@ -169,7 +169,7 @@ impl MessageWindow {
         own: &Part,
         mapped_ranks: Vec<usize>,
     ) -> Self {
-        let memory = Memory::new(communicator.rank(), own, flavor == Flavor::DYNAMIC);
+        let memory = Memory::new(host, communicator.rank(), own, flavor == Flavor::DYNAMIC);
         let roles = Rc::new(Roles {
             origin: Origin::new(host, communicator.clone()),
             server: Server::new(host, communicator.clone(), memory),

@@ -113,6 +113,10 @@ impl Pml for Cm {
     fn traffic(&self) -> Traffic {
         self.engine.borrow().traffic
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }
 
 impl Progress for Cm {

@@ -167,6 +167,10 @@ impl Pml for Ob1 {
     fn is_idle(&self) -> bool {
         self.awaits_nothing() && self.offered.borrow().is_empty() && self.is_quiet()
     }
+
+    fn takes_device_buffers(&self) -> bool {
+        true
+    }
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use tessera_sdk::{Buffer, BufferMut, Permission, Result, Scratch};
 
 use crate::Team;
 
-/// A buffer's bytes: its own memory if that is contiguous, or else a copy.
+/// A buffer's bytes: its own memory if that is contiguous or bytes on a device, or else a copy.
 pub struct Packed<'a> {
     buffer: BufferMut<'a>,
     copy: Option<Scratch<'a>>,
@@ -15,6 +15,9 @@ impl<'a> Packed<'a> {
     pub fn new(buffer: BufferMut<'a>, has_data: bool) -> Result<Self> {
         if let Some(bytes) = buffer.contiguous() {
             return Ok(Self { buffer: bytes.into(), copy: None });
+        }
+        if buffer.is_on_device() && buffer.element_size() == 1 {
+            return Ok(Self { buffer, copy: None });
         }
         let copy = Scratch::bytes(buffer.size())?;
         if has_data {

@@ -85,6 +85,7 @@ impl<P: Permission> Source for Access<'_, P> {
             Self::Gapped(convertor) => {
                 convertor.seek(position);
                 convertor.pack(bytes);
+                convertor.finish()?;
             }
         }
         Ok(())
@@ -98,6 +99,7 @@ impl Packed for AccessMut<'_> {
             Self::Gapped(convertor) => {
                 convertor.seek(position);
                 convertor.unpack(bytes);
+                convertor.finish()?;
             }
         }
         Ok(())

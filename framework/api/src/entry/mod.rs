@@ -160,6 +160,10 @@ impl Entry<'_> {
         )
     }
 
+    fn uses_a_buffer(&self) -> bool {
+        self.parameters().any(|parameter| parameter.is_choice() && !parameter.untouched)
+    }
+
     fn tries_at_once(&self) -> bool {
         self.procedure.hot && !self.is_fortran() && self.description.is_some()
     }
@@ -171,9 +175,10 @@ impl Entry<'_> {
         let call = self.call(steps);
         let parameters: String =
             self.raw_parameters().iter().map(|(name, raw)| format!("{name}: {raw}, ")).collect();
+        let gate = if self.uses_a_buffer() { "call" } else { "observed" };
         format!(
             "#[inline(always)]\nunsafe fn {}({parameters}) -> Option<c_int> {{\n\
-             observed::is_running_unobserved().then_some(())?;\n{}\nSome({call})\n}}\n",
+             {gate}::is_running_unobserved().then_some(())?;\n{}\nSome({call})\n}}\n",
             self.at_once_name(),
             steps.find_at_once.take().unwrap_or_default().join("\n")
         )
@@ -257,7 +262,11 @@ impl Entry<'_> {
             );
         }
         let anytime = procedure.anytime || procedure.conversion || steps.find_at_once.is_some();
-        let check = if anytime { "" } else { "call::require_running()?;\n" };
+        let check = match (anytime, self.uses_a_buffer()) {
+            (true, _) => "",
+            (false, true) => "call::require_running_with_buffers()?;\n",
+            (false, false) => "call::require_running()?;\n",
+        };
         // The call may overwrite a handle that is read through a pointer.
         let blame = match blame.contains("read_or") {
             true => format!("{{ let blame = {blame}; move || blame }}"),

@@ -28,12 +28,12 @@ pub(super) fn flatten(entry: &Entry, steps: &mut Steps) {
         let section = format!("Section::new({name}, {name:?})?");
         let is_written = buffer.direction != Direction::In;
         let staged = format!(
-            "let {name}_copy = {section}.stage({is_written});\nlet {name} = {name}_copy.start();"
+            "let {name}_copy = {section}.stage({is_written})?;\nlet {name} = {name}_copy.start();"
         );
         steps.read_inputs.push(match usage(entry, buffer) {
             Usage::Untouched => format!("let {name} = {section}.start();"),
             Usage::Staged => {
-                steps.write_back.push(format!("{name}_copy.finish();"));
+                steps.write_back.push(format!("{name}_copy.finish()?;"));
                 staged
             }
             Usage::StagedUntilDone => {

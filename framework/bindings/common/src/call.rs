@@ -8,6 +8,8 @@ use std::mem::ManuallyDrop;
 
 use tessera_arguments::constants::SUCCESS;
 use tessera_arguments::{CommId, ErrhandlerId, INVALID_HANDLE, Id, SessionId};
+use tessera_engine::accelerator::follow_drivers;
+pub use tessera_engine::accelerator::is_running_unobserved;
 pub use tessera_engine::instance::require_running;
 use tessera_engine::{
     Entered, Errhandler, Held, Object, Outline, Recipient, Reporter, Session, Shared, WorkerObject,
@@ -45,6 +47,16 @@ pub fn run_on<A: Abi, T: WorkerObject + Reporter>(
         Ok(()) => SUCCESS,
         Err(error) => failed_on::<A, T>(name, error, object),
     }
+}
+
+/// As [`require_running`], for a call whose buffers may belong to a driver that has just been loaded.
+#[inline(always)]
+pub fn require_running_with_buffers() -> Result<()> {
+    #[inline(never)]
+    fn in_general() -> Result<()> {
+        require_running().and_then(|()| follow_drivers())
+    }
+    if is_running_unobserved() { Ok(()) } else { in_general() }
 }
 
 /// Runs a procedure of MPI_T, which has codes of its own and no error handlers.

@@ -9,7 +9,9 @@ use tessera_arguments::constants::{THREAD_MULTIPLE, THREAD_SERIALIZED};
 use tessera_mca::verdict::{Verdict, announce};
 use tessera_mca::{Loaded, Registry, Source};
 use tessera_sdk::need::Need;
-use tessera_sdk::{Framework, HostHandle, Result, btl, coll, datatype, fail, hook, io, osc, pml};
+use tessera_sdk::{
+    Framework, HostHandle, Result, accelerator, btl, coll, datatype, fail, hook, io, osc, pml,
+};
 
 use crate::worker::helper;
 use crate::{PerWorker, Worker, hierarchy, library};
@@ -73,6 +75,7 @@ pub fn load_all_frameworks(registry: &Registry) -> Result<()> {
     registry.components::<osc::Framework>()?;
     registry.components::<io::Framework>()?;
     registry.components::<hook::Framework>()?;
+    registry.components::<accelerator::Framework>()?;
     Ok(())
 }
 
@@ -84,7 +87,7 @@ pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
         Need::Always | Need::Packing => true,
         Need::Network => may_span_hosts,
         Need::Hierarchy => may_span_hosts || hierarchy::suits(library.job.size() as usize),
-        Need::Request => false,
+        Need::Request | Need::Driver => false,
     })
 }
 
@@ -96,6 +99,9 @@ pub(crate) fn check_late_settings(registry: &Registry) -> Result<()> {
     }
     if registry.has_settings_for(io::Framework::NAME) {
         load::<io::Framework>()?;
+    }
+    if registry.has_settings_for(accelerator::Framework::NAME) {
+        load::<accelerator::Framework>()?;
     }
     Ok(())
 }

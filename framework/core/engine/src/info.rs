@@ -29,9 +29,6 @@ impl Object for Info {
 }
 
 impl Info {
-    /// The kinds of memory that buffers may be in, as the hint `mpi_memory_alloc_kinds` names them.
-    pub const MEMORY_KINDS: &str = "mpi,system";
-
     /// How this process was started, as far as its command line and its host tell.
     pub fn environment(command_line: impl Iterator<Item = OsString>) -> Self {
         let info = Self::default();

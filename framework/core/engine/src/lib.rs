@@ -9,10 +9,12 @@
 //! | `worker` | The locks, progress, tasks, the wait and the helper thread |
 //! | `handles`, [`frameworks`] | From a handle to its object; opening components |
 //! | `errors`, `info`, `attributes`, [`datatype`], [`op`] | Objects that all workers share |
+//! | [`accelerator`] | Buffers in a device's memory |
 //! | `group`, `session`, `communicator`, `request`, [`collective`] | The objects of communication |
 //! | [`callers`], [`hooks`], [`hang`] | What looks on |
 //! | [`instance`] | Starting and ending, and the host's services |
 
+pub mod accelerator;
 mod attributes;
 pub mod callers;
 pub mod collective;

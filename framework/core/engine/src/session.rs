@@ -8,6 +8,8 @@ use crate::{Errhandler, HandlerSlot, Object, Reporter, SendBuffer, Shared, Table
 pub struct Session {
     id: SessionId,
     pub thread_level: i32,
+    /// The value of `mpi_memory_alloc_kinds` that it was granted.
+    pub memory_kinds: String,
     pub errhandler: HandlerSlot,
     pub send_buffer: SendBuffer,
 }
@@ -22,11 +24,16 @@ impl Object for Session {
 }
 
 impl Session {
-    pub fn create(thread_level: i32, errhandler: Shared<Errhandler>) -> Result<SessionId> {
+    pub fn create(
+        thread_level: i32,
+        memory_kinds: String,
+        errhandler: Shared<Errhandler>,
+    ) -> Result<SessionId> {
         let (errhandler, send_buffer) =
             (HandlerSlot::new(Kind::Session, errhandler), SendBuffer::default());
-        Self::table()
-            .insert_with(|id| Shared::new(Self { id, thread_level, errhandler, send_buffer }))
+        Self::table().insert_with(|id| {
+            Shared::new(Self { id, thread_level, memory_kinds, errhandler, send_buffer })
+        })
     }
 }
 

@@ -227,6 +227,7 @@ fn until(need: Need) -> &'static str {
         Need::Request => "it is for a job that names it, or sets one of its parameters",
         Need::Packing => "no datatype has needed packing yet",
         Need::Hierarchy => "it is for a job on several hosts, or with many ranks on one",
+        Need::Driver => "the program has not loaded its driver",
         Need::Always => "this step has no use for it",
     }
 }

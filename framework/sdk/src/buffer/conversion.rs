@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::{Buffer, COPY_PIECE, Permission, ReadOnly, Span, SpanMut, Writable};
+use crate::Result;
 use crate::datatype::ConvertorHandle;
 
 /// The way to a buffer's data.
@@ -12,6 +13,17 @@ pub enum Access<'a, P: Permission = ReadOnly> {
     Contiguous(Span<'a, P>),
     /// It must be packed or unpacked.
     Gapped(Conversion<'a, P>),
+}
+
+impl<P: Permission> Access<'_, P> {
+    /// As [`Conversion::finish`].
+    #[inline]
+    pub fn finish(&self) -> Result<()> {
+        match self {
+            Self::Contiguous(_) => Ok(()),
+            Self::Gapped(conversion) => conversion.finish(),
+        }
+    }
 }
 
 /// The way to the data of a [`BufferMut`](super::BufferMut).
@@ -81,6 +93,13 @@ impl<'a, P: Permission> Conversion<'a, P> {
     #[inline(always)]
     pub fn digest(&self) -> Option<u32> {
         self.convertor.digest()
+    }
+
+    /// Completes the copies so far with a [device](super::Buffer::is_on_device), and gives the first
+    /// error among them.
+    #[inline(always)]
+    pub fn finish(&self) -> Result<()> {
+        self.convertor.finish()
     }
 }
 

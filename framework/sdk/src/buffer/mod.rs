@@ -148,6 +148,17 @@ impl<'a, P: Permission> Buffer<'a, P> {
         Some(unsafe { Span::new(start, len) })
     }
 
+    /// Whether its data may lie in a device's memory. Only a component that asks for such buffers
+    /// meets one, as by [`Pml::takes_device_buffers`](crate::pml::Pml::takes_device_buffers).
+    ///
+    /// It is never [contiguous](Self::contiguous). Its conversions pack and unpack, and list no spans.
+    /// They read ahead and write behind, so drop or [finish](Conversion::finish) one before the data is
+    /// used in another way. The host returns their errors from the call that the buffer belongs to.
+    #[inline(always)]
+    pub fn is_on_device(&self) -> bool {
+        self.datatype.is_some_and(|datatype| datatype.layout.on_device != 0)
+    }
+
     /// Some of the elements.
     ///
     /// # Panics
@@ -238,11 +249,15 @@ impl<'a> BufferMut<'a> {
         if size > room {
             fail!(TRUNCATE, "{size} bytes do not fit a buffer of {room}");
         }
-        match (source.access()?, self.access()?) {
-            (Access::Contiguous(from), Access::Contiguous(to)) => to.copy_from(from),
-            (Access::Contiguous(from), Access::Gapped(to)) => _ = to.unpack_from(from),
-            (Access::Gapped(from), Access::Contiguous(to)) => _ = from.pack_into(to),
-            (Access::Gapped(from), Access::Gapped(to)) => copy_in_pieces(&from, &to, size),
+        let (from, to) = (source.access()?, self.access()?);
+        match (&from, &to) {
+            (Access::Contiguous(from), Access::Contiguous(to)) => to.copy_from(*from),
+            (Access::Contiguous(from), Access::Gapped(to)) => _ = to.unpack_from(*from),
+            (Access::Gapped(from), Access::Contiguous(to)) => _ = from.pack_into(*to),
+            (Access::Gapped(from), Access::Gapped(to)) => copy_in_pieces(from, to, size),
+        }
+        if source.is_on_device() || self.is_on_device() {
+            return from.finish().and(to.finish());
         }
         Ok(())
     }

@@ -77,6 +77,13 @@ pub trait Component {
     /// Makes the module for a communicator, or returns [`decline`]. It must not communicate:
     /// whatever needs the other ranks is set up by the first call.
     fn query(self: &Rc<Self>, communicator: &CommunicatorHandle) -> Result<ModuleHandle>;
+
+    /// Whether its modules take buffers [on a device](crate::Buffer::is_on_device), in calls that
+    /// reduce nothing. Unless every component does, they are given copies.
+    #[since(1)]
+    fn takes_device_buffers(&self) -> bool {
+        false
+    }
 }
 
 /// The error by which [`Component::query`] declines. Any other error fails the collective.

@@ -1,6 +1,6 @@
 //! The resumable copy between a typed buffer and packed bytes.
 
-use crate::{Span, interface};
+use crate::{Result, Span, interface};
 
 /// A position in the packed bytes of one buffer. Each call goes on from where the last one
 /// stopped, even in the middle of an element.
@@ -32,5 +32,12 @@ pub unsafe trait Convertor {
     /// one.
     fn digest(&self) -> Option<u32> {
         None
+    }
+
+    /// Completes the copies so far, and gives the first error among them. Only the host's convertors
+    /// for a [device](crate::Buffer::is_on_device) have either.
+    #[since(1)]
+    fn finish(&self) -> Result<()> {
+        Ok(())
     }
 }

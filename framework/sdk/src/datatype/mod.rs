@@ -71,8 +71,11 @@ pub struct Layout {
     pub handle: u32,
     /// Any number of elements is one run of bytes, in packed order.
     pub is_dense: bool,
+    /// Zero, unless the elements [lie on a device](crate::Buffer::is_on_device). Its value is the
+    /// host's business. Since version 1.1.
+    pub on_device: usize,
     /// Room for later versions.
-    pub spare: crate::Spare<2>,
+    pub spare: crate::Spare<1>,
 }
 
 /// The host's side of a committed datatype.

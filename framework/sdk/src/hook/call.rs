@@ -115,6 +115,13 @@ pub trait Arguments {
     unsafe fn redirect(&self, _parameter: usize, _address: *mut u8) -> bool {
         false
     }
+
+    /// Whether the byte at `address` is in a device's memory, which a hook must not touch. A buffer that
+    /// starts there has no [`integer`](Arguments::integer), but a datatype's addresses may lead there too.
+    #[since(1)]
+    fn is_on_device(&self, _address: usize) -> bool {
+        false
+    }
 }
 
 /// What a status says.

@@ -116,6 +116,13 @@ pub trait File {
 
     /// Synchronises the file, or deletes it if its mode says so. Collective.
     fn close(self: &Rc<Self>) -> Task<'static>;
+
+    /// Whether a transfer's buffer may be [on a device](crate::Buffer::is_on_device). If not, it is
+    /// given a copy of each such buffer.
+    #[since(1)]
+    fn takes_device_buffers(&self) -> bool {
+        false
+    }
 }
 
 /// One read or write. The packed bytes of the buffer correspond to those of the stripes, in order.

@@ -21,7 +21,7 @@ use abi_stable::StableAbi;
 use abi_stable::type_layout::TypeLayout;
 
 use crate::component::{Descriptor, RawHost, RawModule};
-use crate::{Framework, btl, coll, datatype, hook, io, osc, pml};
+use crate::{Framework, accelerator, btl, coll, datatype, hook, io, osc, pml};
 
 /// Some types, and all that they reach.
 #[derive(Default)]
@@ -100,6 +100,7 @@ impl Layout {
             .with::<osc::Framework>()
             .with::<io::Framework>()
             .with::<hook::Framework>()
+            .with::<accelerator::Framework>()
     }
 
     fn with<F: Framework>(mut self) -> Self {

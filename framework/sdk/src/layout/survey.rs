@@ -6,7 +6,7 @@ use super::{Constant, Field, Form, Layout, Type};
 
 /// The modules whose name goes in front of their types'.
 const PREFIXES: &[&str] =
-    &["pml", "btl", "coll", "datatype", "osc", "io", "hook", "parameter", "metric"];
+    &["pml", "btl", "coll", "datatype", "osc", "io", "hook", "accelerator", "parameter", "metric"];
 
 impl Layout {
     /// How `source` is written. All types that it reaches are added.

@@ -78,6 +78,14 @@ pub trait Component {
     ) -> Result<Option<WindowHandle>> {
         Err(crate::error!(UNSUPPORTED_OPERATION, "it needs the parts of all ranks"))
     }
+
+    /// Whether it takes windows whose memory may be a device's. Only the owner then touches a part,
+    /// through [`Host::device_datatype`](crate::Host::device_datatype). An origin's buffers are the
+    /// host's memory in either case.
+    #[since(1)]
+    fn takes_device_windows(&self) -> bool {
+        false
+    }
 }
 
 open_enum! {

@@ -115,6 +115,14 @@ pub trait Pml {
     fn is_idle(&self) -> bool {
         self.is_quiet() && self.unfinished(1).iter().all(|it| it.kind == UnfinishedKind::UNEXPECTED)
     }
+
+    /// Whether its channels take buffers [on a device](crate::Buffer::is_on_device). It then drops an
+    /// operation's conversion in the call in which it uses the completer. If not, it is given a copy
+    /// of each such buffer.
+    #[since(1)]
+    fn takes_device_buffers(&self) -> bool {
+        false
+    }
 }
 
 /// The processes that a communicator's ranks name: the remote group, if it has one.

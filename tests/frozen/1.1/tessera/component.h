@@ -20,10 +20,17 @@ extern "C" {
 #define TESSERA_VERSION_osc {1, 1}
 #define TESSERA_VERSION_io {1, 1}
 #define TESSERA_VERSION_hook {1, 1}
+#define TESSERA_VERSION_accelerator {1, 1}
 #define TESSERA_PML_ANY_SOURCE (-1)
 #define TESSERA_PML_ANY_TAG (-2)
 #define TESSERA_BTL_LEAST_PAYLOAD (64)
 #define TESSERA_OSC_FIRST_HOST_TAG (1024)
+typedef struct tessera_accelerator_handle tessera_accelerator_handle;
+typedef struct tessera_accelerator_loader_handle tessera_accelerator_loader_handle;
+typedef struct tessera_accelerator_loader_vtable tessera_accelerator_loader_vtable;
+typedef struct tessera_accelerator_location tessera_accelerator_location;
+typedef struct tessera_accelerator_rows tessera_accelerator_rows;
+typedef struct tessera_accelerator_vtable tessera_accelerator_vtable;
 typedef struct tessera_btl_arrival tessera_btl_arrival;
 typedef struct tessera_btl_endpoint_handle tessera_btl_endpoint_handle;
 typedef struct tessera_btl_endpoint_vtable tessera_btl_endpoint_vtable;
@@ -101,6 +108,7 @@ typedef struct tessera_option_btl_neighbour_handle tessera_option_btl_neighbour_
 typedef struct tessera_option_btl_reach tessera_option_btl_reach;
 typedef struct tessera_option_btl_remote_handle tessera_option_btl_remote_handle;
 typedef struct tessera_option_communicator_handle tessera_option_communicator_handle;
+typedef struct tessera_option_datatype tessera_option_datatype;
 typedef struct tessera_option_datatype_prepared_handle tessera_option_datatype_prepared_handle;
 typedef struct tessera_option_error_class tessera_option_error_class;
 typedef struct tessera_option_f64 tessera_option_f64;
@@ -154,6 +162,8 @@ typedef struct tessera_pml_vtable tessera_pml_vtable;
 typedef struct tessera_process_id tessera_process_id;
 typedef struct tessera_progress_handle tessera_progress_handle;
 typedef struct tessera_progress_vtable tessera_progress_vtable;
+typedef struct tessera_result_accelerator_handle tessera_result_accelerator_handle;
+typedef struct tessera_result_accelerator_location tessera_result_accelerator_location;
 typedef struct tessera_result_bool tessera_result_bool;
 typedef struct tessera_result_btl_handle tessera_result_btl_handle;
 typedef struct tessera_result_btl_registration_handle tessera_result_btl_registration_handle;
@@ -172,6 +182,7 @@ typedef struct tessera_result_io_file_handle tessera_result_io_file_handle;
 typedef struct tessera_result_locality tessera_result_locality;
 typedef struct tessera_result_operation_handle tessera_result_operation_handle;
 typedef struct tessera_result_option_btl_endpoint_handle tessera_result_option_btl_endpoint_handle;
+typedef struct tessera_result_option_datatype tessera_result_option_datatype;
 typedef struct tessera_result_option_datatype_prepared_handle tessera_result_option_datatype_prepared_handle;
 typedef struct tessera_result_option_osc_window_handle tessera_result_option_osc_window_handle;
 typedef struct tessera_result_option_task_void tessera_result_option_task_void;
@@ -182,6 +193,7 @@ typedef struct tessera_result_pml_handle tessera_result_pml_handle;
 typedef struct tessera_result_pointer_datatype tessera_result_pointer_datatype;
 typedef struct tessera_result_segment_handle tessera_result_segment_handle;
 typedef struct tessera_result_slice_coll_layer tessera_result_slice_coll_layer;
+typedef struct tessera_result_task_void tessera_result_task_void;
 typedef struct tessera_result_u64 tessera_result_u64;
 typedef struct tessera_result_usize tessera_result_usize;
 typedef struct tessera_result_vec_btl_handle tessera_result_vec_btl_handle;
@@ -189,6 +201,7 @@ typedef struct tessera_result_vec_u8 tessera_result_vec_u8;
 typedef struct tessera_result_void tessera_result_void;
 typedef struct tessera_segment_handle tessera_segment_handle;
 typedef struct tessera_segment_vtable tessera_segment_vtable;
+typedef struct tessera_slice_accelerator_rows tessera_slice_accelerator_rows;
 typedef struct tessera_slice_buffer tessera_slice_buffer;
 typedef struct tessera_slice_coll_layer tessera_slice_coll_layer;
 typedef struct tessera_slice_coll_neighbour tessera_slice_coll_neighbour;
@@ -217,6 +230,60 @@ typedef struct tessera_vec_pml_unfinished tessera_vec_pml_unfinished;
 typedef struct tessera_vec_u8 tessera_vec_u8;
 typedef struct tessera_version tessera_version;
 typedef struct tessera_wakeable tessera_wakeable;
+typedef int32_t tessera_accelerator_direction;
+enum {
+    TESSERA_ACCELERATOR_DIRECTION_TO_HOST = 0,
+    TESSERA_ACCELERATOR_DIRECTION_TO_DEVICE = 1,
+};
+struct tessera_accelerator_handle {
+    const void *object;
+    const tessera_accelerator_vtable *vtable;
+};
+TESSERA_HAS_SIZE(tessera_accelerator_handle, 16);
+struct tessera_accelerator_loader_handle {
+    const void *object;
+    const tessera_accelerator_loader_vtable *vtable;
+};
+TESSERA_HAS_SIZE(tessera_accelerator_loader_handle, 16);
+struct tessera_accelerator_loader_vtable {
+    size_t table_size;
+    void (*retain)(const void *);
+    void (*release)(const void *);
+    tessera_result_vec_u8 (*driver)(const void *object, tessera_slice_u8 soname);
+};
+typedef int32_t tessera_accelerator_memory;
+enum {
+    TESSERA_ACCELERATOR_MEMORY_HOST = 0,
+    TESSERA_ACCELERATOR_MEMORY_DEVICE = 1,
+    TESSERA_ACCELERATOR_MEMORY_MANAGED = 2,
+};
+struct tessera_accelerator_location {
+    tessera_accelerator_memory memory;
+    int32_t device;
+    size_t context;
+    uint64_t spare[2];
+};
+TESSERA_HAS_SIZE(tessera_accelerator_location, 32);
+typedef tessera_result_accelerator_handle (*tessera_accelerator_open)(const tessera_accelerator_loader_handle *host);
+struct tessera_accelerator_rows {
+    size_t address;
+    size_t len;
+    size_t stride;
+    size_t count;
+};
+TESSERA_HAS_SIZE(tessera_accelerator_rows, 32);
+struct tessera_accelerator_vtable {
+    size_t table_size;
+    void (*retain)(const void *);
+    void (*release)(const void *);
+    tessera_slice_u8 (*memory_kind)(const void *object);
+    tessera_result_usize (*device_count)(const void *object);
+    tessera_result_accelerator_location (*locate)(const void *object, size_t address);
+    tessera_result_task_void (*copy)(const void *object, tessera_accelerator_direction direction, const tessera_accelerator_location *location, tessera_slice_accelerator_rows rows, uint8_t *packed);
+    tessera_result_void (*pin)(const void *object, tessera_span pages, const tessera_accelerator_location *near);
+    tessera_result_usize (*allocate)(const void *object, tessera_accelerator_memory memory, size_t len);
+    tessera_result_void (*free)(const void *object, size_t address);
+};
 struct tessera_btl_header {
     uint64_t field_0;
     uint64_t field_1;
@@ -491,6 +558,7 @@ struct tessera_coll_component_vtable {
     void (*retain)(const void *);
     void (*release)(const void *);
     tessera_result_coll_module_handle (*query)(const void *object, const tessera_communicator_handle *communicator);
+    bool (*takes_device_buffers)(const void *object);
 };
 struct tessera_coll_module_handle {
     const void *object;
@@ -573,7 +641,8 @@ struct tessera_datatype_layout {
     tessera_datatype_primitive primitive;
     uint32_t handle;
     bool is_dense;
-    uint64_t spare[2];
+    size_t on_device;
+    uint64_t spare[1];
 };
 TESSERA_HAS_SIZE(tessera_datatype_layout, 64);
 struct tessera_datatype_committed_handle {
@@ -607,6 +676,7 @@ struct tessera_datatype_convertor_vtable {
     size_t (*unpack)(const void *object, tessera_slice_u8 packed);
     size_t (*spans)(const void *object, tessera_slice_span spans, size_t limit);
     tessera_option_u32 (*digest)(const void *object);
+    tessera_result_void (*finish)(const void *object);
 };
 typedef tessera_result_datatype_packer_handle (*tessera_datatype_open)(const tessera_host_handle *host);
 struct tessera_datatype_packer_handle {
@@ -814,6 +884,7 @@ struct tessera_hook_arguments_vtable {
     bool (*ignores_status)(const void *object);
     bool (*has_gaps)(const void *object, size_t parameter);
     bool (*redirect)(const void *object, size_t parameter, uint8_t *address);
+    bool (*is_on_device)(const void *object, size_t address);
 };
 struct tessera_hook_call {
     const tessera_hook_procedure *procedure;
@@ -956,6 +1027,7 @@ struct tessera_host_vtable {
     tessera_vec_u8 (*locate_code)(const void *object, tessera_slice_usize return_addresses);
     tessera_result_vec_u8 (*installation)(const void *object);
     tessera_result_void (*fail_at_exit)(const void *object);
+    tessera_result_option_datatype (*device_datatype)(const void *object, const tessera_buffer *buffer);
 };
 struct tessera_io_component_handle {
     const void *object;
@@ -995,6 +1067,7 @@ struct tessera_io_file_vtable {
     void (*apply_hints)(const void *object, tessera_slice_io_hint hints);
     tessera_vec_io_hint (*hints)(const void *object);
     tessera_task_void (*close)(const void *object);
+    bool (*takes_device_buffers)(const void *object);
 };
 struct tessera_vec_u8 {
     uint8_t *start;
@@ -1123,6 +1196,11 @@ struct tessera_option_communicator_handle {
     tessera_communicator_handle value;
 };
 TESSERA_HAS_SIZE(tessera_option_communicator_handle, 24);
+struct tessera_option_datatype {
+    bool is_some;
+    tessera_datatype value;
+};
+TESSERA_HAS_SIZE(tessera_option_datatype, 88);
 struct tessera_option_datatype_prepared_handle {
     bool is_some;
     tessera_datatype_prepared_handle value;
@@ -1333,6 +1411,7 @@ struct tessera_osc_component_vtable {
     void (*release)(const void *);
     tessera_result_option_osc_window_handle (*open)(const void *object, const tessera_communicator_handle *communicator, tessera_osc_flavor flavor, tessera_slice_osc_part parts);
     tessera_result_option_osc_window_handle (*open_unlisted)(const void *object, const tessera_communicator_handle *communicator, tessera_osc_flavor flavor, const tessera_osc_part *own);
+    bool (*takes_device_windows)(const void *object);
 };
 typedef int32_t tessera_osc_lock_kind;
 enum {
@@ -1518,6 +1597,7 @@ struct tessera_pml_vtable {
     tessera_option_f64 (*clock)(const void *object);
     tessera_option_pml_simulator_handle (*simulator)(const void *object);
     bool (*is_idle)(const void *object);
+    bool (*takes_device_buffers)(const void *object);
 };
 struct tessera_progress_handle {
     const void *object;
@@ -1533,6 +1613,16 @@ struct tessera_progress_vtable {
     tessera_option_i32 (*descriptor)(const void *object);
     bool (*has_work_under_way)(const void *object);
 };
+struct tessera_result_accelerator_handle {
+    tessera_error error;
+    tessera_accelerator_handle value;
+};
+TESSERA_HAS_SIZE(tessera_result_accelerator_handle, 24);
+struct tessera_result_accelerator_location {
+    tessera_error error;
+    tessera_accelerator_location value;
+};
+TESSERA_HAS_SIZE(tessera_result_accelerator_location, 40);
 struct tessera_result_bool {
     tessera_error error;
     bool value;
@@ -1608,6 +1698,11 @@ struct tessera_result_option_btl_endpoint_handle {
     tessera_option_btl_endpoint_handle value;
 };
 TESSERA_HAS_SIZE(tessera_result_option_btl_endpoint_handle, 32);
+struct tessera_result_option_datatype {
+    tessera_error error;
+    tessera_option_datatype value;
+};
+TESSERA_HAS_SIZE(tessera_result_option_datatype, 96);
 struct tessera_result_option_datatype_prepared_handle {
     tessera_error error;
     tessera_option_datatype_prepared_handle value;
@@ -1663,6 +1758,11 @@ struct tessera_result_slice_coll_layer {
     tessera_slice_coll_layer value;
 };
 TESSERA_HAS_SIZE(tessera_result_slice_coll_layer, 24);
+struct tessera_result_task_void {
+    tessera_error error;
+    tessera_task_void value;
+};
+TESSERA_HAS_SIZE(tessera_result_task_void, 32);
 struct tessera_result_u64 {
     tessera_error error;
     uint64_t value;
@@ -1693,6 +1793,11 @@ struct tessera_segment_vtable {
     uint8_t *(*address)(const void *object);
     size_t (*size)(const void *object);
 };
+struct tessera_slice_accelerator_rows {
+    tessera_accelerator_rows *start;
+    size_t len;
+};
+TESSERA_HAS_SIZE(tessera_slice_accelerator_rows, 16);
 struct tessera_slice_i64 {
     int64_t *start;
     size_t len;

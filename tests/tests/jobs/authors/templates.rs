@@ -65,6 +65,11 @@ fn a_new_io_works() {
 }
 
 #[test]
+fn a_new_accelerator_works() {
+    working("accelerator", "6 of 6 rules");
+}
+
+#[test]
 fn a_new_hook_sees_the_calls() {
     let plugin = working("hook", "7 of 7 rules");
     plugin.job().mca("hook", "my_first").run().succeeds().prints("MPI_Bcast: 1 called, 0 failed");

@@ -17,6 +17,7 @@ const FRAMEWORKS: &[(&str, &str)] = &[
     ("osc", "for each window, by priority"),
     ("io", "for each file, by priority"),
     ("hook", "each that the parameter hook names"),
+    ("accelerator", "each whose driver the program has loaded"),
 ];
 
 #[derive(Serialize)]

@@ -71,6 +71,9 @@ impl JobOptions {
         if let Some(interface) = &self.iface {
             parameters.entry("btl_tcp_if_include").or_insert_with(|| interface.into());
         }
+        if let Some(kinds) = &self.memory_alloc_kinds {
+            parameters.entry("mpi_memory_alloc_kinds").or_insert_with(|| kinds.into());
+        }
         if !self.tune.is_empty() {
             let absolute = |file| std::path::absolute(file).map(OsString::from);
             let files: Vec<_> = self.tune.iter().map(absolute).collect::<Result<_, _>>()?;

@@ -161,6 +161,9 @@ pub struct JobOptions {
     /// Check, but pass over these findings: each a KIND, KIND:LIBRARY or all:LIBRARY
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     check_ignore: Vec<String>,
+    /// The kinds of memory that the program asks for, such as cuda:device
+    #[arg(long, value_name = "LIST", alias = "memory-allocation-kinds")]
+    memory_alloc_kinds: Option<String>,
     /// Do not look for deadlocks
     #[arg(long)]
     pub no_deadlock_check: bool,

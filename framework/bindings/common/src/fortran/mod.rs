@@ -8,4 +8,4 @@ mod section;
 
 pub use self::derived_type::TypeTable;
 pub use self::predefined::is_conversion_null;
-pub use self::section::Section;
+pub use self::section::{Section, Staged};

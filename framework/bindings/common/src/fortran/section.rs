@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::slice;
 
 use tessera_arguments::RequestId;
-use tessera_engine::{Cursor, StandIn};
-use tessera_sdk::{Result, fail};
+use tessera_engine::{Cursor, StandIn, accelerator};
+use tessera_sdk::accelerator::Direction;
+use tessera_sdk::{Result, Span, fail};
 
 use crate::Pointer;
 
@@ -80,11 +81,12 @@ impl Section {
     }
 
     /// Closes the gaps in a copy. If that `is_written`, it goes back to the section at the end.
-    pub fn stage(self, is_written: bool) -> Staged {
+    pub fn stage(self, is_written: bool) -> Result<Staged> {
         let len = (self.runs.len() * self.run_len).div_ceil(size_of::<u128>());
-        let staged = Staged { section: self, copy: vec![Cell::new(0); len], is_written };
-        staged.copy_in();
-        staged
+        let is_on_device = len > 0 && accelerator::is_on_device(self.start.addr())?;
+        let staged =
+            Staged { section: self, copy: vec![Cell::new(0); len], is_written, is_on_device };
+        staged.copy_in().map(|()| staged)
     }
 }
 
@@ -94,6 +96,7 @@ pub struct Staged {
     /// Aligned for any element. Empty if the section has no gaps.
     copy: Vec<Cell<u128>>,
     is_written: bool,
+    is_on_device: bool,
 }
 
 impl Staged {
@@ -102,8 +105,8 @@ impl Staged {
     }
 
     /// Ends a call that is done with the buffer.
-    pub fn finish(self) {
-        self.copy_back();
+    pub fn finish(self) -> Result<()> {
+        self.copy_back()
     }
 
     /// Ends a call whose request goes on using the buffer.
@@ -112,6 +115,16 @@ impl Staged {
             Cursor::new().lookup(*request)?.keep(self);
         }
         Ok(())
+    }
+
+    fn copy_by_device(&self, direction: Direction) -> Result<()> {
+        let Section { runs, run_len, .. } = &self.section;
+        // SAFETY: the runs are the user's, and the copy has room for every run.
+        unsafe {
+            let copy = Span::new(self.start().cast(), runs.len() * run_len);
+            let runs = self.places().map(|(run, _)| Span::new(run, *run_len));
+            accelerator::copy_runs(direction, runs, copy)
+        }
     }
 
     /// Each run, with its place in the copy.
@@ -124,18 +137,26 @@ impl Staged {
 }
 
 impl StandIn for Staged {
-    fn copy_in(&self) {
+    fn copy_in(&self) -> Result<()> {
+        if self.is_on_device {
+            return self.copy_by_device(Direction::TO_HOST);
+        }
         for (run, place) in self.places() {
             // SAFETY: the run is the user's, and the copy has room for every run.
             unsafe { place.copy_from_nonoverlapping(run, self.section.run_len) };
         }
+        Ok(())
     }
 
-    fn copy_back(&self) {
+    fn copy_back(&self) -> Result<()> {
+        if self.is_on_device && self.is_written {
+            return self.copy_by_device(Direction::TO_DEVICE);
+        }
         for (run, place) in self.places().filter(|_| self.is_written) {
             // SAFETY: as when the copy was made.
             unsafe { run.copy_from_nonoverlapping(place, self.section.run_len) };
         }
+        Ok(())
     }
 }
 

@@ -133,7 +133,10 @@ impl<'a> Reader<'a> {
         let (row, dialect) = (self.description.rows.get(parameter)?, self.dialect);
         let size = match row.form {
             Form::Opaque | Form::Text | Form::Status => return None,
-            Form::Buffer => return Some(self.address(parameter)?.0.addr() as i64),
+            Form::Buffer => {
+                let address = self.address(parameter)?.0.addr();
+                return (!is_on_device(address)).then_some(address as i64);
+            }
             Form::Handle(kind) => dialect.size_of_handle(kind),
             Form::Wide | Form::ViewOffset => size_of::<i64>(),
             Form::WideInC if !dialect.is_fortran => size_of::<i64>(),
@@ -381,4 +384,9 @@ impl<'a> Reader<'a> {
     fn own_communicator(&self) -> Option<Rc<Communicator>> {
         self.with_communicator(self.description.communicator?, Rc::clone)
     }
+}
+
+/// A hook must not touch an address that cannot be located either.
+pub fn is_on_device(address: usize) -> bool {
+    tessera_engine::accelerator::is_on_device(address).unwrap_or(true)
 }

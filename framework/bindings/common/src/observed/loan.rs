@@ -153,4 +153,8 @@ impl Arguments for Lent {
     unsafe fn redirect(&self, parameter: usize, address: *mut u8) -> bool {
         self.reader().is_some_and(|reader| reader.redirect(parameter, address))
     }
+
+    fn is_on_device(&self, address: usize) -> bool {
+        super::arguments::is_on_device(address)
+    }
 }

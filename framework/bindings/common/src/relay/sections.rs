@@ -1,12 +1,13 @@
 //! Closes the gaps in an array section, as `mpi_f08`'s own entry points do.
 
 use tessera_arguments::{Id, RequestId};
+use tessera_engine::library;
 use tessera_sdk::Result;
 
 use super::arguments::Arguments;
 use super::{Form, Usage};
 use crate::codec::{Codec, Handle, Narrow, Wide};
-use crate::fortran::Section;
+use crate::fortran::{Section, Staged};
 use crate::{CAbi, Fortran, Pointer, scalars};
 
 impl<A: CAbi> Arguments<'_, A> {
@@ -28,21 +29,21 @@ impl<A: CAbi> Arguments<'_, A> {
                 }
                 Usage::Described => self.describe::<Narrow>(&section, position),
                 Usage::Staged { is_written } => {
-                    let copy = section.stage(is_written);
+                    let copy = section.stage(is_written)?;
                     let start = copy.start();
-                    self.after_call(|| copy.finish());
+                    self.after_call(|| finish(copy));
                     Ok(start)
                 }
                 Usage::StagedUntilDone { is_written } => {
                     let (copy, request) =
-                        (section.stage(is_written), self.given[self.given.len() - 1]);
+                        (section.stage(is_written)?, self.given[self.given.len() - 1]);
                     let start = copy.start();
                     self.after_call(move || {
                         let request =
                             scalars::read_or::<Handle<Fortran<A>, RequestId>>(request, Id::NULL);
                         // There is no request if the call failed, or if the tool waited for it.
                         match request.is_null() {
-                            true => copy.finish(),
+                            true => finish(copy),
                             false => _ = copy.finish_with(&Ok(request)),
                         }
                     });
@@ -67,5 +68,12 @@ impl<A: CAbi> Arguments<'_, A> {
         self.given[position + 1] = self.lend(vec![count], |_| ());
         self.given[position + 2] = self.lend(vec![datatype], |_| drop(described));
         Ok(start)
+    }
+}
+
+/// The tool has returned the call's code already, so an error is fatal.
+fn finish(copy: Staged) {
+    if let Err(error) = copy.finish() {
+        library::abort(error.class().0, &error.to_string());
     }
 }

@@ -2,6 +2,7 @@
 
 mod context;
 pub mod create;
+mod devices;
 pub mod exchange;
 pub mod foreign;
 mod join;
@@ -42,6 +43,8 @@ use crate::{
 pub struct Communicator {
     // Fields drop in this order: what uses the channel, then the channel, then its context.
     pub(crate) collectives: Stack,
+    /// The channel above the pml's, once a buffer has been on a device.
+    staging: OnceCell<ChannelHandle>,
     channel: ChannelHandle,
     context: Arc<Context>,
     worker: &'static Worker,
@@ -67,6 +70,8 @@ pub struct Communicator {
     errhandler: HandlerSlot,
     attributes: Attributes,
     hints: Info,
+    /// Its hints promise that no buffer lies on a device.
+    is_host_only: Cell<bool>,
     send_buffer: SendBuffer,
     topology: OnceCell<Arc<Topology>>,
 }
@@ -130,6 +135,7 @@ impl Communicator {
         Ok(Rc::new(Self {
             collectives: Stack::default(),
             send_buffer: SendBuffer::default(),
+            staging: OnceCell::new(),
             channel: pml.add_communicator(
                 context.id(),
                 rank,
@@ -157,6 +163,7 @@ impl Communicator {
             errhandler: HandlerSlot::new(Kind::Comm, errhandler),
             attributes: Attributes::default(),
             hints: Info::default(),
+            is_host_only: Cell::new(false),
             topology: OnceCell::new(),
         }))
     }
@@ -179,6 +186,7 @@ impl Communicator {
         let Portable { context, members, errhandler, hints, topology } = portable;
         let comm = Self::new(worker, context, members.group.clone(), members, None, errhandler)?;
         hints.entries().iter().for_each(|(key, value)| comm.hints.set(key, value));
+        comm.assert_memory_kinds(&hints);
         topology.into_iter().for_each(|topology| comm.set_topology(topology));
         Ok(comm)
     }
@@ -263,6 +271,7 @@ impl Communicator {
         self.context.id()
     }
 
+    /// The pml's channel, for buffers in the host's memory.
     #[inline(always)]
     pub fn channel(&self) -> &ChannelHandle {
         &self.channel

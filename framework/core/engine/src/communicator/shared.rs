@@ -58,7 +58,7 @@ unsafe impl tessera_sdk::Communicator for Communicator {
     }
 
     fn channel(&self) -> &ChannelHandle {
-        &self.channel
+        self.top_channel()
     }
 
     fn local(&self) -> Option<CommunicatorHandle> {
@@ -79,7 +79,7 @@ unsafe impl tessera_sdk::Communicator for Communicator {
     }
 
     fn abandon(&self, completion: &Completion) {
-        self.channel.cancel(completion);
+        self.cancel(completion);
         self.worker.wait_until(|| completion.is_done());
     }
 

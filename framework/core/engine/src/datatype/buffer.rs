@@ -2,15 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tessera_arguments::Address;
-use tessera_sdk::{Buffer, BufferMut, Error, Result, Span, SpanMut, error};
+use tessera_arguments::constants::BYTE;
+use tessera_sdk::{Buffer, BufferMut, Error, Result, Span, error};
 
 use super::Datatype;
-
-/// No data lies below this address, and the sentinels such as `MPI_IN_PLACE` all do.
-const FIRST_PAGE: usize = 4096;
+use super::predefined::permanent;
+use crate::accelerator::{FIRST_PAGE, device_datatype, is_plain, lies_on_device};
 
 impl Datatype {
     /// Lets the type be used in communication. Its component is chosen when it first has data to
@@ -42,9 +43,42 @@ impl Datatype {
         Ok(count as usize)
     }
 
-    /// The buffer that a user gave as an address and a count.
+    /// The buffer that a user gave as an address and a count. It may lie
+    /// [on a device](Buffer::is_on_device).
     #[inline(always)]
     pub fn buffer(&self, address: Address, count: i64) -> Result<BufferMut<'_>> {
+        let count = self.checked_count(count)?;
+        let datatype = if is_plain(address) { &self.shared } else { self.located(address, count)? };
+        // SAFETY: as in `unlocated_buffer`.
+        Ok(unsafe { Buffer::new(address.0, count, datatype) })
+    }
+
+    /// The same, if it takes no call to see that it is in the host's memory.
+    #[inline(always)]
+    pub(crate) fn plain_buffer(
+        &self,
+        address: Address,
+        count: i64,
+    ) -> Result<Option<BufferMut<'_>>> {
+        let count = self.checked_count(count)?;
+        // SAFETY: as in `unlocated_buffer`.
+        Ok(is_plain(address).then(|| unsafe { Buffer::new(address.0, count, &self.shared) }))
+    }
+
+    /// What a buffer of this type has for its datatype.
+    #[cold]
+    #[inline(never)]
+    fn located(&self, address: Address, count: usize) -> Result<&tessera_sdk::Datatype> {
+        if !lies_on_device(&*self.unlocated_buffer(address, count as i64)?)? {
+            return Ok(&self.shared);
+        }
+        Ok(self.on_device.get_or_init(|| Box::new(device_datatype(&self.shared, None))))
+    }
+
+    /// A buffer that must be [staged](crate::accelerator::Staged) before it is used, unless it is
+    /// known to be in the host's memory.
+    #[inline(always)]
+    pub fn unlocated_buffer(&self, address: Address, count: i64) -> Result<BufferMut<'_>> {
         let count = self.checked_count(count)?;
         if address.0.addr() < FIRST_PAGE {
             std::hint::cold_path();
@@ -77,14 +111,20 @@ impl Datatype {
     }
 }
 
-/// The plain bytes that a user gave as an address and a length, which is not zero.
+/// `len` bytes, which are not zero, from `start` on in a user's buffer of bytes.
 #[inline(always)]
-pub fn bytes_at<'a>(address: Address, len: usize) -> Result<SpanMut<'a>> {
-    if address.0.addr() < FIRST_PAGE {
-        return Err(bad_address(address, len));
+pub fn bytes_at<'a>(address: Address, start: usize, len: usize) -> Result<BufferMut<'a>> {
+    if !is_plain(address) {
+        return located_bytes(address, start..start + len);
     }
     // SAFETY: MPI makes the user vouch for the memory.
-    Ok(unsafe { Span::new(address.0, len) })
+    Ok(unsafe { Span::new(address.0.wrapping_add(start), len) }.into())
+}
+
+#[cold]
+#[inline(never)]
+fn located_bytes<'a>(address: Address, bytes: Range<usize>) -> Result<BufferMut<'a>> {
+    Ok(permanent(BYTE).buffer(address, bytes.end as i64)?.elements(bytes))
 }
 
 #[cold]

@@ -6,8 +6,8 @@ mod in_file;
 mod predefined;
 mod selection;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use tessera_arguments::{DatatypeId, Id, List, Twin};
 use tessera_sdk::{Result, fail};
@@ -24,6 +24,8 @@ use crate::{Attributes, Name, Object, Shared, Table};
 pub struct Datatype {
     /// What components see of it.
     shared: tessera_sdk::Datatype,
+    /// What stands for that in a buffer on a device.
+    on_device: OnceLock<Box<tessera_sdk::Datatype>>,
     /// A buffer may have fewer elements than this. It is zero until the type is committed.
     count_limit: AtomicU64,
     content: Arc<Content>,
@@ -32,7 +34,8 @@ pub struct Datatype {
     pub attributes: Attributes,
 }
 
-// SAFETY: `shared` holds a `Content`, which is made for several threads, by an `Arc` or uncounted.
+// SAFETY: `shared` holds a `Content`, which is made for several threads, by an `Arc` or uncounted. So
+// does `on_device`.
 #[allow(unsafe_code)]
 unsafe impl Send for Datatype where Content: Send + Sync {}
 // SAFETY: as above.
@@ -116,8 +119,8 @@ impl Datatype {
     }
 
     fn new(shared: tessera_sdk::Datatype, content: Arc<Content>, origin: Arc<Origin>) -> Self {
-        let (count_limit, name, attributes) = Default::default();
-        let datatype = Self { shared, count_limit, content, origin, name, attributes };
+        let (on_device, count_limit, name, attributes) = Default::default();
+        let datatype = Self { shared, on_device, count_limit, content, origin, name, attributes };
         if datatype.is_predefined() {
             datatype.commit();
         }

@@ -101,15 +101,15 @@ pub fn primitive_type(primitive: Primitive) -> Result<&'static tessera_sdk::Data
     let Some(&id) = HANDLES.get(&primitive).filter(|_| primitive != Primitive::MIXED) else {
         fail!(TYPE, "no predefined datatype has the machine type {primitive:?}");
     };
-    Ok(named_type(id))
+    Ok(&permanent(id).shared)
 }
 
 /// `MPI_BYTE`.
 pub fn byte_type() -> &'static tessera_sdk::Datatype {
-    named_type(constants::BYTE)
+    &permanent(constants::BYTE).shared
 }
 
-fn named_type(id: DatatypeId) -> &'static tessera_sdk::Datatype {
+pub(super) fn permanent(id: DatatypeId) -> &'static Datatype {
     let datatype = Datatype::lookup(id).ok().and_then(|datatype| Shared::as_static(&datatype));
-    &datatype.expect("a named type is permanent").shared
+    datatype.expect("a named type is permanent")
 }

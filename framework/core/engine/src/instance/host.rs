@@ -7,8 +7,8 @@ use tessera_sdk::hook::{Activity, HookHandle};
 use tessera_sdk::need::Need;
 use tessera_sdk::pml::Completion;
 use tessera_sdk::{
-    Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind, Primitive,
-    ProcessId, ProgressHandle, Result, SegmentHandle, Task, Waker, fail,
+    Buffer, Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind,
+    Primitive, ProcessId, ProgressHandle, Result, SegmentHandle, Task, Waker, fail,
 };
 
 use crate::library::{self, Addresses, Library, abort, runtime_error};
@@ -238,6 +238,10 @@ unsafe impl Host for Services {
     fn fail_at_exit(&self) -> Result<()> {
         joined().job.fail_at_exit();
         Ok(())
+    }
+
+    fn device_datatype(&self, buffer: &Buffer<'_>) -> Result<Option<Datatype>> {
+        crate::accelerator::device_datatype_for(buffer)
     }
 
     fn local_rank(&self) -> usize {

@@ -127,6 +127,7 @@ fn add_users(change: isize) {
 /// Call this inside the first worker, when users or hooks have changed.
 pub(crate) fn note_state() {
     IS_RUNNING_UNOBSERVED.store(is_running() && !hooks::are_on(), Release);
+    crate::accelerator::note_state();
 }
 
 /// Whether MPI is initialised and no hook is on: one test for the two things that each call must know.

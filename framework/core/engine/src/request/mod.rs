@@ -204,7 +204,7 @@ impl Request {
             return behaviour.cancel(&self.completion);
         }
         if let Some(comm) = self.communicator().filter(|_| !self.is_done()) {
-            comm.channel().cancel(&self.completion);
+            comm.cancel(&self.completion);
         }
         Ok(())
     }

@@ -5,16 +5,16 @@ use std::rc::Rc;
 
 use tessera_arguments::Status;
 use tessera_sdk::Result;
-use tessera_sdk::pml::{Completer, Completion};
+use tessera_sdk::pml::{Completer, Completion, Envelope};
 
 use super::{Behaviour, Request};
 use crate::Reporter;
 
 /// A copy that stands in for a buffer.
 pub trait StandIn: 'static {
-    fn copy_in(&self);
+    fn copy_in(&self) -> Result<()>;
 
-    fn copy_back(&self);
+    fn copy_back(&self) -> Result<()>;
 }
 
 impl Request {
@@ -41,7 +41,9 @@ impl<C: StandIn> Behaviour for Staged<C> {
     }
 
     fn start(self: Rc<Self>, completer: Completer) {
-        self.copy.copy_in();
+        if let Err(error) = self.copy.copy_in() {
+            return completer.failed(Envelope::EMPTY, error);
+        }
         self.is_owed.set(true);
         self.inner.clone().start(completer);
     }
@@ -52,7 +54,7 @@ impl<C: StandIn> Behaviour for Staged<C> {
 
     fn query(&self, status: &mut Status) -> Result<()> {
         if self.is_owed.take() {
-            self.copy.copy_back();
+            self.copy.copy_back()?;
         }
         self.inner.query(status)
     }

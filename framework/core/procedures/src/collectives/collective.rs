@@ -10,6 +10,7 @@ use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, fail};
 
 use crate::collectives::persistent::Persistent;
 use crate::collectives::side::Side;
+use crate::collectives::staging::Staging;
 
 /// It holds everything that the user may free while it runs, except the communicator.
 pub(crate) struct Collective {
@@ -54,6 +55,32 @@ impl Collective {
     /// Performs it, and returns when it has finished.
     #[inline(always)]
     pub fn run(&self, comm: &Rc<Communicator>) -> Result<()> {
+        if comm.may_use_devices() || self.is_very_long_reduction() {
+            return self.run_in_general(comm);
+        }
+        self.run_as_it_is(comm)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_in_general(&self, comm: &Rc<Communicator>) -> Result<()> {
+        if self.is_very_long_reduction() && !comm.is_inter() && self.is_on_any_device(comm)? {
+            // The other ranks go on after an error of this one's.
+            return self.segments(comm).map(|it| it.run_staged(comm)).fold(Ok(()), Result::and);
+        }
+        self.run_staged(comm)
+    }
+
+    fn run_staged(&self, comm: &Rc<Communicator>) -> Result<()> {
+        if !comm.may_use_devices() {
+            return self.run_as_it_is(comm);
+        }
+        let staging = Staging::new(self, comm)?;
+        staging.finish(staging.collective().run_as_it_is(comm))
+    }
+
+    #[inline(always)]
+    pub(super) fn run_as_it_is(&self, comm: &Rc<Communicator>) -> Result<()> {
         let (handle, neighbours, tag) =
             (comm.to_handle(), self.neighbours(), comm.next_blocking_tag(self.kind));
         let stack = comm.begin_collective(self.kind, self.root, tag)?;
@@ -77,15 +104,22 @@ impl Collective {
     }
 
     pub async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
+        let staging = comm.may_use_devices().then(|| Staging::new(self, comm).map(Box::new));
+        let staging = staging.transpose()?;
+        let collective = staging.as_ref().map_or(self, |staging| staging.collective());
         let (handle, neighbours) = (comm.to_handle(), self.neighbours());
         let task = {
             let stack = comm.begin_collective(self.kind, self.root, tag)?;
-            let mut call = self.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
+            let mut call = collective.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
             call.form = Form::NONBLOCKING;
             call.start()
         };
         let calls_user = self.op.as_ref().is_some_and(|op| op.kind() == OperationKind::USER);
-        on_users_threads(calls_user, task).await
+        let outcome = on_users_threads(calls_user, task).await;
+        match &staging {
+            Some(staging) => staging.finish(outcome),
+            None => outcome,
+        }
     }
 
     #[inline(always)]

@@ -17,7 +17,9 @@ mod reduce;
 mod reduce_scatter;
 mod scan;
 mod scatter;
+mod segments;
 mod side;
+mod staging;
 
 pub use allgather::*;
 pub use alltoall::*;

@@ -1,6 +1,7 @@
 //! The send or receive side of a collective: as the user gave it, and once it is checked.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use tessera_arguments::{Address, Array, DatatypeId, Id};
@@ -186,6 +187,37 @@ impl Side {
         let whole = self.list.as_ref().map_or_else(equal, |list| list[index]);
         Self { whole, each: whole.count(), list: None, datatypes: self.datatypes.clone() }
     }
+
+    /// Some elements of blocks that make up a whole, as a side of their own.
+    pub fn part(&self, elements: Range<usize>) -> Self {
+        let whole = self.whole.elements(elements);
+        Self { whole, each: whole.count(), list: None, datatypes: self.datatypes.clone() }
+    }
+
+    /// The bytes of data in all its blocks.
+    pub fn size(&self) -> usize {
+        self.list.as_ref().map_or(self.whole.size(), |list| list.iter().map(Buffer::size).sum())
+    }
+
+    /// The same blocks in other memory, where `replace` may describe them as bytes.
+    pub fn map(
+        &self,
+        mut replace: impl FnMut(BufferMut<'static>) -> Result<BufferMut<'static>>,
+    ) -> Result<Self> {
+        let (whole, mut end) = (replace(self.whole)?, 0);
+        let scale = whole.count().checked_div(self.whole.count()).unwrap_or(1);
+        let block = |&block: &BufferMut<'static>| match self.whole.count() {
+            0 => replace(block),
+            _ => {
+                let start = end;
+                end += block.count() * scale;
+                Ok(whole.elements(start..end))
+            }
+        };
+        let list = self.list.as_ref().map(|list| list.iter().map(block).collect());
+        let list = list.transpose()?.map(Rc::new);
+        Ok(Self { whole, each: self.each * scale, list, datatypes: self.datatypes.clone() })
+    }
 }
 
 #[inline(always)]
@@ -206,14 +238,14 @@ fn displaced(address: Address, bytes: i64) -> Address {
     if address.is_in_place() { address } else { address.offset(bytes) }
 }
 
-/// A buffer for a [`Side`], which must hold `datatype`.
+/// A buffer for a [`Side`], which must hold `datatype`. It is located each time the collective runs.
 #[inline(always)]
 fn held_buffer(
     datatype: &Shared<Datatype>,
     address: Address,
     count: i64,
 ) -> Result<BufferMut<'static>> {
-    let buffer = datatype.buffer(address, count)?;
+    let buffer = datatype.unlocated_buffer(address, count)?;
     // SAFETY: the side holds the datatype and lends its buffers for no longer than it lives, and
     // MPI makes the user keep the memory while the operation runs.
     Ok(*unsafe { buffer.detach() })

@@ -1,6 +1,7 @@
 //! The hints of a communicator.
 
 use tessera_arguments::InfoId;
+use tessera_engine::accelerator::kinds;
 use tessera_engine::{Communicator, Info, Shared};
 use tessera_sdk::Result;
 
@@ -22,6 +23,7 @@ pub fn comm_set_info(comm: &Communicator, hints: Option<&Shared<Info>>) -> Resul
             comm.hints().set(key, &value.to_string());
         }
     }
+    hints.inspect(|hints| comm.assert_memory_kinds(hints));
     Ok(())
 }
 
@@ -29,11 +31,11 @@ pub fn comm_get_info(comm: &Communicator) -> Result<InfoId> {
     let defaults = ASSERTIONS
         .into_iter()
         .filter(|key| key.len() <= LONGEST_PORTABLE_KEY)
-        .map(|key| (key, "false"))
-        .chain([("mpi_memory_alloc_kinds", Info::MEMORY_KINDS)]);
+        .map(|key| (key, "false"));
     let info = Info::from_iter(defaults);
     for (key, value) in comm.hints().entries() {
         info.set(&key, &value);
     }
+    kinds::report(&info, comm.group());
     info.register()
 }

@@ -1,6 +1,7 @@
 //! Packing by the user. The packed form is the data alone, with no header.
 
 use tessera_arguments::Address;
+use tessera_engine::accelerator::{Form, Staged};
 use tessera_engine::datatype::bytes_at;
 use tessera_engine::{Datatype, Outline, WorkerRef};
 use tessera_sdk::{Buffer, BufferMut, Error, Result, SpanMut, error, fail};
@@ -17,7 +18,7 @@ pub fn pack(
 ) -> Result<()> {
     let data = datatype.buffer(data, count)?;
     advance(packed, packed_size, position, data.size(), |packed| {
-        copy(data.read_only(), packed.into(), comm)
+        copy(data.read_only(), packed, comm)
     })
 }
 
@@ -33,7 +34,7 @@ pub fn unpack(
 ) -> Result<()> {
     let data = datatype.buffer(data, count)?;
     advance(packed, packed_size, position, data.size(), |packed| {
-        copy(packed.read_only().into(), data, comm)
+        copy(packed.read_only(), data, comm)
     })
 }
 
@@ -71,8 +72,10 @@ pub fn pack_external(
     let (len, data) =
         (pack_external_size(representation, count, datatype)?, datatype.buffer(data, count)?);
     advance(packed, packed_size, position, len as usize, |packed| {
-        datatype.external32_convertor(&data)?.pack_into(packed);
-        Ok(())
+        let (data, packed) = (Staged::new(data, Form::Typed)?, Staged::new(packed, Form::Packed)?);
+        data.fill()?;
+        datatype.external32_convertor(&data.buffer())?.pack_into(bytes_of(&packed));
+        packed.finish(usize::MAX)
     })
 }
 
@@ -89,8 +92,10 @@ pub fn unpack_external(
     let (len, data) =
         (pack_external_size(representation, count, datatype)?, datatype.buffer(data, count)?);
     advance(packed, packed_size, position, len as usize, |packed| {
-        datatype.external32_convertor(&data)?.unpack_from(packed);
-        Ok(())
+        let (data, packed) = (Staged::new(data, Form::Typed)?, Staged::new(packed, Form::Packed)?);
+        packed.fill()?;
+        datatype.external32_convertor(&data.buffer())?.unpack_from(bytes_of(&packed));
+        data.finish(usize::MAX)
     })
 }
 
@@ -102,6 +107,10 @@ pub fn pack_external_size(representation: &str, count: i64, datatype: &Datatype)
         );
     }
     total_size(count, datatype.external32_size())
+}
+
+fn bytes_of<'a>(packed: &'a Staged<'_>) -> SpanMut<'a> {
+    packed.buffer().contiguous().expect("bytes are contiguous")
 }
 
 #[inline(always)]
@@ -124,14 +133,14 @@ fn advance(
     size: i64,
     position: &mut i64,
     len: usize,
-    work: impl FnOnce(SpanMut<'_>) -> Result<()>,
+    work: impl FnOnce(BufferMut<'_>) -> Result<()>,
 ) -> Result<()> {
     let start = *position;
     if !(0..=size).contains(&start) || len > (size - start) as usize {
         return Err(does_not_fit(size, start, len));
     }
     if len > 0 {
-        work(bytes_at(packed, size as usize)?.slice(start as usize..start as usize + len))?;
+        work(bytes_at(packed, start as usize, len)?)?;
     }
     *position += len as i64;
     Ok(())

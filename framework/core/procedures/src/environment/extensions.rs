@@ -4,21 +4,29 @@ use std::rc::Rc;
 
 use tessera_arguments::{RequestId, Status};
 use tessera_engine::Communicator;
+use tessera_engine::accelerator::is_supported;
 use tessera_sdk::{Result, fail};
 
-/// `MPIX_GPU_SUPPORT_CUDA` to `MPIX_GPU_SUPPORT_HIP`.
-const GPU_TYPES: std::ops::RangeInclusive<i32> = 0..=2;
+/// The kinds of memory of `MPIX_GPU_SUPPORT_CUDA`, `_ZE` and `_HIP`.
+const GPU_TYPES: [&str; 3] = ["cuda", "level_zero", "rocm"];
 
-/// Every buffer must be in the host's memory.
 pub fn query_cuda_support() -> i32 {
-    0
+    is_supported(GPU_TYPES[0]).into()
+}
+
+pub fn query_ze_support() -> i32 {
+    is_supported(GPU_TYPES[1]).into()
+}
+
+pub fn query_hip_support() -> i32 {
+    is_supported(GPU_TYPES[2]).into()
 }
 
 pub fn gpu_query_support(gpu_type: i32) -> Result<bool> {
-    if !GPU_TYPES.contains(&gpu_type) {
+    let Some(kind) = GPU_TYPES.get(gpu_type as usize) else {
         fail!(ARG, "gpu_type is {gpu_type}, which is no MPIX_GPU_SUPPORT_ constant");
-    }
-    Ok(query_cuda_support() != 0)
+    };
+    Ok(is_supported(kind))
 }
 
 /// No communicator of threads can be made.

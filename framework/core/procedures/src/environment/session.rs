@@ -6,6 +6,7 @@ use tessera_arguments::constants::{
     SESSION_NULL, THREAD_FUNNELED, THREAD_MULTIPLE, THREAD_SERIALIZED, THREAD_SINGLE,
 };
 use tessera_arguments::{GroupId, InfoId, Kind, SessionId};
+use tessera_engine::accelerator::kinds;
 use tessera_engine::instance::Model;
 use tessera_engine::{
     Communicator, Errhandler, Group, Info, Object, Session, Shared, Worker, WorkerObject,
@@ -33,7 +34,8 @@ pub fn session_init(
     let wanted = wanted.map_or(Ok(THREAD_MULTIPLE), |name| thread_level_named(&name))?;
     let thread_level =
         WorkerRef::FIRST.with(|first| instance::retain(first, Model::Sessions, wanted))?;
-    Session::create(thread_level, errhandler.clone())
+    let memory_kinds = kinds::granted(hints.and_then(|hints| hints.get(kinds::KEY)).as_deref());
+    Session::create(thread_level, memory_kinds, errhandler.clone())
 }
 
 fn thread_level_named(name: &str) -> Result<i32> {
@@ -70,16 +72,16 @@ pub(crate) fn detach_buffers(first: &Worker, session: Option<&Shared<Session>>) 
 
 pub fn session_get_info(session: &Session) -> Result<InfoId> {
     let info = Info::default();
-    describe_environment(&info, session.thread_level);
+    describe_environment(&info, session.thread_level, &kinds::of_model(Some(session)));
     info.register()
 }
 
 /// Adds what the world model or a session was granted.
-pub(crate) fn describe_environment(info: &Info, thread_level: i32) {
+pub(crate) fn describe_environment(info: &Info, thread_level: i32, memory_kinds: &str) {
     for (_, name) in THREAD_LEVELS.iter().filter(|&&(level, _)| level == thread_level) {
         info.set("thread_level", name);
     }
-    info.set("mpi_memory_alloc_kinds", Info::MEMORY_KINDS);
+    info.set(kinds::KEY, memory_kinds);
 }
 
 pub fn session_get_num_psets(_session: &Session, _hints: Option<&Shared<Info>>) -> Result<i32> {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tessera_arguments::CommId;
 use tessera_arguments::constants::{COMM_SELF, COMM_WORLD, INFO_ENV, THREAD_SINGLE};
+use tessera_engine::accelerator::kinds;
 use tessera_engine::instance::Model;
 use tessera_engine::{
     Communicator, Info, Object, WorkerObject, WorkerRef, current_thread, instance, library,
@@ -44,7 +45,7 @@ pub fn init_thread(required: i32) -> Result<i32> {
     crate::dynamic::meet_parent()?;
     let environment = Info::lookup(INFO_ENV)?;
     environment.set("maxprocs", &library::get()?.job.size().to_string());
-    describe_environment(&environment, thread_level);
+    describe_environment(&environment, thread_level, &kinds::granted(None));
     WORLD.get_or_init(|| World { thread_level, main_thread: current_thread() });
     Ok(thread_level)
 }

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
 use tessera_engine::{Datatype, Pool, Reporter, Request, Shared, on_the_helper, on_users_threads};
-use tessera_sdk::io::{Direction, Stripe, Transfer};
+use tessera_sdk::io::{Direction, FileHandle, Stripe, Transfer};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Buffer, Result, Task, error, fail};
 
-use crate::files::File;
 use crate::files::representation::Representation;
 use crate::files::tiling::too_far;
 use crate::files::view::View;
+use crate::files::{File, staging};
 use crate::messaging::wait;
 
 tessera_sdk::parameter! {
@@ -156,7 +156,10 @@ impl Access {
         if matches!(place, Place::At(_) | Place::Own | Place::Shared) {
             let mut data = data?;
             file.unfinished.update(|count| count + 1);
-            let transfer = async { file.backend.transfer(data.transfer(direction)?).await };
+            let transfer = async {
+                staging::transfer(&file.backend, data.transfer(direction)?, FileHandle::transfer)
+                    .await
+            };
             if is_in_background {
                 on_the_helper(file.worker).await;
             }
@@ -176,7 +179,9 @@ impl Access {
         }
         let own = data.as_mut().ok().and_then(|data| data.transfer(direction).ok());
         let nothing = Transfer::new(direction, Buffer::EMPTY, &[]);
-        let moved = file.backend.transfer_together(own.unwrap_or(nothing)).await;
+        let moved =
+            staging::transfer(&file.backend, own.unwrap_or(nothing), FileHandle::transfer_together)
+                .await;
         data?.finish(direction, moved?)
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tessera_arguments::{FileId, Id, Kind};
 use tessera_engine::{
-    Communicator, Errhandler, Group, HandlerSlot, Reporter, Shared, Worker, WorkerObject,
+    Communicator, Errhandler, Group, HandlerSlot, Info, Reporter, Shared, Worker, WorkerObject,
     WorkerTable, create,
 };
 use tessera_sdk::io::{Direction, FileHandle, Hint};
@@ -27,6 +27,8 @@ pub struct File {
     pub(crate) group: Shared<Group>,
     pub(crate) team: Team,
     pub(crate) backend: FileHandle,
+    /// Those that are not the component's.
+    pub(crate) hints: Info,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) view: RefCell<Rc<View>>,
     /// The individual file pointer, in etypes.
@@ -73,6 +75,7 @@ impl File {
             group: parent.group().clone(),
             team,
             backend,
+            hints: Info::default(),
             errhandler: HandlerSlot::new(Kind::File, errhandler),
             view: RefCell::new(Rc::new(view)),
             position: Cell::new(0),

@@ -10,6 +10,7 @@ mod mode;
 mod pattern;
 mod procedures;
 mod representation;
+mod staging;
 mod tiling;
 mod view;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tessera_arguments::constants::MAX_DATAREP_STRING;
 use tessera_arguments::{Address, ConvertData, FileExtent};
+use tessera_engine::accelerator::{Form, Staged};
 use tessera_engine::{Datatype, Object, Shared};
 use tessera_sdk::io::Direction;
 use tessera_sdk::{BufferMut, Result, error, fail};
@@ -99,13 +100,21 @@ impl Representation {
         size: usize,
         in_file: &mut [u8],
     ) -> Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
+        let staged = Staged::new(*buffer, Form::Typed)?;
+        // A read may end inside an element.
+        if direction == Direction::WRITE || size < buffer.size() {
+            staged.fill()?;
+        }
+        let buffer = &staged.buffer();
         match (self, direction) {
-            _ if size == 0 => {}
             (Self::User(user), _) => user.convert(direction, datatype, buffer, size, in_file)?,
             (_, Direction::READ) => _ = datatype.external32_convertor(buffer)?.unpack(in_file),
             _ => _ = datatype.external32_convertor(buffer)?.pack(in_file),
         }
-        Ok(())
+        staged.finish(if direction == Direction::READ { size } else { 0 })
     }
 }
 

@@ -72,7 +72,9 @@ fn prepare_send(
         Some(_) if mode == SendMode::BUFFERED => Action::BufferedSend { buf, count, dest, tag },
         Some(dest) => {
             // SAFETY: the request holds the datatype; the user keeps the memory while it is active.
-            Action::Send(unsafe { comm.channel().prepare_send(&buffer, dest, tag, mode) })
+            Action::Send(unsafe {
+                comm.channel_for(&buffer).prepare_send(&buffer, dest, tag, mode)
+            })
         }
     };
     Request::inactive(
@@ -95,7 +97,9 @@ pub fn recv_init(
         None => Action::Nothing,
         Some(source) => {
             // SAFETY: the request holds the datatype; the user keeps the memory while it is active.
-            Action::Receive(unsafe { comm.channel().prepare_receive(&buffer, source, tag) })
+            Action::Receive(unsafe {
+                comm.channel_for(&buffer).prepare_receive(&buffer, source, tag)
+            })
         }
     };
     Request::inactive(
@@ -164,7 +168,7 @@ impl Behaviour for Prepared {
 
     fn cancel(&self, completion: &Completion) -> Result<()> {
         if !completion.is_done() {
-            self.comm.channel().cancel(completion);
+            self.comm.cancel(completion);
         }
         Ok(())
     }

@@ -138,6 +138,6 @@ pub fn imrecv(
     let claimed = claimed.take().ok_or_else(|| bad_handle(*handle))?;
     Message::table().remove(comm.worker(), std::mem::replace(handle, MESSAGE_NULL));
     Request::transfer(comm, datatype, &buffer, false, |loan| {
-        loan.receive_claimed(comm.channel(), claimed)
+        loan.receive_claimed(comm.channel_for(&buffer), claimed)
     })
 }

@@ -41,7 +41,7 @@ pub fn sendrecv(
         return while_sending(comm, &outgoing, dest, sendtag, |_| wait(&mut request, status));
     }
     while_sending(comm, &outgoing, dest, sendtag, |_| {
-        receive(comm, &incoming, source, recvtag, status)
+        receive(comm.channel_for(&incoming), &incoming, source, recvtag, status)
     })
 }
 
@@ -63,7 +63,7 @@ pub fn sendrecv_replace(
     let outcome = while_sending(comm, &buffer, dest, sendtag, |has_left| {
         let room =
             if has_left { buffer } else { aside.insert(Scratch::bytes(buffer.size())?).buffer() };
-        receive(comm, &room, source, recvtag, status)
+        receive(comm.channel_for(&room), &room, source, recvtag, status)
     });
     let received = aside.as_ref().map(|aside| aside.buffer().elements(0..status.bytes as usize));
     outcome.and(received.map_or(Ok(()), |received| buffer.copy_from(&received)))
@@ -83,7 +83,7 @@ fn while_sending(
     // SAFETY: the buffer and the completion outlast the wait below.
     #[expect(unsafe_code)]
     unsafe {
-        comm.channel().send(message, dest, tag, SendMode::STANDARD, send.begin())
+        comm.channel_for(message).send(message, dest, tag, SendMode::STANDARD, send.begin())
     };
     if send.is_done() {
         send.take_result()?;
@@ -164,6 +164,9 @@ impl Route {
     }
 
     async fn exchange(&self, outgoing: BufferMut<'_>, incoming: BufferMut<'_>) -> Result<Envelope> {
+        if outgoing.is_on_device() || incoming.is_on_device() {
+            self.comm.take_device_buffers();
+        }
         let comm = self.comm.to_handle();
         let mut receive = pin!(async {
             match self.source {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
 use tessera_engine::{Communicator, Datatype, Request, Shared};
-use tessera_sdk::pml::{Envelope, SendMode};
+use tessera_sdk::pml::{ChannelHandle, Envelope, SendMode};
 use tessera_sdk::{BufferMut, Result};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
@@ -54,9 +54,16 @@ fn send_in_mode(
     tag: i32,
     comm: &Communicator,
 ) -> Result<()> {
-    let buffer = datatype.buffer(buf, count)?;
-    let Some(dest) = check::destination(comm, dest, tag)? else { return Ok(()) };
-    comm.channel().send_blocking(&buffer, dest, tag, mode)
+    comm.with_buffer(
+        datatype,
+        buf,
+        count,
+        #[inline(always)]
+        move |buffer, channel| {
+            let Some(dest) = check::destination(comm, dest, tag)? else { return Ok(()) };
+            channel.send_blocking(&buffer, dest, tag, mode)
+        },
+    )
 }
 
 #[inline(always)]
@@ -69,14 +76,21 @@ pub fn recv(
     comm: &Communicator,
     status: &mut Status,
 ) -> Result<()> {
-    let buffer = datatype.buffer(buf, count)?;
-    receive(comm, &buffer, check::source(comm, source, tag)?, tag, status)
+    comm.with_buffer(
+        datatype,
+        buf,
+        count,
+        #[inline(always)]
+        move |buffer, channel| {
+            receive(channel, &buffer, check::source(comm, source, tag)?, tag, status)
+        },
+    )
 }
 
 /// A blocking receive whose arguments have been checked.
 #[inline(always)]
 pub(super) fn receive(
-    comm: &Communicator,
+    channel: &ChannelHandle,
     buffer: &BufferMut<'_>,
     source: Option<i32>,
     tag: i32,
@@ -87,7 +101,7 @@ pub(super) fn receive(
         return Ok(());
     };
     let mut envelope = Envelope::EMPTY;
-    let result = comm.channel().receive_blocking(buffer, source, tag, &mut envelope);
+    let result = channel.receive_blocking(buffer, source, tag, &mut envelope);
     *status = status_of(envelope);
     result
 }
@@ -136,13 +150,20 @@ fn start_send(
     tag: i32,
     comm: &Rc<Communicator>,
 ) -> Result<RequestId> {
-    let buffer = datatype.buffer(buf, count)?;
-    let Some(dest) = check::destination(comm, dest, tag)? else {
-        return Request::done(comm.requests(), FROM_PROC_NULL);
-    };
-    Request::transfer(comm, datatype, buffer.as_read_only(), true, |loan| {
-        loan.send(comm.channel(), dest, tag, mode)
-    })
+    comm.with_buffer(
+        datatype,
+        buf,
+        count,
+        #[inline(always)]
+        move |buffer, channel| {
+            let Some(dest) = check::destination(comm, dest, tag)? else {
+                return Request::done(comm.requests(), FROM_PROC_NULL);
+            };
+            Request::transfer(comm, datatype, buffer.as_read_only(), true, |loan| {
+                loan.send(channel, dest, tag, mode)
+            })
+        },
+    )
 }
 
 #[inline(always)]
@@ -154,11 +175,18 @@ pub fn irecv(
     tag: i32,
     comm: &Rc<Communicator>,
 ) -> Result<RequestId> {
-    let buffer = datatype.buffer(buf, count)?;
-    let Some(source) = check::source(comm, source, tag)? else {
-        return Request::done(comm.requests(), FROM_PROC_NULL);
-    };
-    Request::transfer(comm, datatype, &buffer, false, |loan| {
-        loan.receive(comm.channel(), source, tag)
-    })
+    comm.with_buffer(
+        datatype,
+        buf,
+        count,
+        #[inline(always)]
+        move |buffer, channel| {
+            let Some(source) = check::source(comm, source, tag)? else {
+                return Request::done(comm.requests(), FROM_PROC_NULL);
+            };
+            Request::transfer(comm, datatype, &buffer, false, |loan| {
+                loan.receive(channel, source, tag)
+            })
+        },
+    )
 }

@@ -153,11 +153,10 @@ pub fn fetch_and_op(
     }
     let result = datatype.buffer(result_addr, 1)?;
     let operand = datatype.buffer(origin_addr, (op.kind() != OperationKind::NO_OP).into())?;
-    if let Some(result) = plain_bytes(&result)
+    if let Some((result, operand)) = plain_bytes(&result).zip(operand.contiguous())
         && let Some(offset) = win.plain_offset(target_rank, target_disp, result.len())
     {
         let update = checked_update(op, datatype)?;
-        let operand = operand.contiguous().unwrap_or(Span::EMPTY);
         return win.module.fetch_and_op(
             target_rank as usize,
             offset,
@@ -183,16 +182,20 @@ pub fn compare_and_swap(
     if !datatype.is_predefined() || !(Primitive::BYTE..=Primitive::U64).contains(&primitive) {
         fail!(TYPE, "the datatype must be a predefined integer, logical or byte type");
     }
-    let element =
-        |address| datatype.buffer(address, 1).map(|one| one.contiguous().unwrap_or(Span::EMPTY));
-    let (new, expected, result) =
-        (element(origin_addr)?, element(compare_addr)?, element(result_addr)?);
-    let offset = match win.plain_offset(target_rank, target_disp, result.len()) {
+    let new = datatype.buffer(origin_addr, 1)?;
+    let (expected, result) = (datatype.buffer(compare_addr, 1)?, datatype.buffer(result_addr, 1)?);
+    let offset = match win.plain_offset(target_rank, target_disp, result.size()) {
         Some(offset) => Some(offset),
         None => win.target(target_rank, target_disp, 1, datatype)?.map(|target| target.offset),
     };
     let Some(offset) = offset else { return Ok(()) };
-    win.module.compare_and_swap(target_rank as usize, offset, result, *expected, *new)
+    let rank = target_rank as usize;
+    match (result.contiguous(), expected.contiguous(), new.contiguous()) {
+        (Some(result), Some(expected), Some(new)) => {
+            win.module.compare_and_swap(rank, offset, result, *expected, *new)
+        }
+        _ => win.compare_and_swap(rank, offset, [result, expected, new]),
+    }
 }
 
 #[inline(always)]
@@ -240,7 +243,7 @@ fn update(
     check_elements("origin", &operands, &target)?;
     let Some(results) = results else {
         let accumulate = Accumulate { update, operands, results: BufferMut::EMPTY, target };
-        return if operands.size() > 0 { win.module.accumulate(&accumulate) } else { Ok(()) };
+        return if operands.size() > 0 { win.accumulate(&accumulate) } else { Ok(()) };
     };
     check_elements("result", &results, &target)?;
     check_fit("target", target.size(), "result", results.size())?;
@@ -248,7 +251,7 @@ fn update(
     // Elements past the last operand are only fetched. The second call fetches the others again.
     if operands.size() < target.size() {
         let update = Update { operation: OperationKind::NO_OP, ..update };
-        win.module.accumulate(&Accumulate {
+        win.accumulate(&Accumulate {
             update,
             operands: Buffer::EMPTY.read_only(),
             results,
@@ -256,7 +259,7 @@ fn update(
         })?;
     }
     if operands.size() > 0 {
-        win.module.accumulate(&Accumulate { update, operands, results, target })?;
+        win.accumulate(&Accumulate { update, operands, results, target })?;
     }
     Ok(())
 }

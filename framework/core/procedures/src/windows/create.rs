@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use tessera_arguments::{Address, Id, Kind, WinId};
+use tessera_engine::accelerator::{self, kinds};
 use tessera_engine::{
     Attributes, Communicator, Errhandler, HandlerSlot, Info, Name, Shared, WorkerObject, create,
     exchange,
@@ -14,6 +15,7 @@ use tessera_sdk::{Result, Span, error, fail};
 use crate::windows::epoch::Epochs;
 use crate::windows::members::Members;
 use crate::windows::memory::{Demand, Memory};
+use crate::windows::selection::OnDevice;
 use crate::windows::{Window, hints, selection};
 
 tessera_sdk::parameter! {
@@ -71,6 +73,16 @@ fn make(
         fail!(DISP, "the displacement unit is {unit}, but must be positive");
     };
 
+    let hints = hints::initial(flavor, info);
+    accelerator::follow_drivers()?;
+    let on_device = match flavor {
+        Flavor::CREATE if size > 0 && accelerator::is_on_device(base.0.addr())? => OnDevice::Surely,
+        Flavor::DYNAMIC if accelerator::is_any_open() && !kinds::are_all_on_host(&hints) => {
+            OnDevice::Perhaps
+        }
+        _ => OnDevice::Never,
+    };
+
     let worker = parent.worker();
     let communicator = worker.block_on(create::duplicate(parent))?;
     let handle = communicator.to_handle();
@@ -84,7 +96,10 @@ fn make(
         true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
         false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
     };
-    let module = selection::choose(&communicator, flavor, &mut memory)?;
+    let (module, takes_devices) = selection::choose(&communicator, flavor, &mut memory, on_device)?;
+    if matches!(on_device, OnDevice::Surely) {
+        communicator.take_device_buffers();
+    }
     let window = Window {
         members: Members::new(&memory, units, flavor, &module),
         _attendance: module.needs_progress().then(|| worker.keep_attended()),
@@ -92,10 +107,11 @@ fn make(
         epochs: Epochs::default(),
         id: Window::table().reserve()?,
         flavor,
+        takes_devices,
         communicator,
         memory,
         name: Name::default(),
-        hints: hints::initial(flavor, info),
+        hints,
         errhandler: HandlerSlot::new(Kind::Win, Errhandler::fatal()),
         attributes: Attributes::default(),
         calls_until_poll: Cell::new(1),
@@ -125,6 +141,17 @@ pub fn win_attach(win: &Window, base: Address, size: i64) -> Result<()> {
         fail!(ARG, "the base is a null pointer, but size is {size}");
     }
     let size = checked_size(size)?;
+    if size > 0 && accelerator::is_on_device(base.0.addr())? {
+        if !win.takes_devices {
+            fail!(
+                RMA_ATTACH,
+                "the window takes no memory of a device; that needs osc/pt2pt, and the driver loaded or \
+                 {} set to its kind as the window is made",
+                kinds::ASSERTION
+            );
+        }
+        win.communicator.take_device_buffers();
+    }
     // SAFETY: MPI makes the user keep it valid until it is detached.
     #[expect(unsafe_code)]
     win.module.attach(unsafe { Span::new(base.0, size) })

@@ -1,19 +1,19 @@
 //! The standard's hints for a window. A window reports those that it was given, if they are valid.
 
+use tessera_engine::accelerator::kinds;
 use tessera_engine::{Info, Shared};
 use tessera_sdk::osc::Flavor;
 
 /// Its key, its default, and whether a value is valid.
 type Hint = (&'static str, &'static str, fn(&str) -> bool);
 
-const HINTS: [Hint; 8] = [
+const HINTS: [Hint; 7] = [
     ("no_locks", "false", is_flag),
     ("accumulate_ordering", "rar,raw,war,waw", is_ordering),
     ("accumulate_ops", "same_op_no_op", |value| matches!(value, "same_op" | "same_op_no_op")),
     ("mpi_accumulate_granularity", "0", |value| value.parse::<u64>().is_ok()),
     ("same_size", "false", is_flag),
     ("same_disp_unit", "false", is_flag),
-    ("mpi_memory_alloc_kinds", Info::MEMORY_KINDS, |_| false),
     (NONCONTIGUOUS, "false", is_flag),
 ];
 
@@ -28,6 +28,7 @@ pub(crate) fn initial(flavor: Flavor, given: Option<&Shared<Info>>) -> Info {
 }
 
 pub(crate) fn change(hints: &Info, given: Option<&Shared<Info>>) {
+    kinds::take_assertion(hints, given.map(|given| &**given));
     for (key, _, is_valid) in HINTS {
         if let Some(value) = given.and_then(|given| given.get(key))
             && is_valid(value.trim())

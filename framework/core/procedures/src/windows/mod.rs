@@ -17,6 +17,7 @@ mod notices;
 mod passive;
 mod properties;
 mod selection;
+mod staging;
 mod transfer;
 mod window;
 

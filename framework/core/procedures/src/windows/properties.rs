@@ -7,6 +7,7 @@ use tessera_arguments::constants::{
     WIN_BASE, WIN_CREATE_FLAVOR, WIN_DISP_UNIT, WIN_MODEL, WIN_SIZE, WIN_UNIFIED,
 };
 use tessera_arguments::{Address, Attribute, ErrhandlerId, GroupId, InfoId};
+use tessera_engine::accelerator::kinds;
 use tessera_engine::{Errhandler, Info, Recipient, Shared};
 use tessera_sdk::osc::{Flavor, Part};
 use tessera_sdk::{Result, fail};
@@ -40,7 +41,9 @@ pub fn win_set_name(win: &Window, win_name: &str) -> Result<()> {
 }
 
 pub fn win_get_info(win: &Window) -> Result<InfoId> {
-    win.hints.clone().register()
+    let info = win.hints.clone();
+    kinds::report(&info, win.communicator.group());
+    info.register()
 }
 
 pub fn win_set_info(win: &Window, info: Option<&Shared<Info>>) -> Result<()> {

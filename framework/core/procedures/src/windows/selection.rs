@@ -6,7 +6,7 @@ use tessera_engine::frameworks::Opened;
 use tessera_engine::{Communicator, exchange, frameworks};
 use tessera_mca::verdict::{Verdict, announce};
 use tessera_runtime::stable_hash;
-use tessera_sdk::osc::{ComponentHandle, Flavor, WindowHandle};
+use tessera_sdk::osc::{ComponentHandle, Flavor, Framework, WindowHandle};
 use tessera_sdk::{ErrorClass, Result, fail};
 
 use crate::windows::memory::Memory;
@@ -14,33 +14,56 @@ use crate::windows::memory::Memory;
 /// How many components a rank offers, best first.
 const MOST_OFFERED: usize = 8;
 
-/// Asks the components that all ranks have, in rank 0's order of priority.
+/// Whether a window's memory lies on a device, in rising order.
+#[derive(Clone, Copy)]
+pub(crate) enum OnDevice {
+    Never,
+    /// Such memory may be attached later.
+    Perhaps,
+    Surely,
+}
+
+/// Asks the components that all ranks have, in rank 0's order of priority. Says too whether the window
+/// can have memory on a device.
 pub(crate) fn choose(
     communicator: &Rc<Communicator>,
     flavor: Flavor,
     memory: &mut Memory,
-) -> Result<WindowHandle> {
+    on_device: OnDevice,
+) -> Result<(WindowHandle, bool)> {
     let (worker, tag) = (communicator.worker(), communicator.next_creation_tag());
     let components = frameworks::osc_components(worker);
     let own = components.as_deref().unwrap_or_default();
     let key = |component: &Opened<_>| stable_hash(component.name.as_bytes());
-    let offer: [u64; MOST_OFFERED] = std::array::from_fn(|index| own.get(index).map_or(0, key));
+    let mut offer: [u64; MOST_OFFERED + 1] = std::array::from_fn(|at| own.get(at).map_or(0, key));
+    offer[MOST_OFFERED] = on_device as u64;
     let offers = worker.block_on(exchange::allgather(communicator, tag, offer))?;
     components.as_ref().map_err(Clone::clone)?;
 
-    let is_common = |wanted: &u64| offers.without_repeats().all(|offer| offer.contains(wanted));
-    let common = offers.get(0).into_iter().filter(is_common);
-    for component in common.filter_map(|wanted| own.iter().find(|other| key(other) == wanted)) {
+    let is_common = |wanted: &u64| {
+        offers.without_repeats().all(|offer| offer[..MOST_OFFERED].contains(wanted))
+    };
+    let common = offers.get(0).into_iter().take(MOST_OFFERED).filter(is_common);
+    let common = common.filter_map(|wanted| own.iter().find(|other| key(other) == wanted));
+    let is_any =
+        |least: OnDevice| offers.without_repeats().any(|offer| offer[MOST_OFFERED] >= least as u64);
+    let (may_be_on_device, is_on_device) = (is_any(OnDevice::Perhaps), is_any(OnDevice::Surely));
+    let suits_devices = |component: &&Opened<Framework>| {
+        may_be_on_device && component.module.takes_device_windows()
+    };
+    let others = common.clone().filter(|component| !is_on_device && !suits_devices(component));
+    for component in common.filter(suits_devices).chain(others) {
         let window = format_args!("for a window of flavor {flavor:?}");
         if let Some(module) = ask(&component.module, communicator, flavor, memory)? {
             announce("osc", &component.name, Verdict::Chosen, window);
-            return Ok(module);
+            return Ok((module, component.module.takes_device_windows()));
         }
         announce("osc", &component.name, Verdict::Declined, window);
     }
     let names: Vec<_> = own.iter().map(|component| component.name.as_str()).collect();
     let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-    fail!(OTHER, "no osc component that all ranks have takes this window (this rank has {names})")
+    let window = if is_on_device { "a window on a device, as pt2pt does" } else { "this window" };
+    fail!(OTHER, "no osc component that all ranks have takes {window} (this rank has {names})")
 }
 
 fn ask(

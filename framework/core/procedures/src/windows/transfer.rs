@@ -117,7 +117,7 @@ fn put_any(
     let Some(target) = target.filter(|_| origin.size() > 0) else { return Ok(()) };
     match origin.contiguous().zip(dense_offset(&target)) {
         Some((bytes, offset)) => win.put_bytes(bytes, target.rank, offset),
-        None => win.module.put(&origin, &target),
+        None => win.put(&origin, &target),
     }
 }
 
@@ -134,7 +134,7 @@ fn get_any(
     check_fit("target", target.size(), "origin", origin.size())?;
     match origin.contiguous().zip(dense_offset(&target)) {
         Some((bytes, offset)) => win.get_bytes(bytes.slice(0..target.size()), target.rank, offset),
-        None => win.module.get(&origin, &target),
+        None => win.get(&origin, &target),
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Window {
     pub(crate) epochs: Epochs,
     pub(crate) id: WinId,
     pub(crate) flavor: Flavor,
+    /// Whether its component can serve memory on a device.
+    pub(crate) takes_devices: bool,
     /// The window's own, which has no handle.
     pub communicator: Rc<Communicator>,
     pub(crate) memory: Memory,

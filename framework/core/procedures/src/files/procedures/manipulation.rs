@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::MAX_INFO_VAL;
 use tessera_arguments::{FileId, GroupId, Id, InfoId};
+use tessera_engine::accelerator::kinds;
 use tessera_engine::{Communicator, Info, Reporter, Shared, WorkerObject, WorkerRef, blame};
 use tessera_sdk::io::{Direction, FileHandle};
 use tessera_sdk::{Result, fail};
@@ -23,6 +24,7 @@ pub fn file_open(
     let (hints, errhandler) = (hints_in(info), default_recipient().errhandler());
     let file =
         Rc::new(comm.worker().block_on(File::open(comm, filename, amode, &hints, errhandler))?);
+    kinds::take_assertion(&file.hints, info.map(|info| &**info));
     file.id.set(File::table().insert(file.worker, file.clone())?);
     Ok(file.id.get())
 }
@@ -75,6 +77,7 @@ pub fn file_get_amode(fh: &Rc<File>) -> Result<i32> {
 }
 
 pub fn file_set_info(fh: &Rc<File>, info: Option<&Shared<Info>>) -> Result<()> {
+    kinds::take_assertion(&fh.hints, info.map(|info| &**info));
     fh.backend.apply_hints(&hints_in(info));
     Ok(())
 }
@@ -84,7 +87,8 @@ pub fn file_get_info(fh: &Rc<File>) -> Result<InfoId> {
     if let Some(name) = fh.name.to_str().filter(|name| name.len() < MAX_INFO_VAL as usize) {
         info.set("filename", name);
     }
-    info.set("mpi_memory_alloc_kinds", Info::MEMORY_KINDS);
+    fh.hints.entries().iter().for_each(|(key, value)| info.set(key, value));
+    kinds::report(&info, &fh.group);
     info.register()
 }
 

@@ -149,7 +149,7 @@ impl Receiver {
         tag: i32,
     ) -> Result<()> {
         let (comm, target) = (self.partitions.comm.to_handle(), buffer.access()?);
-        let (mut landing, mut missing) = (self.landing.take(), count);
+        let (mut landing, mut missing, mut result) = (self.landing.take(), count, Ok(()));
         landing.resize(bundle::longest(count, piece_size), 0);
         self.pieces.borrow_mut().resize(count, Piece::InLaterBundle);
         while missing > 0 {
@@ -172,9 +172,10 @@ impl Receiver {
                     }
                 }
             }
+            result = result.and(target.finish());
         }
         self.landing.set(landing);
-        Ok(())
+        result
     }
 
     async fn receive_pieces(
@@ -190,7 +191,7 @@ impl Receiver {
             let piece = buffer.elements(index * elements_each..(index + 1) * elements_each);
             let tag = TagSpace::Partition.tag((first_tag_number + index) as u32);
             Request::transfer(comm, datatype, &piece, false, |loan| {
-                loan.receive(comm.channel(), source as i32, tag)
+                loan.receive(comm.channel_for(&piece), source as i32, tag)
             })
             .map(Piece::Posted)
         };
