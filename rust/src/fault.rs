@@ -9,10 +9,10 @@ use crate::communicator::Group;
 use crate::error::{Result, check, error, output};
 use crate::raw::*;
 
-// The standard ABI has no values for these classes. They are Open MPI's.
-pub(crate) const MPIX_ERR_PROC_FAILED: c_int = 75;
-pub(crate) const MPIX_ERR_PROC_FAILED_PENDING: c_int = 76;
-pub(crate) const MPIX_ERR_REVOKED: c_int = 77;
+// The standard ABI has no values for these classes. They are those of Tessera's `mpi-ext.h`.
+pub(crate) const MPIX_ERR_PROC_FAILED: c_int = 16380;
+pub(crate) const MPIX_ERR_PROC_FAILED_PENDING: c_int = 16381;
+pub(crate) const MPIX_ERR_REVOKED: c_int = 16382;
 
 /// Finds a function that takes a communicator and these arguments.
 macro_rules! optional {
@@ -37,8 +37,8 @@ fn find(name: &str) -> Result<*mut c_void> {
 /// communicator, so that the others stop waiting too, and all then shrink it.
 ///
 /// These calls fail with [`Unsupported`](crate::ErrorKind::Unsupported) if the library lacks MPI's
-/// fault tolerance extension, as Tessera and MPICH's standard ABI both do. They have been run only
-/// on a stand-in for it, and never with a rank that died.
+/// fault tolerance extension, as MPICH's standard ABI does. With Tessera, start the job with
+/// `mpirun --with-ft ulfm`.
 ///
 /// ```
 /// use tessera_mpi::{ErrorKind, op};

@@ -195,7 +195,10 @@ impl Interface {
         }
 
         self.install_header(workspace, prefix, "mpif.h")?;
-        for module in ["mpi.mod", "mpi_f08.mod", "tessera_mpi_base.mod"] {
+        self.install_header(workspace, prefix, "mpif-ext.h")?;
+        for module in
+            ["mpi.mod", "mpi_ext.mod", "mpi_f08.mod", "mpi_f08_ext.mod", "tessera_mpi_base.mod"]
+        {
             prefix.copy(&folder.join(module), &format!("{}/{module}", self.headers), Mode::Data)?;
         }
         prefix.copy(&folder.join(&library), &format!("lib/{library}"), Mode::Executable)?;

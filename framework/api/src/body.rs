@@ -32,7 +32,7 @@ pub fn role(procedure: &Procedure, parameter: &Parameter) -> Role {
             Role::Hidden
         }
         (Buffer | AnyLogical | Status, _) => Role::Argument,
-        (_, Direction::Out) => Role::Result,
+        (_, Direction::Out) if !parameter.later => Role::Result,
         _ if is_implied_length(procedure, parameter) => Role::Hidden,
         _ => Role::Argument,
     }
@@ -134,6 +134,8 @@ fn argument_type(parameter: &Parameter) -> String {
     match (parameter.kind, &parameter.length) {
         (_, Length::Of(_)) if parameter.root_only => format!("AtRoot<Vec<{value}>>"),
         _ if parameter.root_only => format!("AtRoot<{value}>"),
+        _ if parameter.later && parameter.direction == Direction::Out => format!("Later<{value}>"),
+        _ if parameter.later => format!("({value}, Later<{value}>)"),
         (Kind::Buffer | Kind::AnyLogical, _) => value,
         (Kind::String | Kind::Label, _) => "&str".into(),
         (Kind::Path, _) => "&Path".into(),

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use crate::Interface;
+
 #[derive(Clone, Debug)]
 pub struct Constants(Vec<Constant>);
 
@@ -29,6 +31,23 @@ impl Constants {
             constant.value = -constant.value;
         }
         Ok(constants)
+    }
+
+    /// Those whose names begin with `MPIX_`.
+    pub(crate) fn of_extensions(interface: Interface) -> Result<Self> {
+        let lines = include_str!("../table/constants-extensions.txt").lines();
+        let constant = |line: &str| {
+            let words: Vec<_> = line.split(' ').collect();
+            let value = words.get(2 + interface as usize).and_then(|value| number(value));
+            let value = value.with_context(|| format!("in `{line}`"))?;
+            Ok(Constant { section: words[1].into(), name: words[0].into(), value, symbol: None })
+        };
+        lines.filter(|line| !line.starts_with('#')).map(constant).collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn with_extensions(mut self, interface: Interface) -> Result<Self> {
+        self.0.extend(Self::of_extensions(interface)?.0);
+        Ok(self)
     }
 
     /// Reads `[section]` lines, each followed by `NAME value [symbol]` lines.

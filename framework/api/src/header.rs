@@ -29,6 +29,12 @@ pub fn extensions_header(interface: Interface) -> Result<String> {
     let mut extensions = crate::extensions(interface)?;
     extensions.retain(|extension| !extension.unsupported);
     let mut own = String::new();
+    for Constant { name, value, .. } in Constants::of_extensions(interface)?.iter() {
+        own += &format!("#define MPIX_{name} {value}\n");
+        if interface != Interface::Mpich {
+            own += &format!("#define MPI_{name} MPIX_{name}\n");
+        }
+    }
     if interface != Interface::Mpich {
         own += "#define MPIX_C_SHORT_FLOAT_COMPLEX MPI_C_SHORT_FLOAT_COMPLEX\n";
     }

@@ -23,7 +23,7 @@ pub use body::signature;
 pub use constants::{Constant, Constants};
 pub use descriptions::descriptions;
 pub use entry::Language;
-pub use fortran::{fortran_include, fortran_modules};
+pub use fortran::{fortran_extensions_include, fortran_include, fortran_modules};
 pub use header::{extensions_header, header, prototype};
 pub use interface::Interface;
 pub use kind::Kind;

@@ -24,7 +24,9 @@ pub fn build_library(interface: Interface) -> Result<()> {
     procedures.extend(crate::extensions(interface)?);
     let library = Library { interface, constants: interface.constants()?, procedures, rows };
     if interface != Interface::Standard {
-        let code = translation::generate(&library.constants, &Constants::of_core()?);
+        let theirs = library.constants.clone().with_extensions(interface)?;
+        let ours = Constants::of_core()?.with_extensions(Interface::Standard)?;
+        let code = translation::generate(&theirs, &ours);
         write("translation.rs", &code)?;
     }
     let fortran = [Language::Fortran, interface.fortran_08()];

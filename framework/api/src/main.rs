@@ -9,7 +9,7 @@ use tessera_api::Interface;
 const USAGE: &str = "usage: tessera-api FILE standard|mpich|openmpi
        tessera-api rust
        tessera-api signature [MPI_Name]...
-FILE is mpi.h, mpi-ext.h, mpif.h or modules.f90.";
+FILE is mpi.h, mpi-ext.h, mpif.h, mpif-ext.h or modules.f90.";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -27,6 +27,7 @@ fn generate(file: &str, interface: Interface) -> Result<String> {
         "mpi.h" => tessera_api::header(interface),
         "mpi-ext.h" => tessera_api::extensions_header(interface),
         "mpif.h" => tessera_api::fortran_include(interface),
+        "mpif-ext.h" => tessera_api::fortran_extensions_include(interface),
         "modules.f90" => tessera_api::fortran_modules(interface),
         _ => bail!(USAGE),
     }

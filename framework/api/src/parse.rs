@@ -143,6 +143,7 @@ fn parse_parameter(text: &str) -> Result<Parameter> {
         unresolved: false,
         outline: false,
         untouched: false,
+        later: false,
         root_only: false,
         large_only: false,
     };
@@ -156,6 +157,7 @@ fn parse_parameter(text: &str) -> Result<Parameter> {
             "unresolved" => parameter.unresolved = true,
             "outline" => parameter.outline = true,
             "untouched" => parameter.untouched = true,
+            "later" => parameter.later = true,
             "root" => parameter.root_only = true,
             "large" => parameter.large_only = true,
             _ => bail!("unknown qualifier `{word}`"),

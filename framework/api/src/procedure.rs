@@ -40,6 +40,7 @@ pub struct Parameter {
     pub unresolved: bool,
     pub outline: bool,
     pub untouched: bool,
+    pub later: bool,
     pub root_only: bool,
     pub large_only: bool,
 }

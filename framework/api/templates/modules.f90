@@ -173,3 +173,19 @@ module mpi_f08
 
 @INTERFACES_F08@
 end module
+
+module mpi_ext
+  use tessera_mpi_base, only: MPI_ADDRESS_KIND, MPI_COUNT_KIND, MPI_OFFSET_KIND, MPI_STATUS_SIZE
+  implicit none
+
+@EXTENSION_CONSTANTS@
+@EXTENSIONS@
+end module
+
+module mpi_f08_ext
+  use tessera_mpi_base
+  implicit none
+
+@EXTENSION_CONSTANTS@
+@EXTENSIONS_F08@
+end module

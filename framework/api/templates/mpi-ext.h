@@ -16,6 +16,12 @@ extern "C" {
 #define MPIX_GPU_SUPPORT_ZE 1
 #define MPIX_GPU_SUPPORT_HIP 2
 
+/* Programs find the fault tolerance extension by these names of Open MPI's. */
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
+#define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK 1
+
 #define MPIX_C_FLOAT16 MPI_SHORT_FLOAT
 #define MPIX_SHORT_FLOAT MPI_SHORT_FLOAT
 @OWN@

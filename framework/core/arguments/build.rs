@@ -1,10 +1,11 @@
-//! Turns the table of constants into Rust. It reads that one file and does without `tessera-api`,
+//! Turns the tables of constants into Rust. It reads those files and does without `tessera-api`,
 //! so that a change to the procedures or the generators rebuilds nothing in the core.
 
 use std::fmt::Write;
 use std::{env, fs, path::Path};
 
 const TABLE: &str = "../../api/table/constants.txt";
+const EXTENSIONS: &str = "../../api/table/constants-extensions.txt";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={TABLE}");
@@ -25,6 +26,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 (None, "darg") => writeln!(code, "pub const {name}: i32 = -{value};")?,
                 (None, _) => writeln!(code, "pub const {name}: i32 = {value};")?,
             }
+        }
+    }
+    println!("cargo::rerun-if-changed={EXTENSIONS}");
+    for line in fs::read_to_string(EXTENSIONS)?.lines().filter(|line| !line.starts_with('#')) {
+        if let [name, _, value, ..] = line.split(' ').collect::<Vec<_>>()[..] {
+            writeln!(code, "/// `MPIX_{name}`\npub const {name}: i32 = {value};")?;
         }
     }
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("constants.rs"), code)?)

@@ -67,6 +67,10 @@ impl<F: Framework> Loaded<F> {
         self.descriptor.opens_per_worker
     }
 
+    pub fn tolerates_failures(&self) -> bool {
+        self.descriptor.tolerates_failures
+    }
+
     /// Opens it. An error is its reason for declining.
     pub fn open(&self, host: &'static F::Host) -> Result<F::Module> {
         // SAFETY: `new` takes only a descriptor that was checked against `F`.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::crash::{self, Listener};
 use crate::launcher::{self, Launcher, Membership, Mpirun, Preferences, Spawner};
-use crate::protocol::{NameRequest, SpawnedProgram, Status};
+use crate::protocol::{Departure, NameRequest, SpawnedProgram, Status};
 use crate::stack::Stack;
 use crate::{Error, Result, host_name, process};
 
@@ -110,7 +110,7 @@ impl Job {
         self.launcher.as_mpirun().is_some_and(Mpirun::fenced_without_some)
     }
 
-    /// After such a fence, blocks until every rank that has fenced so far has called this too.
+    /// Blocks until every living rank that has fenced so far has called this too.
     pub fn part(&self) -> Result<()> {
         self.launcher.as_mpirun().map_or(Ok(()), Mpirun::part)
     }
@@ -141,6 +141,16 @@ impl Job {
     pub fn set_active(&self, active: bool) {
         self.launcher.set_active(active);
         self.spawner().iter().for_each(|spawner| spawner.mpirun.set_active(active));
+    }
+
+    /// Whether the job goes on when a rank dies. Only Tessera's `mpirun` can tell the others of that.
+    pub fn is_tolerant(&self) -> bool {
+        self.launcher.as_mpirun().is_some_and(Mpirun::is_tolerant)
+    }
+
+    /// In such a job, has `observer` hear, on any thread, of each rank that dies or exits.
+    pub fn watch_for_departures(&'static self, observer: fn(&[Departure])) -> Result<()> {
+        self.launcher.as_mpirun().map_or(Ok(()), |mpirun| mpirun.watch_for_departures(observer))
     }
 
     /// Keeps Tessera's `mpirun` informed for its reports on hangs. Fails if that is gone.
@@ -239,6 +249,13 @@ impl Job {
             crash::print_stack(printer, stack);
             self.launcher.abort(status);
         }
+        process::exit_at_once(process::exit_status_of_abort(status))
+    }
+
+    /// Ends this process alone, in a job that tolerates failures.
+    pub fn die(&self, status: i32, message: &str) -> ! {
+        process::flush_output();
+        _ = writeln!(std::io::stderr(), "tessera: {}: {message}", self.rank_and_host());
         process::exit_at_once(process::exit_status_of_abort(status))
     }
 

@@ -128,6 +128,17 @@ pub enum Reply {
         number: u32,
         bytes: Option<Vec<u8>>,
     },
+    /// It comes unasked, in a job that tolerates failures. One may come twice.
+    Departed(Vec<Departure>),
+}
+
+/// A rank of any of the launcher's jobs that is no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Departure {
+    pub job: u64,
+    pub rank: u32,
+    /// If not, it had finalised MPI.
+    pub has_died: bool,
 }
 
 /// What `mpirun` tells a rank through the environment.
@@ -146,6 +157,8 @@ pub struct Greeting {
     pub hosts: u32,
     /// Where the job that spawned this one waits for it.
     pub parent_port: Option<String>,
+    /// Whether the job goes on when a rank dies.
+    pub is_tolerant: bool,
 }
 
 impl Greeting {
@@ -163,6 +176,7 @@ impl Greeting {
             layout: Layout::parse(line.get("layout")?, line.parse("size").ok()?)?,
             hosts: line.parse("hosts").ok()?,
             parent_port: line.get("parent").map(String::from),
+            is_tolerant: line.get("tolerant").is_some(),
         })
     }
 }
@@ -179,6 +193,7 @@ impl fmt::Display for Greeting {
             layout,
             hosts,
             parent_port,
+            is_tolerant,
         } = self;
         write!(
             out,
@@ -186,6 +201,9 @@ impl fmt::Display for Greeting {
              universe={universe_size} cores={cores_on_host} layout={layout} hosts={hosts}",
             layout.size()
         )?;
+        if *is_tolerant {
+            write!(out, " tolerant=1")?;
+        }
         parent_port.iter().try_for_each(|port| write!(out, " parent={port}"))
     }
 }
@@ -297,6 +315,7 @@ mod tests {
             layout: Layout::from_hosts([0, 0, 1]),
             hosts: 3,
             parent_port: Some("port".into()),
+            is_tolerant: true,
         };
         assert_eq!(Greeting::parse(&greeting.to_string()), Some(greeting));
     }

@@ -1,10 +1,11 @@
 //! A communicator, as components see it.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use crate::coll::Layer;
 use crate::pml::{ChannelHandle, Completion};
-use crate::{ProcessId, Result, Task, Waker, interface, plain};
+use crate::{HostHandle, ProcessId, Result, Task, Waker, interface, plain};
 
 /// A communicator. Its handle also has `async` sends and receives, for writing algorithms.
 ///
@@ -81,6 +82,35 @@ pub unsafe trait Communicator {
     #[since(1)]
     fn is_private(&self) -> bool {
         false
+    }
+
+    /// Whether a member has died or it has been revoked. If not, no [rank](Communicator::check_rank)
+    /// needs checking. Messages need no such checks at all: they fail by themselves.
+    #[since(1)]
+    fn is_impaired(&self) -> bool {
+        false
+    }
+
+    /// For a collective that waits for `rank` other than by a message. It fails if that has died, or if
+    /// the communicator's collectives have ended.
+    #[since(1)]
+    fn check_rank(self: &Rc<Self>, _rank: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a wait of `seconds` so far for something that any rank may hold. It fails if a rank has died,
+    /// and the wait is long enough to blame that one. It needs no progress.
+    #[since(1)]
+    fn check_wait(&self, _seconds: f64) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl CommunicatorHandle {
+    /// Gives what a wait for a lock calls in each poll, and ends with if that fails.
+    pub fn patience(&self, host: &HostHandle) -> impl Fn() -> Result<()> + use<'_> {
+        let start = host.tolerates_failures().then(Instant::now);
+        move || start.map_or(Ok(()), |start| self.check_wait(start.elapsed().as_secs_f64()))
     }
 }
 

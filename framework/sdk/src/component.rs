@@ -19,6 +19,7 @@ use crate::{Framework, Label, Result, Version, metric, parameter};
 ///     framework: pml, name: "pigeon", priority: 5, open: open,
 ///     max_thread_level: ThreadLevel::SERIALIZED, // Optional.
 ///     opens_per_worker: true,                    // Optional.
+///     tolerates_failures: false,                 // Optional.
 /// }
 ///
 /// /// Called at most once for each worker. An error declines, and is the reason that users see.
@@ -32,7 +33,8 @@ macro_rules! export_component {
         $(#[doc = $help:expr])*
         framework: $framework:ident, name: $name:literal, priority: $priority:expr, open: $open:expr
         $(, max_thread_level: $max_thread_level:expr)?
-        $(, opens_per_worker: $opens_per_worker:expr)? $(,)?
+        $(, opens_per_worker: $opens_per_worker:expr)?
+        $(, tolerates_failures: $tolerates_failures:expr)? $(,)?
     ) => {
         const _: () = {
             type Framework_ = $crate::$framework::Framework;
@@ -44,6 +46,7 @@ macro_rules! export_component {
                 const PRIORITY: i32 = $priority;
                 $(const MAX_THREAD_LEVEL: $crate::ThreadLevel = $max_thread_level;)?
                 $(const OPENS_PER_WORKER: bool = $opens_per_worker;)?
+                $(const TOLERATES_FAILURES: bool = $tolerates_failures;)?
 
                 fn open(
                     host: &'static <Framework_ as $crate::Framework>::Host,
@@ -72,6 +75,9 @@ pub trait Component {
     /// Whether it can be opened several times, and those instances be used by different threads at
     /// once. While one that cannot is open, the process has a single worker.
     const OPENS_PER_WORKER: bool = false;
+    /// Whether it neither waits for ever nor ends the job when another process dies. If not, a job
+    /// that is to survive deaths does without it.
+    const TOLERATES_FAILURES: bool = false;
 
     /// Opens it, or declines with a reason.
     fn open(
@@ -129,6 +135,8 @@ pub struct Descriptor {
     open: *const c_void,
     /// [`Component::OPENS_PER_WORKER`], since version 1.1.
     pub opens_per_worker: bool,
+    /// [`Component::TOLERATES_FAILURES`], since version 1.1.
+    pub tolerates_failures: bool,
     spare: crate::Spare<7>,
 }
 
@@ -158,6 +166,7 @@ impl Descriptor {
             attach: Some(attach),
             open: open::<C> as *const c_void,
             opens_per_worker: C::OPENS_PER_WORKER,
+            tolerates_failures: C::TOLERATES_FAILURES,
             spare: crate::Spare::NONE,
         }
     }

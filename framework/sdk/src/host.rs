@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use crate::pml::Completion;
 use crate::{
-    Buffer, Condition, Datatype, Doorbell, OperationHandle, OperationKind, Primitive,
+    Buffer, Condition, Datatype, Doorbell, Error, OperationHandle, OperationKind, Primitive,
     ProgressHandle, Result, Task, Waker, interface, plain, poll_once,
 };
 
@@ -217,6 +217,19 @@ pub unsafe trait Host {
     fn device_datatype(&self, _buffer: &Buffer<'_>) -> Result<Option<Datatype>> {
         Ok(None)
     }
+
+    /// Whether the job goes on when a process dies.
+    #[since(1)]
+    fn tolerates_failures(&self) -> bool {
+        false
+    }
+
+    /// For a pml: the error for an operation with `tag`, on the channel of `context`, that needs a
+    /// `process` which has failed. It enters no component.
+    #[since(1)]
+    fn report_failure(&self, _context: u32, _tag: i32, process: ProcessId) -> Error {
+        crate::error!(PROC_FAILED, "rank {} has died", process.rank)
+    }
 }
 
 impl HostHandle {
@@ -264,11 +277,14 @@ impl HostHandle {
     }
 
     /// Call this before reporting a failure that another process's death may have caused. It
-    /// gives the launcher three seconds to end the job with that death as the cause.
+    /// gives the launcher three seconds to end the job with that death as the cause, unless the job
+    /// would go on.
     #[cold]
     pub fn yield_to_first_cause(&self) {
         static WAIT: std::sync::Once = std::sync::Once::new();
-        WAIT.call_once(|| std::thread::sleep(std::time::Duration::from_secs(3)));
+        if !self.tolerates_failures() {
+            WAIT.call_once(|| std::thread::sleep(std::time::Duration::from_secs(3)));
+        }
     }
 
     /// Ends the job, for a fault that no MPI call can return.

@@ -3,6 +3,22 @@
 
 #include <mpi-ext.h>
 
+/* These conflict with the header if that claims the function. */
+#if defined(MPICH)
+extern unsigned MPIX_Threadcomm_start(MPI_Comm);
+#define UNSUPPORTED_CALL MPIX_Threadcomm_start(MPI_COMM_WORLD)
+#elif defined(OPEN_MPI)
+extern unsigned MPI_Session_set_info(MPI_Session, MPI_Info);
+static unsigned set_hints_of_a_session(int is_fatal) {
+    MPI_Session session;
+    MPI_Session_init(MPI_INFO_NULL, is_fatal ? MPI_ERRORS_ARE_FATAL : MPI_ERRORS_RETURN, &session);
+    unsigned code = MPI_Session_set_info(session, MPI_INFO_ENV);
+    MPI_Session_finalize(&session);
+    return code;
+}
+#define UNSUPPORTED_CALL set_hints_of_a_session(argc > 1)
+#endif
+
 static void check_own_extensions(void)
 {
 #ifdef MPICH
@@ -39,10 +55,8 @@ int main(int argc, char **argv)
     CHECK_EQUAL(size, 2);
     check_own_extensions();
 #if defined(MPICH) || defined(OPEN_MPI)
-    /* This conflicts with the header if that claims the function. */
-    extern unsigned MPIX_Comm_revoke(MPI_Comm);
     if (argc == 1) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    CHECK_EQUAL(MPIX_Comm_revoke(MPI_COMM_WORLD), MPI_ERR_UNSUPPORTED_OPERATION);
+    CHECK_EQUAL(UNSUPPORTED_CALL, MPI_ERR_UNSUPPORTED_OPERATION);
 #endif
     MPI_Finalize();
 }

@@ -15,6 +15,7 @@ mod dynamic;
 mod environment;
 mod exits;
 mod fabric;
+mod faults;
 mod fortran;
 mod growth;
 mod hang;

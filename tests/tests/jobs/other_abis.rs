@@ -45,7 +45,7 @@ impl Interface {
 }
 
 /// Builds one of the test programs as `a.out` in a folder of its own.
-fn build(mut compiler: Command, source: &str, options: &[&str]) -> TempDir {
+pub fn build(mut compiler: Command, source: &str, options: &[&str]) -> TempDir {
     let (programs, folder) = (repository().join("tests/programs"), TempDir::new().unwrap());
     compiler.current_dir(&folder).arg("-I").arg(&programs).arg(programs.join(source));
     compiler.args(options).run().succeeds();
@@ -53,7 +53,7 @@ fn build(mut compiler: Command, source: &str, options: &[&str]) -> TempDir {
 }
 
 /// One of our compiler wrappers.
-fn wrapper(name: &str, interface: tessera_api::Interface) -> Command {
+pub fn wrapper(name: &str, interface: tessera_api::Interface) -> Command {
     let mut command = Installation::shared().command(name);
     command.arg(format!("--interface={}", interface.name()));
     command

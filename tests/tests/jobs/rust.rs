@@ -119,18 +119,9 @@ fn an_error_that_is_held_up_by_a_collective_drop_is_printed() {
 }
 
 #[test]
-fn the_calls_for_surviving_a_death_use_the_extension_or_say_that_it_is_missing() {
-    let installation = Installation::shared();
-    let job = || Job::executable(installation, program("survivor")).ranks(3);
-    job()
-        .run()
-        .exits_with(1)
-        .reports("cannot survive the death of a rank: it has no MPIX_Comm_agree");
-
-    let source = repository().join("tests/programs/rust/pretended_death.c");
-    let stand_in = installation.compile(&source, "rust/pretended_death.so", &["-shared", "-fPIC"]);
-    let preload = format!("LD_PRELOAD={}", stand_in.display());
-    job().options(["-x", &preload]).run().succeeds().prints("2 survivors");
+fn a_job_survives_a_death() {
+    let job = Job::executable(Installation::shared(), program("survivor")).ranks(3);
+    job.options(["--with-ft", "ulfm"]).run().succeeds().prints("2 survivors");
 }
 
 #[test]

@@ -54,11 +54,16 @@ extern "C" {
         {'T', 'e', 's', 's', 'e', 'r', 'a', '1'}, TESSERA_TEXT(#framework),                    \
         TESSERA_VERSION_##framework, TESSERA_LABEL(#name, help), priority,                     \
         TESSERA_THREAD_LEVEL_MULTIPLE, 0, TESSERA_LAYOUT, parameter, NULL, NULL,               \
-        (const void *)(1 ? (open) : (tessera_##framework##_open)0), TESSERA_OPENS_PER_WORKER, {0}}
+        (const void *)(1 ? (open) : (tessera_##framework##_open)0), TESSERA_OPENS_PER_WORKER, \
+        TESSERA_TOLERATES_FAILURES, {0}}
 
 // Define it as true, before this header, if `open` may be called once for each worker.
 #ifndef TESSERA_OPENS_PER_WORKER
 #define TESSERA_OPENS_PER_WORKER false
+#endif
+// Likewise, if it neither waits for ever nor ends the job when another process dies.
+#ifndef TESSERA_TOLERATES_FAILURES
+#define TESSERA_TOLERATES_FAILURES false
 #endif
 
 // The descriptor's `layout`. The header itself fixes the layout, so a component needs none.

@@ -184,6 +184,8 @@ pub struct Launch {
     /// How long a rank has to obey the signal that ends it.
     pub grace: Duration,
     pub parent_port: Option<String>,
+    /// Whether the job goes on when a rank dies.
+    pub is_tolerant: bool,
 }
 
 /// A command, and how many ranks run it.

@@ -16,6 +16,7 @@ use tessera_sdk::{HostHandle, ProcessId, Result, Span, SpanMut};
 tessera_sdk::export_component! {
     /// Messages from a process to itself.
     framework: btl, name: "self", priority: 50, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 tessera_sdk::parameter! {

@@ -25,6 +25,7 @@ use neighbour::Usage;
 tessera_sdk::export_component! {
     /// Messages between the processes of one host, through rings in shared memory.
     framework: btl, name: "sm", priority: 50, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 tessera_sdk::parameter! {

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::rc::Rc;
+use std::time::Instant;
 
 use rustix::event::epoll::EventFlags;
 use tessera_sdk::btl::Frame;
@@ -36,6 +37,10 @@ pub struct Connection {
     /// The latest burst with a small frame, and how many it had.
     burst: Cell<(u64, usize)>,
     state: RefCell<State>,
+    /// When and how it broke, until the launcher says that its process has died.
+    breakage: RefCell<Option<(Instant, String)>>,
+    /// Its process has failed, so it closes once what has arrived is taken.
+    is_ending: Cell<bool>,
 }
 
 enum State {
@@ -59,6 +64,8 @@ impl Connection {
             watches_room: false.into(),
             burst: Cell::default(),
             state: State::Apart.into(),
+            breakage: RefCell::default(),
+            is_ending: false.into(),
         }
     }
 
@@ -67,8 +74,9 @@ impl Connection {
         matches!(*self.state.borrow(), State::Apart)
     }
 
-    pub fn is_dialling(&self) -> bool {
-        matches!(*self.state.borrow(), State::Dialling(_))
+    /// Whether something will become of it with no call by any rank.
+    pub fn is_unsettled(&self) -> bool {
+        matches!(*self.state.borrow(), State::Dialling(_)) || self.breakage.borrow().is_some()
     }
 
     /// Whether it has no socket, and no frame that waits to be taken.
@@ -91,7 +99,43 @@ impl Connection {
 
     /// Ends the job if the other host has stopped answering.
     pub fn check_link(&self, board: &Poller) {
-        self.with_stream(|stream| self.check(board, liveness::check(&stream.socket)));
+        self.with_stream(|stream| liveness::check(&stream.socket)).map(|it| self.check(board, it));
+        if let Some((since, message)) = &*self.breakage.borrow()
+            && since.elapsed() >= liveness::wait_for_launcher()
+        {
+            board.host.abort(message);
+        }
+    }
+
+    /// Hears that its process has failed.
+    pub fn end(&self, board: &Poller) {
+        self.is_ending.set(true);
+        self.breakage.take();
+        if self.with_stream(|_| ()).is_none() {
+            self.close(board);
+        }
+    }
+
+    /// For one that is ending: reads on, and closes it unless that brings a frame.
+    pub fn has_last_frame(&self, board: &Poller) -> bool {
+        while self.is_ending.get() {
+            match self.fill(board) {
+                Found::Frame => return true,
+                Found::PartOfFrame => {}
+                Found::Nothing | Found::End => {
+                    self.close(board);
+                    break;
+                }
+            }
+        }
+        false
+    }
+
+    fn close(&self, board: &Poller) {
+        if let State::Open(stream) = self.state.replace(State::Gone(Vec::new())) {
+            // A forked child may hold the socket open, and so keep it in the set.
+            board.unwatch(&stream.socket);
+        }
     }
 
     /// Takes up a call from this process, unless ours to it goes first.
@@ -142,7 +186,7 @@ impl Connection {
     fn open(&self, board: &Poller, socket: TcpStream) {
         let stream =
             board.rewatch(&socket, self.token, EventFlags::IN).and_then(|()| Stream::new(socket));
-        self.state.replace(State::Open(self.check(board, stream)));
+        self.check(board, stream).map(|stream| self.state.replace(State::Open(stream)));
         if let Some(place) = self.other_end() {
             let how = if self.role == Role::Parallel { " in parallel" } else { "" };
             info!("connected{how} to rank {} at {place}", self.process.rank);
@@ -186,18 +230,29 @@ impl Connection {
         board: &Poller,
         write: impl FnOnce(&mut Outbound, &TcpStream) -> io::Result<()>,
     ) {
+        let result = self.try_write(board, write);
+        self.check(board, result);
+    }
+
+    #[inline]
+    fn try_write(
+        &self,
+        board: &Poller,
+        write: impl FnOnce(&mut Outbound, &TcpStream) -> io::Result<()>,
+    ) -> io::Result<()> {
         let State::Open(Stream { socket, outbound, .. }) = &mut *self.state.borrow_mut() else {
-            return;
+            return Ok(());
         };
-        self.check(board, write(outbound, socket));
+        write(outbound, socket)?;
         let is_blocked = outbound.is_blocked();
         if self.watches_room.replace(is_blocked) != is_blocked {
             let mut events = EventFlags::IN;
             events.set(EventFlags::OUT, is_blocked);
-            self.check(board, board.rewatch(socket, self.token, events));
+            board.rewatch(socket, self.token, events)?;
             // The pml may have frames that it was refused.
             board.host.note_progress();
         }
+        Ok(())
     }
 
     pub fn flush(&self, board: &Poller) {
@@ -206,25 +261,28 @@ impl Connection {
 
     /// Reads once, unless a frame is waiting.
     pub fn fill(&self, board: &Poller) -> Found {
-        let state = &mut *self.state.borrow_mut();
-        let State::Open(Stream { socket, inbound, .. }) = state else { return Found::Nothing };
-        let found = self.check(board, inbound.fill(socket, &board.landings));
+        let result = match &mut *self.state.borrow_mut() {
+            State::Open(Stream { socket, inbound, .. }) => inbound.fill(socket, &board.landings),
+            _ => return Found::Nothing,
+        };
+        let found = self.check(board, result).unwrap_or(Found::End);
         if found == Found::End {
-            // A forked child may hold the socket open, and so keep it in the set.
-            board.unwatch(socket);
-            *state = State::Gone(Vec::new());
+            self.close(board);
         }
         found
     }
 
     /// Takes a frame that has been read.
     pub fn take(&self, board: &Poller, frame: &mut Frame<'_>) -> bool {
-        let State::Open(stream) = &mut *self.state.borrow_mut() else { return false };
-        let taken = self.check(board, stream.inbound.take(&board.landings));
-        let Some((header, payload)) = taken else { return false };
+        let as_frame = |(header, payload)| Frame { header, payload: lend(payload).read_only() };
+        let result = match &mut *self.state.borrow_mut() {
+            State::Open(stream) => stream.inbound.take(&board.landings).map(|it| it.map(as_frame)),
+            _ => return false,
+        };
+        let Some(taken) = self.check(board, result).flatten() else { return false };
         MESSAGES_RECEIVED.increment();
-        BYTES_RECEIVED.add(payload.len() as u64);
-        *frame = Frame { header, payload: lend(payload).read_only() };
+        BYTES_RECEIVED.add(taken.payload.len() as u64);
+        *frame = taken;
         true
     }
 
@@ -237,19 +295,23 @@ impl Connection {
     }
 
     #[inline]
-    fn check<T>(&self, board: &Poller, result: io::Result<T>) -> T {
-        result.unwrap_or_else(|cause| self.fail(board, "lost its connection", cause))
+    fn check<T>(&self, board: &Poller, result: io::Result<T>) -> Option<T> {
+        result.map_err(|cause| self.fail(board, "lost its connection", cause)).ok()
     }
 
+    /// Ends the job, unless that tolerates failures and the process may have died.
     #[cold]
-    fn fail(&self, board: &Poller, what: &str, cause: impl Display) -> ! {
+    fn fail(&self, board: &Poller, what: &str, cause: impl Display) {
         let name =
             |process| board.host.host_name(process).unwrap_or_else(|_| "another host".into());
         let (here, rank, there) =
             (name(board.host.process()), self.process.rank, name(self.process));
-        board
-            .host
-            .abort(format_args!("btl tcp {what} from {here} to rank {rank} on {there}: {cause}"))
+        let message = format!("btl tcp {what} from {here} to rank {rank} on {there}: {cause}");
+        if !board.host.tolerates_failures() {
+            board.host.abort(message);
+        }
+        self.close(board);
+        self.breakage.replace((!self.is_ending.get()).then(|| (Instant::now(), message)));
     }
 }
 

@@ -25,6 +25,7 @@ use poller::Poller;
 tessera_sdk::export_component! {
     /// Messages between hosts, over TCP.
     framework: btl, name: "tcp", priority: 10, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 tessera_sdk::needed_for!(Network);
 
@@ -99,5 +100,9 @@ impl Btl for Tcp {
 
     fn close_landing(&self, landing: u32) {
         self.0.landings.close(landing);
+    }
+
+    fn fail_process(&self, process: ProcessId) {
+        self.0.fail_process(process);
     }
 }

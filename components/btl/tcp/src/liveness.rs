@@ -21,6 +21,12 @@ pub fn interval() -> Duration {
     Duration::from_secs(LINK_TIMEOUT.get() as u64 / 4)
 }
 
+/// How long the launcher has to say that the process behind a broken connection has died. It may need
+/// as long as the connection did to notice a silent host.
+pub fn wait_for_launcher() -> Duration {
+    Duration::from_secs(2 * LINK_TIMEOUT.get() as u64)
+}
+
 pub fn probe_when_idle(socket: &TcpStream) -> io::Result<()> {
     sockopt::set_socket_keepalive(socket, true)?;
     sockopt::set_tcp_keepidle(socket, interval())?;

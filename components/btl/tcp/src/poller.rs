@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::rc::Rc;
 use std::time::Instant;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
 use rustix::net::SocketFlags;
@@ -52,6 +52,7 @@ pub struct Poller {
     next_caller: Cell<u64>,
     connections: RefCell<Vec<Rc<Connection>>>,
     main_connections: RefCell<FxHashMap<ProcessId, Rc<Connection>>>,
+    failed: RefCell<FxHashSet<ProcessId>>,
     /// The connections that hold frames which have been read but not taken.
     listed: RefCell<VecDeque<Rc<Connection>>>,
     warm: RefCell<Option<Rc<Connection>>>,
@@ -83,6 +84,7 @@ impl Poller {
             next_caller: Cell::new(FIRST_CALLER),
             connections: RefCell::default(),
             main_connections: RefCell::default(),
+            failed: RefCell::default(),
             listed: RefCell::default(),
             warm: RefCell::default(),
             warm_rounds_left: Cell::new(0),
@@ -122,7 +124,18 @@ impl Poller {
             }
             None => connections.push(connection.clone()),
         }
+        if self.failed.borrow().contains(&process) {
+            connection.end(self);
+        }
         connection
+    }
+
+    pub fn fail_process(&self, process: ProcessId) {
+        self.failed.borrow_mut().insert(process);
+        for connection in self.connections.borrow().iter().filter(|it| it.process == process) {
+            connection.end(self);
+            self.list(connection);
+        }
     }
 
     /// A number that stays the same while the process only sends.
@@ -144,6 +157,9 @@ impl Poller {
                 arrival.sender = connection.process;
                 return true;
             }
+            if connection.has_last_frame(self) {
+                continue;
+            }
             connection.is_listed.set(false);
             self.warm.replace(listed.pop_front());
             self.warm_rounds_left.set(WARM_ROUNDS);
@@ -161,10 +177,14 @@ impl Poller {
             }
             Found::Frame => self.burst.update(|burst| burst + 1),
         }
+        self.list(connection);
+        true
+    }
+
+    fn list(&self, connection: &Rc<Connection>) {
         if !connection.is_listed.replace(true) {
             self.listed.borrow_mut().push_back(connection.clone());
         }
-        true
     }
 
     fn look(&self) {
@@ -295,6 +315,6 @@ impl Progress for Poller {
     }
 
     fn has_work_under_way(&self) -> bool {
-        self.connections.borrow().iter().any(|connection| connection.is_dialling())
+        self.connections.borrow().iter().any(|connection| connection.is_unsettled())
     }
 }

@@ -15,6 +15,7 @@ use tessera_sdk::{CommunicatorHandle, HostHandle, Result};
 tessera_sdk::export_component! {
     /// Every collective, by its simplest algorithm.
     framework: coll, name: "basic", priority: 10, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {

@@ -21,6 +21,7 @@ use crate::placement::Placement;
 tessera_sdk::export_component! {
     /// Collectives within each host, NUMA node and cache, and then between them.
     framework: coll, name: "han", priority: 45, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 tessera_sdk::needed_for!(Hierarchy);
 

@@ -8,9 +8,12 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::pin;
 use std::task::Poll;
 
-use tessera_sdk::{Courier, Doorbell, HostHandle, Result, SegmentHandle, Span, SpanMut, until};
+use tessera_sdk::{
+    CommunicatorHandle, Courier, Doorbell, HostHandle, Result, SegmentHandle, Span, SpanMut, until,
+};
 
 use crate::mapping::Permit;
 use crate::pair::{Pair, PairLine};
@@ -166,6 +169,35 @@ impl Board {
                 Some((_, theirs)) => Poll::Ready(Err(signature.mismatch(theirs, 1 - self.rank()))),
             }
         })
+    }
+
+    /// Runs a collective until it ends, or a death or a revocation shows that it never will. The board
+    /// is then out of step, but so is the communicator, which lets no other collective begin.
+    #[inline(always)]
+    pub async fn unless_hopeless(
+        &self,
+        communicator: &CommunicatorHandle,
+        collective: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        if communicator.is_impaired() {
+            communicator.check_rank(self.rank())?;
+        }
+        let mut collective = pin!(collective);
+        poll_fn(|context| match collective.as_mut().poll(context) {
+            Poll::Pending if communicator.is_impaired() => self.check_latecomers(communicator),
+            outcome => outcome,
+        })
+        .await
+    }
+
+    /// One that has died after it has posted holds nobody up in this round.
+    #[cold]
+    fn check_latecomers(&self, communicator: &CommunicatorHandle) -> Poll<Result<()>> {
+        let is_late =
+            |&peer: &usize| self.protocol.posted(peer).is_none() || self.pair.answer().is_none();
+        let mut ranks = self.peers().filter(is_late).chain([self.rank()]);
+        ranks.try_for_each(|rank| communicator.check_rank(rank))?;
+        Poll::Pending
     }
 
     #[inline(always)]

@@ -30,6 +30,7 @@ use board::Board;
 tessera_sdk::export_component! {
     /// Barrier, bcast, gather, scatter, allgather, alltoall and the reductions, in shared memory.
     framework: coll, name: "sm", priority: 40, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 tessera_sdk::parameter! {
@@ -177,7 +178,7 @@ impl Module {
             }
         };
         match board {
-            Some(board) => algorithm(board, call).await,
+            Some(board) => board.unless_hopeless(call.communicator, algorithm(board, call)).await,
             None => {
                 drop(turn);
                 call.phase(*call).await

@@ -18,6 +18,7 @@ use crate::rules::Rules;
 tessera_sdk::export_component! {
     /// Algorithms chosen by message size and number of ranks.
     framework: coll, name: "tuned", priority: 30, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 tessera_sdk::parameter! {

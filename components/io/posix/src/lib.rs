@@ -35,6 +35,7 @@ use name::path;
 tessera_sdk::export_component! {
     /// Files on any mounted file system, with aggregation of collective calls.
     framework: io, name: "posix", priority: 10, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 fn open(host: &'static HostHandle) -> Result<io::ComponentHandle> {

@@ -28,6 +28,7 @@ use window::MessageWindow;
 tessera_sdk::export_component! {
     /// One-sided calls as messages that the target serves, over any transport.
     framework: osc, name: "pt2pt", priority: 10, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {

@@ -116,18 +116,21 @@ impl Place {
     }
 }
 
-/// The first error of a frame: one byte of class, and as much of the cause as fits.
+/// The first error of a frame: two bytes of class, and as much of the cause as fits.
 pub struct Failure;
 
 impl Failure {
     pub fn append_to(reply: &mut Vec<u8>, error: &Error) {
-        reply.push(error.class().0 as u8);
-        reply.extend(error.cause().bytes().take(LARGEST_FAILURE - 1));
+        reply.extend((error.class().0 as u16).to_le_bytes());
+        reply.extend(error.cause().bytes().take(LARGEST_FAILURE - 2));
     }
 
     pub fn read(bytes: &[u8]) -> Result<()> {
-        let Some((&class, cause)) = bytes.split_first() else { return Ok(()) };
-        Err(Error::new(ErrorClass(class.into()), String::from_utf8_lossy(cause)))
+        let Some((&class, cause)) = bytes.split_first_chunk() else { return Ok(()) };
+        Err(Error::new(
+            ErrorClass(u16::from_le_bytes(class).into()),
+            String::from_utf8_lossy(cause),
+        ))
     }
 }
 

@@ -44,6 +44,8 @@ struct Client {
     has_task: Cell<bool>,
     description: RefCell<Vec<u8>>,
     datatype: RefCell<Option<Datatype>>,
+    /// Why it has not got the lock that it last asked for. Its operations then fail too.
+    refusal: RefCell<Result<()>>,
 }
 
 impl Server {
@@ -98,14 +100,24 @@ impl Server {
 impl Client {
     fn new(exposed: Rc<Exposed>, rank: usize) -> Rc<Self> {
         let (frames, has_task, description, datatype) = Default::default();
-        Rc::new(Self { exposed, rank, frames, has_task, description, datatype })
+        Rc::new(Self {
+            exposed,
+            rank,
+            frames,
+            has_task,
+            description,
+            datatype,
+            refusal: Ok(()).into(),
+        })
     }
 
     async fn serve(self: Rc<Self>) {
         let next_frame = || self.frames.borrow_mut().pop_front();
         while let Some(frame) = next_frame() {
             // The origin cannot be told, and would wait for ever.
-            if let Err(error) = self.answer(frame).await {
+            if let Err(error) = self.answer(frame).await
+                && !error.class().is_fault()
+            {
                 let origin = self.rank;
                 self.exposed
                     .host
@@ -139,7 +151,10 @@ impl Client {
     async fn perform(&self, request: Request, data: &[u8], fetched: &mut [u8]) -> Result<()> {
         let Exposed { host, communicator, memory, .. } = &*self.exposed;
         let (datatype, on_device) = (self.datatype.borrow().clone(), OnceCell::new());
-        let find = |place: Place| memory.find(place, datatype.as_ref(), &on_device);
+        let find = |place: Place| {
+            self.refusal.borrow().clone()?;
+            memory.find(place, datatype.as_ref(), &on_device)
+        };
         // A refused bulk transfer still has its message, so that later ones stay in step.
         let or_nothing =
             |found: &Result<(_, _)>| found.as_ref().map_or(Buffer::EMPTY, |found| found.0);
@@ -182,13 +197,18 @@ impl Client {
                 if fetched == expected { element.write(range.start, new) } else { Ok(()) }
             }
             Request::Lock { is_exclusive } => {
-                until(|| self.exposed.try_lock(is_exclusive)).await;
-                Ok(())
+                let (patience, mut outcome) = (communicator.patience(host), Ok(()));
+                until(|| {
+                    self.exposed.try_lock(is_exclusive) || {
+                        outcome = patience();
+                        outcome.is_err()
+                    }
+                })
+                .await;
+                self.refusal.replace(outcome.clone()).ok();
+                outcome
             }
-            Request::Unlock => {
-                self.exposed.unlock();
-                Ok(())
-            }
+            Request::Unlock => self.refusal.replace(Ok(())).map(|()| self.exposed.unlock()),
         }
     }
 

@@ -30,6 +30,7 @@ fn allow_atomics() -> bool {
 
 pub struct Control {
     host: &'static HostHandle,
+    communicator: CommunicatorHandle,
     /// They live as long as `segment`, and are only lent out for as long as `self`.
     slots: &'static [Slot],
     own: &'static Slot,
@@ -100,7 +101,19 @@ impl Control {
         let doorbells =
             (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
         let (own, allows_atomics, spares) = (&slots[rank], least[0] == 1, spares.clone());
-        Ok(Self { host, slots, own, rank, doorbells, allows_atomics, segment, members, spares })
+        let communicator = communicator.clone();
+        Ok(Self {
+            host,
+            communicator,
+            slots,
+            own,
+            rank,
+            doorbells,
+            allows_atomics,
+            segment,
+            members,
+            spares,
+        })
     }
 
     /// Offers the segment to later windows, once no rank uses this one.
@@ -120,9 +133,9 @@ impl Control {
     }
 
     /// Runs `work`, which must not wait, under the update lock of `rank`.
-    pub fn with_lock<T>(&self, rank: usize, work: impl FnOnce() -> T) -> T {
+    pub fn with_lock<T>(&self, rank: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let lock = &self.slots[rank].update_lock.0;
-        self.acquire(lock, LockKind::EXCLUSIVE);
+        self.acquire(lock, LockKind::EXCLUSIVE)?;
         let result = work();
         self.release(lock, LockKind::EXCLUSIVE);
         result
@@ -131,16 +144,16 @@ impl Control {
     /// Ends the use of atomics on the part of `rank`, whose update lock the caller holds.
     pub fn end_atomics(&self, rank: usize) -> Result<()> {
         let signals = self.slots.iter().map(|slot| &slot.activity.0.is_in_atomic);
-        self.part(rank).needs_lock.throw(signals)
+        self.part(rank).needs_lock.throw(signals, || self.communicator.patience(self.host))
     }
 
-    pub fn lock(&self, rank: usize, kind: LockKind) {
+    pub fn lock(&self, rank: usize, kind: LockKind) -> Result<()> {
         let lock = &self.slots[rank].epoch_lock.0;
         // A rank that polls a location by locking it again and again must let its writer in.
         if lock.waiters.are_any() {
             std::thread::yield_now();
         }
-        self.acquire(lock, kind);
+        self.acquire(lock, kind)
     }
 
     pub fn unlock(&self, rank: usize, kind: LockKind) {
@@ -149,14 +162,14 @@ impl Control {
 
     /// It waits only while it holds nothing, so it cannot deadlock with a rank that takes several
     /// locks.
-    pub fn lock_all(&self) {
+    pub fn lock_all(&self) -> Result<()> {
         let mut first = self.rank;
         loop {
-            self.lock(first, LockKind::SHARED);
+            self.lock(first, LockKind::SHARED)?;
             let mut others = (0..self.slots.len()).filter(|&rank| rank != first);
             let try_lock =
                 |rank: usize| self.slots[rank].epoch_lock.0.try_acquire(LockKind::SHARED);
-            let Some(refused) = others.find(|&rank| !try_lock(rank)) else { return };
+            let Some(refused) = others.find(|&rank| !try_lock(rank)) else { return Ok(()) };
             for held in (0..refused).chain((first > refused).then_some(first)) {
                 self.unlock(held, LockKind::SHARED);
             }
@@ -169,13 +182,23 @@ impl Control {
     }
 
     #[inline]
-    fn acquire(&self, lock: &Lock, kind: LockKind) {
-        if lock.try_acquire(kind) {
-            return;
-        }
-        std::hint::cold_path();
-        let wait = || self.host.wait_until(|| lock.try_acquire(kind));
+    fn acquire(&self, lock: &Lock, kind: LockKind) -> Result<()> {
+        if lock.try_acquire(kind) { Ok(()) } else { self.wait_for(lock, kind) }
+    }
+
+    /// A lock whose holder has died stays taken, since what it guards may be half changed.
+    #[cold]
+    fn wait_for(&self, lock: &Lock, kind: LockKind) -> Result<()> {
+        let (patience, mut outcome) = (self.communicator.patience(self.host), Ok(()));
+        let is_over = || {
+            lock.try_acquire(kind) || {
+                outcome = patience();
+                outcome.is_err()
+            }
+        };
+        let wait = || self.host.wait_until(is_over);
         self.own.activity.0.waiting_threads.during(|| lock.waiters.during(wait));
+        outcome
     }
 
     #[inline]

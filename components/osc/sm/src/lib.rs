@@ -35,6 +35,7 @@ use window::SharedWindow;
 tessera_sdk::export_component! {
     /// One-sided calls within a host, by shared memory and cross-memory attach.
     framework: osc, name: "sm", priority: 50, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
@@ -84,6 +85,10 @@ impl SharedMemory {
         if parts.len() > 1
             && (is_dynamic || parts.iter().any(|part| part.size > 0 && !part.is_shared))
         {
+            if self.host.tolerates_failures() {
+                info!("declining a window, as after a death a rank could write to freed memory");
+                return Ok(None);
+            }
             let Some(reached) = self.probe.reach_all(self.host, communicator).await? else {
                 info!("declining a window, as some rank may not use cross-memory attach");
                 return Ok(None);

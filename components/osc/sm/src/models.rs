@@ -120,7 +120,7 @@ fn no_atomic_meets_a_locked_update() {
         };
         if rank == 0 || !part.switch.unless_thrown(&part.signals[rank], atomic) {
             part.with_lock(rank, LockKind::EXCLUSIVE, || {
-                assert!(part.switch.throw(part.signals.iter()).is_ok());
+                assert!(part.switch.throw(part.signals.iter(), || || Ok(())).is_ok());
                 part.memory.add(1);
             });
         }

@@ -37,16 +37,22 @@ impl Switch {
     }
 
     /// Ends the use of atomics on a part whose update lock the caller holds.
-    pub fn throw<'a>(&self, signals: impl Iterator<Item = &'a Signal>) -> Result<()> {
+    pub fn throw<'a, P: Fn() -> Result<()>>(
+        &self,
+        signals: impl Iterator<Item = &'a Signal>,
+        begin_wait: impl FnOnce() -> P,
+    ) -> Result<()> {
         if self.0.load(Relaxed) {
             return Ok(());
         }
         self.0.store(true, SeqCst);
         heavy_fence()
             .map_err(|cause| error!(OTHER, "the membarrier system call failed: {cause}"))?;
+        let patience = begin_wait();
         for signal in signals {
             // That rank needs only a core, and for a few instructions.
             while signal.0.load(Acquire) {
+                patience()?;
                 yield_now();
             }
         }

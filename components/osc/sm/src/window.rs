@@ -137,8 +137,7 @@ impl Window for SharedWindow {
     }
 
     fn lock(&self, rank: usize, kind: LockKind) -> Result<()> {
-        self.control.lock(rank, kind);
-        Ok(())
+        self.control.lock(rank, kind)
     }
 
     fn unlock(&self, rank: usize, kind: LockKind) -> Result<()> {
@@ -148,8 +147,7 @@ impl Window for SharedWindow {
     }
 
     fn lock_all(&self) -> Result<()> {
-        self.control.lock_all();
-        Ok(())
+        self.control.lock_all()
     }
 
     fn unlock_all(&self) -> Result<()> {

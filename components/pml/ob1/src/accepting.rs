@@ -26,6 +26,9 @@ impl Ob1 {
         receive: PostedReceive,
     ) {
         let mut receive = self.begin(key, size, receive);
+        if peer.has_failed.get() {
+            return self.fail_receive(peer.process, receive);
+        }
         let size = size.min(receive.room);
         if size == 0 {
             self.answer(peer, Packet::Taken { send });
@@ -53,7 +56,7 @@ impl Ob1 {
             receive.has_landing = true;
         }
         let accept = Packet::Accept { send, receive: id, size, has_landing: receive.has_landing };
-        self.accepted.borrow_mut().insert(receive);
+        self.accepted.borrow_mut().insert((receive, peer.process));
         self.answer_soon(peer, accept);
     }
 
@@ -67,14 +70,19 @@ impl Ob1 {
         write: impl FnOnce(&mut Receive) -> Option<usize>,
     ) -> Option<bool> {
         let accepted = &mut *self.accepted.borrow_mut();
-        let is_complete = write(accepted.get_mut(id as usize)?)? == 0;
+        let is_complete = write(&mut accepted.get_mut(id as usize)?.0)? == 0;
         if is_complete {
-            let receive = accepted.remove(id as usize);
-            if receive.has_landing {
-                self.transports.iter().for_each(|transport| transport.close_landing(id));
-            }
+            let (receive, _) = accepted.remove(id as usize);
+            self.close_landing(id, &receive);
             self.finish(peer, receive, digest);
         }
         Some(is_complete)
+    }
+
+    #[inline]
+    pub fn close_landing(&self, id: u32, receive: &Receive) {
+        if receive.has_landing {
+            self.transports.iter().for_each(|transport| transport.close_landing(id));
+        }
     }
 }

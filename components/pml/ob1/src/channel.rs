@@ -6,7 +6,7 @@ use tessera_matching::Key;
 use tessera_sdk::pml::{
     ANY_SOURCE, ANY_TAG, Channel, Claimed, Completer, Completion, Envelope, PeersHandle, SendMode,
 };
-use tessera_sdk::{Buffer, BufferMut, Permission, Result, Span};
+use tessera_sdk::{Buffer, BufferMut, Error, Permission, Result, Span};
 
 use crate::Ob1;
 use crate::queues::{PostedReceive, Queues};
@@ -91,7 +91,7 @@ impl Channel for Communicator {
 
     #[inline(always)]
     fn probe(&self, source: i32, tag: i32) -> Option<Envelope> {
-        self.queues.has_messages().then(|| self.queues.peek_message(self.pattern(source, tag)))?
+        self.queues.needs_a_look().then(|| self.queues.peek_message(self.pattern(source, tag)))?
     }
 
     fn claim(&self, source: i32, tag: i32) -> Option<Claimed> {
@@ -108,13 +108,37 @@ impl Channel for Communicator {
     }
 
     fn cancel(&self, completion: &Completion) {
-        let peer_of = |rank| self.pml.peer(self.peers.process(rank));
-        if !self.pml.cancel_send(completion, peer_of)
-            && !self.is_being_filled(completion)
+        if !self.pml.cancel_send(completion)
+            && !self.is_being_filled(self.queues.pattern_of(completion), completion)
             && let Some(receive) = self.queues.withdraw_receive(completion)
         {
             receive.completer.cancelled();
         }
+    }
+
+    fn fail_rank(&self, rank: usize) {
+        let (process, rank) = (self.peers.process(rank), rank as i32);
+        self.queues.fail_rank(rank, process);
+        for (pattern, receive) in self.queues.take_receives(|pattern, _| pattern.source == rank) {
+            self.pml.fail_posted(process, pattern, receive);
+        }
+    }
+
+    fn interrupt(&self, first_tag: i32, last_tag: i32, error: Error) -> Result<()> {
+        let tags = first_tag..=last_tag;
+        let is_affected = |pattern: Key, receive: &PostedReceive| {
+            tags.contains(&pattern.tag)
+                && !self.is_being_filled(pattern, receive.completer.address())
+        };
+        for (_, receive) in self.queues.take_receives(is_affected) {
+            receive.completer.failed(Envelope::EMPTY, error.clone());
+        }
+        self.pml.interrupt_sends(self.context, tags, &error);
+        Ok(())
+    }
+
+    fn awaits_any_source(&self, completion: &Completion) -> bool {
+        self.queues.pattern_of(completion).source == ANY_SOURCE && self.queues.is_posted(completion)
     }
 }
 
@@ -126,8 +150,8 @@ impl Communicator {
     }
 
     /// Whether a sender has answered the advertisement of a receive. If not, none can from now on.
-    fn is_being_filled(&self, receive: &Completion) -> bool {
-        let route = self.routes.get(Queues::pattern_of(receive).0 as usize);
+    fn is_being_filled(&self, pattern: Key, receive: *const Completion) -> bool {
+        let route = self.routes.get(pattern.source as usize);
         let direct = route.and_then(|route| route.peer.path.get()?.direct.get()?.as_deref());
         direct.is_some_and(|direct| !direct.withdraw(receive))
     }
@@ -153,7 +177,7 @@ impl Communicator {
         mode: SendMode,
         completer: Completer,
     ) {
-        match self.route(rank) {
+        match self.route_to(rank, tag) {
             Ok(route) => route.send(buffer, tag, mode, completer),
             Err(error) => completer.failed(Envelope::EMPTY, error),
         }
@@ -167,7 +191,7 @@ impl Communicator {
         tag: i32,
         mode: SendMode,
     ) -> Result<()> {
-        self.route(rank)?.send_and_wait(buffer, tag, mode)
+        self.route_to(rank, tag)?.send_and_wait(buffer, tag, mode)
     }
 
     #[cold]
@@ -179,7 +203,7 @@ impl Communicator {
         tag: i32,
         envelope: &mut Envelope,
     ) -> Result<()> {
-        if source == ANY_SOURCE {
+        if source == ANY_SOURCE || self.queues.failed_process(source).is_some() {
             return self.pml.host.receive_and_wait(self, buffer, source, tag, envelope);
         }
         self.route(source as usize)?.post_and_wait(buffer, tag, envelope, None)
@@ -194,9 +218,11 @@ impl Communicator {
         tag: i32,
         completer: Completer,
     ) {
-        match self.route(source as usize) {
-            Ok(route) if buffer.size() > LONG_RECEIVE => route.receive_long(buffer, tag, completer),
-            Err(error) if tag < ANY_TAG => completer.failed(Envelope::EMPTY, error),
+        match self.queues.failed_process(source).is_none().then(|| self.route(source as usize)) {
+            Some(Ok(route)) if buffer.size() > LONG_RECEIVE => {
+                route.receive_long(buffer, tag, completer)
+            }
+            Some(Err(error)) if tag < ANY_TAG => completer.failed(Envelope::EMPTY, error),
             _ => self.pml.receive(&self.queues, self.pattern(source, tag), buffer, completer),
         }
     }
@@ -209,6 +235,15 @@ impl Communicator {
     #[inline]
     fn route(&self, rank: usize) -> Result<&Route> {
         self.routes.get(rank).map_or_else(|| self.add_route(rank), Ok)
+    }
+
+    /// The route for a send with `tag`.
+    #[inline]
+    fn route_to(&self, rank: usize, tag: i32) -> Result<&Route> {
+        match self.queues.failed_process(rank as i32) {
+            Some(process) => Err(self.pml.host.report_failure(self.context, tag, process)),
+            None => self.route(rank),
+        }
     }
 
     #[cold]
@@ -229,9 +264,8 @@ impl Communicator {
 impl Drop for Communicator {
     /// A message that was never received must not match in a later communicator with this id.
     fn drop(&mut self) {
-        let anything = self.pattern(ANY_SOURCE, ANY_TAG);
-        while let Some((_, message)) = self.queues.take_message(anything) {
-            self.pml.discard(message);
+        if self.queues.needs_a_look() {
+            self.queues.take_all_messages().into_iter().for_each(|it| self.pml.discard(it));
         }
         self.pml.contexts.remove(self.context);
     }

@@ -3,12 +3,13 @@
 //! It knows frames and endpoints, and not what carries them. [`wire`] describes the protocols,
 //! [`route`] has the paths of small messages, and [`sending`] and [`receiving`] do the rest.
 //! A long message goes through [`accepting`], and perhaps in [`stripes`], by [`fetching`] or by
-//! [`direct`] copies.
+//! [`direct`] copies. [`failure`] ends what a death or a revocation has made hopeless.
 
 mod accepting;
 mod channel;
 mod credit;
 mod direct;
+mod failure;
 mod fetching;
 mod matched;
 mod outbox;
@@ -44,6 +45,7 @@ use sending::Offered;
 tessera_sdk::export_component! {
     /// Matching and message protocols over the btl transports.
     framework: pml, name: "ob1", priority: 20, open: open, opens_per_worker: true,
+    tolerates_failures: true,
 }
 
 tessera_sdk::parameter! {
@@ -86,8 +88,8 @@ struct Ob1 {
     contexts: Contexts,
     /// Sends that wait to hear that they have matched, by the id in their frame.
     offered: RefCell<Slab<Offered>>,
-    /// Receives that have accepted an offer, by the id in their answer.
-    accepted: RefCell<Slab<Receive>>,
+    /// Receives that have accepted an offer, by the id in their answer, each with its sender.
+    accepted: RefCell<Slab<(Receive, ProcessId)>>,
     fetches: RefCell<Vec<Fetch>>,
     claimed: RefCell<Slab<Message>>,
     /// Peers that have something in their outbox.
@@ -170,6 +172,11 @@ impl Pml for Ob1 {
 
     fn takes_device_buffers(&self) -> bool {
         true
+    }
+
+    fn fail_process(&self, process: ProcessId) {
+        self.take_last_frames(process);
+        self.directory.fail(process).inspect(|peer| self.fail_transfers(peer));
     }
 }
 

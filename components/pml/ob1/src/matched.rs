@@ -106,6 +106,12 @@ impl Receive {
         self.expected.checked_sub(cursor.position())
     }
 
+    /// Ends it now with `error`.
+    pub fn end(self, error: Error) {
+        let Key { source, tag, .. } = self.key;
+        self.completer.failed(Envelope { source, tag, size: 0 }, error);
+    }
+
     /// Makes it end with `error`.
     pub fn fail(&mut self, error: Error) {
         self.cursor = Err(Discard { position: 0, error });

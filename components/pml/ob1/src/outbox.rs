@@ -38,8 +38,9 @@ pub enum Ordered {
         send: u32,
         lacked_credit: bool,
     },
-    Cancel {
-        key: Key,
+    /// A [`Packet::Cancel`] or [`Packet::Abandon`] for the send with this id.
+    Withdrawal {
+        packet: Packet,
         send: u32,
     },
 }
@@ -80,7 +81,7 @@ impl Label {
 impl Ob1 {
     /// Sends a frame that has no payload and no place in the order of messages.
     pub fn answer(&self, peer: &Rc<Peer>, packet: Packet) {
-        if !peer.try_send(self.return_path(peer), packet.header()) {
+        if !peer.has_failed.get() && !peer.try_send(self.return_path(peer), packet.header()) {
             self.hold_back(peer, |outbox| outbox.answers.push_back(packet.header()));
         }
     }
@@ -206,9 +207,8 @@ impl Ob1 {
             Ordered::Offer { send, lacked_credit } => {
                 self.send_offer(peer, path, send, lacked_credit)
             }
-            Ordered::Cancel { key, send } => {
-                let header = Packet::Cancel { key }.header();
-                peer.try_send_soon(path, header, Span::of(&send.to_le_bytes()))
+            Ordered::Withdrawal { packet, send } => {
+                peer.try_send_soon(path, packet.header(), Span::of(&send.to_le_bytes()))
             }
         }
     }
@@ -225,6 +225,15 @@ impl Ob1 {
 }
 
 impl Outbox {
+    /// The sends that it holds. Those that wait for their match are kept elsewhere.
+    pub fn into_sends(self) -> impl Iterator<Item = Send> {
+        let eager = self.in_order.into_iter().filter_map(|entry| match entry {
+            Ordered::Eager(send) => Some(send),
+            _ => None,
+        });
+        eager.chain(self.accepted.into_iter().map(|it| it.send)).chain(self.unflushed)
+    }
+
     /// Completes a send whose last frame has been taken, now or when the endpoint is flushed.
     fn finish(&mut self, path: &Path, send: Send) {
         if path.endpoint.is_flushed() { send.completer.sent() } else { self.unflushed.push(send) }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tessera_sdk::btl::Header;
 use tessera_sdk::pml::Traffic;
 use tessera_sdk::{HostHandle, ProcessId, Span};
@@ -17,6 +17,8 @@ use crate::{Ob1, increment};
 /// A process that this one has sent to or heard from.
 pub struct Peer {
     pub process: ProcessId,
+    /// It has died or exited, so nothing is sent to it or taken from it any more.
+    pub has_failed: Cell<bool>,
     pub credits: Credits,
     /// A message of fewer bytes can go as one frame, straight from its buffer. It is zero while
     /// earlier sends wait.
@@ -78,22 +80,33 @@ pub struct Directory {
     /// The low ranks of this job, up to the highest that has been met.
     listed: RefCell<Vec<Option<Rc<Peer>>>>,
     others: RefCell<FxHashMap<ProcessId, Rc<Peer>>>,
+    failed: RefCell<FxHashSet<ProcessId>>,
 }
 
 impl Directory {
     pub fn new(host: &HostHandle) -> Self {
-        Self { job: host.process().job, listed: RefCell::default(), others: RefCell::default() }
+        let (listed, others, failed) = Default::default();
+        Self { job: host.process().job, listed, others, failed }
     }
 
-    /// Frames to and from other jobs are left out, since nothing in this job balances them.
+    /// Frames to and from other jobs and failed processes are left out, since nothing balances them.
     pub fn traffic(&self) -> Traffic {
         let (listed, others) = (self.listed.borrow(), self.others.borrow());
         let high_ranks = others.values().filter(|peer| peer.process.job == self.job);
-        let own_job = listed.iter().flatten().chain(high_ranks);
+        let own_job = listed.iter().flatten().chain(high_ranks).filter(|it| !it.has_failed.get());
         own_job.map(|peer| peer.traffic()).fold(Traffic::default(), |sum, peer| Traffic {
             sent: sum.sent + peer.sent,
             received: sum.received + peer.received,
         })
+    }
+
+    /// Marks a process as failed, and gives it if it has been met.
+    pub fn fail(&self, process: ProcessId) -> Option<Rc<Peer>> {
+        self.failed.borrow_mut().insert(process);
+        let listed = self.listed.borrow().get(process.rank as usize).cloned().flatten();
+        let listed = listed.filter(|peer| peer.process == process);
+        let peer = listed.or_else(|| self.others.borrow().get(&process).cloned());
+        peer.inspect(|peer| peer.has_failed.set(true))
     }
 
     /// Forgets a process of another job. Those of this job stay, with their credit.
@@ -119,6 +132,7 @@ impl Ob1 {
         let new = || {
             Rc::new(Peer {
                 process,
+                has_failed: self.directory.failed.borrow().contains(&process).into(),
                 credits: self.credit_pool.open(is_same_job),
                 whole_below: Cell::new(0),
                 messages_sent: Cell::new(0),

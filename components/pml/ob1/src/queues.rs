@@ -1,6 +1,7 @@
 //! The two queues of matching, which each communicator has its own of.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 use tessera_matching::{Key, Posted, Unexpected};
 use tessera_sdk::metric::Part;
 use tessera_sdk::pml::{Completer, Completion, Envelope};
-use tessera_sdk::{BufferMut, btl};
+use tessera_sdk::{BufferMut, ProcessId, btl};
 
 use crate::peer::Peer;
 use crate::wire::Offer;
@@ -41,7 +42,9 @@ pub struct Queues {
     context: u32,
     lengths: Lengths,
     receives: Cell<usize>,
-    messages: Cell<usize>,
+    /// The unexpected messages and the failed ranks. With none, a new receive is simply posted.
+    things_to_look_at: Cell<usize>,
+    failed_ranks: RefCell<BTreeMap<i32, ProcessId>>,
     pub posted: RefCell<Posted<PostedReceive>>,
     pub unexpected: RefCell<Unexpected<Message>>,
 }
@@ -69,6 +72,10 @@ pub enum Body {
     },
     /// With the key of the sender's buffer, if that may be read.
     Offered(Box<(Offer, Option<btl::Key>)>),
+    /// Its send has been interrupted.
+    Abandoned {
+        size: usize,
+    },
 }
 
 /// The longest message that is held with no allocation.
@@ -80,16 +87,21 @@ impl Message {
     /// The id of its send, if that waits for an answer.
     pub fn waiting_send(&self) -> Option<u32> {
         match &self.body {
-            Body::Eager { .. } => None,
+            Body::Eager { .. } | Body::Abandoned { .. } => None,
             Body::Synchronous { send, .. } => Some(*send),
             Body::Offered(offered) => Some(offered.0.send),
         }
+    }
+
+    pub fn is_send_of(&self, sender: &Rc<Peer>, id: u32) -> bool {
+        Rc::ptr_eq(&self.sender, sender) && self.waiting_send() == Some(id)
     }
 
     pub fn envelope(&self, key: Key) -> Envelope {
         let size = match &self.body {
             Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } => bytes.len(),
             Body::Offered(offered) => offered.0.size,
+            Body::Abandoned { size } => *size,
         };
         Envelope { source: key.source, tag: key.tag, size }
     }
@@ -143,7 +155,8 @@ impl Queues {
             context,
             lengths,
             receives: Cell::new(0),
-            messages: Cell::new(0),
+            things_to_look_at: Cell::new(0),
+            failed_ranks: RefCell::default(),
             posted: RefCell::default(),
             unexpected: RefCell::default(),
         })
@@ -177,15 +190,19 @@ impl Queues {
     }
 
     /// The source and the tag with which a receive was posted.
-    pub fn pattern_of(receive: &Completion) -> (i32, i32) {
-        (receive.token() as i32, (receive.token() >> 32) as i32)
+    pub fn pattern_of(&self, receive: &Completion) -> Key {
+        let (source, tag) = (receive.token() as i32, (receive.token() >> 32) as i32);
+        Key { context: self.context, source, tag }
+    }
+
+    pub fn is_posted(&self, completion: &Completion) -> bool {
+        let is_it = |receive: &PostedReceive| receive.completer.belongs_to(completion);
+        self.posted.borrow_mut().contains(self.pattern_of(completion), is_it)
     }
 
     pub fn withdraw_receive(&self, completion: &Completion) -> Option<PostedReceive> {
-        let (source, tag) = Self::pattern_of(completion);
-        let pattern = Key { context: self.context, source, tag };
         let is_it = |receive: &PostedReceive| receive.completer.belongs_to(completion);
-        let receive = self.posted.borrow_mut().withdraw(pattern, is_it)?;
+        let receive = self.posted.borrow_mut().withdraw(self.pattern_of(completion), is_it)?;
         self.note_receive_gone();
         Some(receive)
     }
@@ -194,14 +211,14 @@ impl Queues {
     pub fn hold(&self, key: Key, message: Message) {
         let size = message.envelope(key).size;
         self.unexpected.borrow_mut().push(key, message);
-        self.messages.update(|count| count + 1);
+        self.things_to_look_at.update(|count| count + 1);
         self.lengths.unexpected.add(1);
         MESSAGE_UNEXPECTED.emit(|| [key.source.into(), key.tag.into(), size as i64]);
     }
 
     #[inline(always)]
-    pub fn has_messages(&self) -> bool {
-        self.messages.get() > 0
+    pub fn needs_a_look(&self) -> bool {
+        self.things_to_look_at.get() > 0
     }
 
     #[inline(never)]
@@ -218,10 +235,33 @@ impl Queues {
 
     /// Removes the message of a send that waits for an answer, if it is still here.
     pub fn withdraw_message(&self, key: Key, sender: &Rc<Peer>, id: u32) -> Option<Message> {
-        let withdrawn = self.unexpected.borrow_mut().withdraw(key, |message| {
-            Rc::ptr_eq(&message.sender, sender) && message.waiting_send() == Some(id)
-        });
+        let withdrawn = self.unexpected.borrow_mut().withdraw(key, |it| it.is_send_of(sender, id));
         withdrawn.inspect(|_| self.note_message_gone())
+    }
+
+    pub fn take_all_messages(&self) -> Vec<Message> {
+        let keys: Vec<_> = self.unexpected.borrow().iter().map(|(key, _)| key).collect();
+        keys.into_iter().filter_map(|key| Some(self.take_message(key)?.1)).collect()
+    }
+
+    pub fn take_receives(
+        &self,
+        is_wanted: impl FnMut(Key, &PostedReceive) -> bool,
+    ) -> Vec<(Key, PostedReceive)> {
+        let taken = self.posted.borrow_mut().extract(is_wanted);
+        taken.iter().for_each(|_| self.note_receive_gone());
+        taken
+    }
+
+    pub fn fail_rank(&self, rank: i32, process: ProcessId) {
+        if self.failed_ranks.borrow_mut().insert(rank, process).is_none() {
+            self.things_to_look_at.update(|count| count + 1);
+        }
+    }
+
+    #[inline]
+    pub fn failed_process(&self, rank: i32) -> Option<ProcessId> {
+        self.failed_ranks.borrow().get(&rank).copied()
     }
 
     #[inline(always)]
@@ -232,7 +272,7 @@ impl Queues {
 
     #[inline(always)]
     fn note_message_gone(&self) {
-        self.messages.update(|count| count - 1);
+        self.things_to_look_at.update(|count| count - 1);
         self.lengths.unexpected.subtract(1);
     }
 }

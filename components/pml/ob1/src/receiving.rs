@@ -37,7 +37,7 @@ impl Ob1 {
         buffer: &BufferMut<'static>,
         completer: Completer,
     ) {
-        if queues.has_messages() {
+        if queues.needs_a_look() {
             return self.match_or_post(queues, pattern, buffer, completer);
         }
         queues.post(pattern, PostedReceive { buffer: *buffer, completer });
@@ -54,6 +54,9 @@ impl Ob1 {
         let receive = PostedReceive { buffer: *buffer, completer };
         match queues.take_message(pattern) {
             Some((key, message)) => self.receive_held(key, message, receive),
+            None if let Some(process) = queues.failed_process(pattern.source) => {
+                self.fail_posted(process, pattern, receive);
+            }
             None => queues.post(pattern, receive),
         }
     }
@@ -64,7 +67,7 @@ impl Ob1 {
     pub fn drain<'a>(&self, transport: &'a BtlHandle, arrival: &mut Arrival<'a>) {
         let mut peer = self.peer(arrival.sender);
         for frames_left in (0..FRAMES_PER_ROUND).rev() {
-            let has_finished = self.on_frame(&peer, &arrival.frame);
+            let has_finished = !peer.has_failed.get() && self.on_frame(&peer, &arrival.frame);
             // SAFETY: a frame is dealt with before the next is taken or anything is sent.
             #[allow(unsafe_code)]
             let mut take_next = || unsafe { transport.receive(arrival) };
@@ -119,6 +122,7 @@ impl Ob1 {
             Body::Offered(offered) => {
                 self.accept(&message.sender, key, offered.0, offered.1.as_ref(), receive);
             }
+            Body::Abandoned { .. } => self.strand(key, receive),
         }
     }
 
@@ -130,7 +134,7 @@ impl Ob1 {
         }
     }
 
-    fn release_held(&self, message: &Message) {
+    pub fn release_held(&self, message: &Message) {
         if let Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } = &message.body {
             self.release(&message.sender, bytes.len());
         }
@@ -167,7 +171,7 @@ impl Ob1 {
                 self.on_offer(peer, key, offer, memory);
             }
             Packet::Cancel { key } => {
-                let send = u32::from_le_bytes(bytes_of(frame.payload).try_into().ok()?);
+                let send = send_id(frame)?;
                 if let Some(message) =
                     self.contexts.of(key.context).withdraw_message(key, peer, send)
                 {
@@ -175,6 +179,7 @@ impl Ob1 {
                     self.answer(peer, Packet::Cancelled { send });
                 }
             }
+            Packet::Abandon { key } => self.on_abandon(peer, key, send_id(frame)?),
             Packet::Accept { send, receive, size, has_landing } => {
                 let send = self.answered(send).filter(|send| size <= send.size)?;
                 self.on_accept(peer, send, receive, size, has_landing);
@@ -194,7 +199,7 @@ impl Ob1 {
                 self.answer(peer, Packet::Surrender { bytes: peer.credits.surrender(bytes) });
             }
             Packet::Surrender { bytes } => self.credit_pool.take_back(&peer.credits, bytes),
-            Packet::Cancelled { send } => self.answered(send)?.completer.cancelled(),
+            Packet::Cancelled { send } => self.on_withdrawn(send)?,
             Packet::Credit { bytes } => peer.credits.deposit(bytes),
         }
         Some(false)
@@ -359,6 +364,10 @@ impl Ob1 {
         self.receive_held(key, message, receive);
         true
     }
+}
+
+fn send_id(withdrawal: &Frame<'_>) -> Option<u32> {
+    bytes_of(withdrawal.payload).try_into().ok().map(u32::from_le_bytes)
 }
 
 #[inline(always)]

@@ -14,7 +14,7 @@ pub fn unfinished(pml: &Ob1, limit: usize) -> Vec<Unfinished> {
         let posted = queues.posted.borrow();
         Vec::from_iter(posted.iter().take(limit).map(|(pattern, it)| (pattern, it.buffer.size())))
     });
-    let matched = accepted.iter().map(|(_, receive)| (receive.key, receive.size));
+    let matched = accepted.iter().map(|(_, (receive, _))| (receive.key, receive.size));
     let fetches = pml.fetches.borrow();
     let fetched = fetches.iter().map(|fetch| (fetch.receive.key, fetch.receive.size));
     let copying = pml.copying.borrow();

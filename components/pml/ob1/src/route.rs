@@ -102,7 +102,7 @@ impl Route {
     /// something: otherwise it takes the next frame from this rank that no posted receive wants.
     #[inline(always)]
     pub fn receive(&self, buffer: &BufferMut<'_>, tag: i32, envelope: &mut Envelope) -> Result<()> {
-        if self.queues.has_messages() {
+        if self.queues.needs_a_look() {
             return self.post_and_wait(buffer, tag, envelope, None);
         }
         let mut frame = Frame::EMPTY;

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use tessera_matching::Key;
 use tessera_sdk::btl::{Frame, RegistrationHandle};
 use tessera_sdk::pml::{Completer, Completion, Envelope, SendMode};
-use tessera_sdk::{Buffer, Span};
+use tessera_sdk::{Buffer, Error, ProcessId, Span};
 
 use crate::outbox::{Accepted, Label, Ordered, Send};
 use crate::path::Path;
@@ -23,6 +24,9 @@ pub struct Offered {
     pub send: Send,
     /// Lets the receiver read the message.
     pub registration: Option<RegistrationHandle>,
+    pub destination: ProcessId,
+    /// What it ends with if it is withdrawn, once it has been interrupted.
+    pub interruption: Option<Error>,
 }
 
 impl Ob1 {
@@ -60,7 +64,12 @@ impl Ob1 {
         }
         let exposed = send.cursor.plain_bytes().filter(|_| !is_eager);
         let registration = exposed.and_then(|message| path.expose(message));
-        let id = self.offer(Offered { send, registration });
+        let id = self.offer(Offered {
+            send,
+            registration,
+            destination: peer.process,
+            interruption: None,
+        });
         let entry = match is_eager {
             true => Ordered::Synchronous(id),
             false => Ordered::Offer { send: id, lacked_credit: may_be_eager },
@@ -94,7 +103,7 @@ impl Ob1 {
     /// Sends the offer of the send with this id, if there is room.
     pub fn send_offer(&self, peer: &Rc<Peer>, path: &Path, id: u32, lacked_credit: bool) -> bool {
         let all = self.offered.borrow();
-        let Offered { send, registration } = &all[id as usize];
+        let Offered { send, registration, .. } = &all[id as usize];
         let (key, size) = (send.label.key, send.size);
         let message = send.cursor.plain_bytes().filter(|_| size >= direct::LEAST_SIZE);
         let direct = message.and_then(|_| self.direct(peer));
@@ -121,22 +130,34 @@ impl Ob1 {
         peer.count(delivery.is_some())
     }
 
-    /// Asks for a send back, if `completion` belongs to one that waits for its match. `peer_of`
-    /// finds its destination.
-    pub fn cancel_send(
-        &self,
-        completion: &Completion,
-        peer_of: impl FnOnce(usize) -> Rc<Peer>,
-    ) -> bool {
+    /// Asks for a send back, if `completion` belongs to one that waits for its match.
+    pub fn cancel_send(&self, completion: &Completion) -> bool {
         let id = completion.token() as usize;
-        let label = match self.offered.borrow().get(id) {
-            Some(Offered { send, .. }) if send.completer.belongs_to(completion) => send.label,
-            _ => return false,
-        };
-        let peer = peer_of(label.as_sent().source as usize);
-        let cancel = Ordered::Cancel { key: label.key, send: id as u32 };
-        self.send_in_order(&peer, self.return_path(&peer), cancel);
-        true
+        let is_it = |it: &Offered| it.send.completer.belongs_to(completion);
+        let is_offered = self.offered.borrow().get(id).is_some_and(is_it);
+        if is_offered {
+            self.withdraw_send(id, |key| Packet::Cancel { key });
+        }
+        is_offered
+    }
+
+    pub fn withdraw_send(&self, id: usize, packet: impl FnOnce(Key) -> Packet) {
+        let all = self.offered.borrow();
+        let (peer, packet) = (self.peer(all[id].destination), packet(all[id].send.label.key));
+        drop(all);
+        let withdrawal = Ordered::Withdrawal { packet, send: id as u32 };
+        self.send_in_order(&peer, self.return_path(&peer), withdrawal);
+    }
+
+    /// Ends a send that its receiver has let go of. `None` if there is no such send.
+    pub fn on_withdrawn(&self, id: u32) -> Option<()> {
+        let Offered { send, interruption, .. } =
+            self.offered.borrow_mut().try_remove(id as usize)?;
+        match interruption {
+            Some(error) => send.completer.failed(Envelope::EMPTY, error),
+            None => send.completer.cancelled(),
+        }
+        Some(())
     }
 
     /// The send that an answer is about.

@@ -10,6 +10,7 @@
 //! direct              Offer ->   <- Share   Piece, Piece ... ->   (or either side's copies)
 //! advertised          Offer with a ticket, Piece, Piece ... ->   (or the same)
 //! cancelled           Offer or Synchronous, Cancel ->   <- Cancelled
+//! interrupted         Offer or Synchronous, Abandon ->   <- Cancelled
 //! ```
 //!
 //! Frames that carry a key leave in the order of their sends, and none comes between the pieces of
@@ -73,6 +74,8 @@ pub enum Packet {
     Offer { key: Key },
     /// Withdraws a send, unless it has matched. The payload is the send's id.
     Cancel { key: Key },
+    /// The same, but the message keeps its place in the order of matching.
+    Abandon { key: Key },
     /// An offer has matched a receive that has room for `size` of its bytes. If that has a
     /// landing, under the same id, it takes [`Packet::Placed`] too.
     Accept { send: u32, receive: u32, size: usize, has_landing: bool },
@@ -115,6 +118,7 @@ mod kind {
     pub const PIECE: u8 = 14;
     pub const RECALL: u8 = 15;
     pub const SURRENDER: u8 = 16;
+    pub const ABANDON: u8 = 17;
 }
 
 impl Packet {
@@ -141,6 +145,7 @@ impl Packet {
             Self::More { digest } => piece(kind::MORE, 0, digest),
             Self::Offer { key } => keyed(kind::OFFER, key, 0),
             Self::Cancel { key } => keyed(kind::CANCEL, key, 0),
+            Self::Abandon { key } => keyed(kind::ABANDON, key, 0),
             Self::Synchronous { key, send } => keyed(kind::SYNCHRONOUS, key, send as usize),
             Self::Accept { send, receive, size, has_landing } => {
                 let kind = if has_landing { kind::ACCEPT_AT_LANDING } else { kind::ACCEPT };
@@ -176,6 +181,7 @@ impl Packet {
             kind::MORE => Self::More { digest },
             kind::OFFER => Self::Offer { key },
             kind::CANCEL => Self::Cancel { key },
+            kind::ABANDON => Self::Abandon { key },
             kind::SYNCHRONOUS => {
                 Self::Synchronous { key, send: rest as u32 & MAX_SYNCHRONOUS_ID as u32 }
             }
@@ -268,6 +274,7 @@ mod tests {
             Packet::More { digest: Some(0) },
             Packet::Offer { key },
             Packet::Cancel { key },
+            Packet::Abandon { key },
             Packet::Synchronous { key, send: MAX_SYNCHRONOUS_ID as u32 },
             Packet::Accept { send: u32::MAX, receive: 1, size: 5 << 40, has_landing: false },
             Packet::Accept { send: 1, receive: u32::MAX, size: 1, has_landing: true },

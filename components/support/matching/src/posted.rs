@@ -80,6 +80,24 @@ impl<T> Posted<T> {
         Some(self.release(place))
     }
 
+    /// Whether it has a particular receive, which was posted with `pattern`.
+    pub fn contains(&mut self, pattern: Key, mut is_it: impl FnMut(&T) -> bool) -> bool {
+        self.file_all();
+        self.chains.find(pattern, |place| is_it(&self.filed[place].value)).is_some()
+    }
+
+    /// Removes every receive that `is_wanted`.
+    pub fn extract(&mut self, mut is_wanted: impl FnMut(Key, &T) -> bool) -> Vec<(Key, T)> {
+        self.file_all();
+        let wanted = self.filed.iter().filter(|(_, entry)| is_wanted(entry.key, &entry.value));
+        let places: Vec<_> = wanted.map(|(place, entry)| (place, entry.key)).collect();
+        let remove = |(place, pattern)| {
+            self.chains.remove(pattern, place);
+            (pattern, self.release(place))
+        };
+        places.into_iter().map(remove).collect()
+    }
+
     /// Every receive, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
         let filed = self.filed.iter().map(|(_, entry)| (entry.key, &entry.value));

@@ -96,12 +96,21 @@ impl<T> Unexpected<T> {
     }
 
     /// Removes a particular message.
-    pub fn withdraw(&mut self, key: Key, mut is_it: impl FnMut(&T) -> bool) -> Option<T> {
-        self.file_all();
-        self.index(EXACT);
-        let place = self.chains[EXACT].find(key, |place| is_it(&self.filed[place].value))?;
+    pub fn withdraw(&mut self, key: Key, is_it: impl FnMut(&T) -> bool) -> Option<T> {
+        let place = self.place_of(key, is_it)?;
         self.chains[EXACT].remove(key, place);
         Some(self.release(place, EXACT).1)
+    }
+
+    /// A particular message, which keeps its place.
+    pub fn find(&mut self, key: Key, is_it: impl FnMut(&T) -> bool) -> Option<&mut T> {
+        self.place_of(key, is_it).map(|place| &mut self.filed[place].value)
+    }
+
+    fn place_of(&mut self, key: Key, mut is_it: impl FnMut(&T) -> bool) -> Option<usize> {
+        self.file_all();
+        self.index(EXACT);
+        self.chains[EXACT].find(key, |place| is_it(&self.filed[place].value))
     }
 
     /// Every message, in no particular order.

@@ -78,6 +78,10 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
         (Kind::Path, _) => {
             return format!("std::path::Path::new(&text::word({})?)", entry.chars(name));
         }
+        (_, direction) if parameter.later => {
+            let store = format!("scalars::write_later::<{codec}>({name}, {name:?})?");
+            return if direction == Direction::Out { store } else { format!("({read}, {store})") };
+        }
         (_, Direction::In) => format!("<{codec}>::decode({name})"),
         (_, Direction::Ref) => read,
         (kind, direction) => {

@@ -26,10 +26,14 @@ pub fn interfaces(procedures: &[Procedure], language: Language) -> String {
             };
         }
     }
-    text + &PREFIXES.map(|prefix| sync_reg(prefix, language)).concat()
+    text
 }
 
 /// `MPI_F_sync_reg` is not in the table, since C does not have it.
+pub fn sync_reg_interfaces(language: Language) -> String {
+    PREFIXES.map(|prefix| sync_reg(prefix, language)).concat()
+}
+
 fn sync_reg(prefix: &str, language: Language) -> String {
     let name = format!("{prefix}MPI_F_sync_reg");
     let (generic_name, suffix, buffer) = match language {
@@ -49,7 +53,7 @@ fn unchecked(name: &str) -> String {
 }
 
 fn integer_interface(procedure: &Procedure, prefix: &str) -> String {
-    let name = format!("{prefix}MPI_{}", procedure.name);
+    let name = format!("{prefix}{}", procedure.c_name(Twin::Int));
     let specific =
         Specific { procedure, twin: Twin::Int, language: Language::Fortran, has_pointer: false };
     if !procedure.has_pointer_form() {
@@ -60,7 +64,7 @@ fn integer_interface(procedure: &Procedure, prefix: &str) -> String {
 }
 
 fn typed_interface(procedure: &Procedure, prefix: &str, language: Language) -> String {
-    let name = format!("{prefix}MPI_{}", procedure.name);
+    let name = format!("{prefix}{}", procedure.c_name(Twin::Int));
     let body = |twin| {
         let name = format!("{prefix}{}", procedure.fortran_name(twin, language));
         Specific { procedure, twin, language, has_pointer: true }.body(&name)
@@ -144,6 +148,7 @@ impl Specific<'_> {
                 format!("procedure(MPI_{}{suffix}) :: {name}", callback.c_name)
             }
             Kind::Callback(_) => format!("external :: {name}"),
+            kind if parameter.later => format!("{}, asynchronous :: {name}", self.type_of(kind)),
             kind => format!("{}{intent} :: {name}{}", self.type_of(kind), self.shape(parameter)),
         }
     }

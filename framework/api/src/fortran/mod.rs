@@ -1,4 +1,4 @@
-//! Generates `mpif.h`, and the source of the modules `mpi` and `mpi_f08`.
+//! Generates `mpif.h`, the source of the modules `mpi` and `mpi_f08`, and the same for the extensions.
 
 mod interface;
 mod peers;
@@ -6,7 +6,7 @@ mod sentinels;
 
 use anyhow::Result;
 
-use self::interface::interfaces;
+use self::interface::{interfaces, sync_reg_interfaces};
 pub use self::peers::peers_symbols;
 use self::sentinels::{Statuses, sentinels};
 use crate::kind::{HANDLES, Handle};
@@ -16,15 +16,33 @@ use crate::{Constant, Constants, Interface, Language};
 pub fn fortran_include(interface: Interface) -> Result<String> {
     let constants = interface.constants()?;
     Ok(fill(include_str!("../../templates/mpif.h"), interface, &constants)
-        .replace("@CONSTANTS@", &integers(interface, &constants, |_| true)))
+        .replace("@CONSTANTS@", &integers("MPI_", interface, &constants, |_| true)))
+}
+
+/// The text of `mpif-ext.h`.
+pub fn fortran_extensions_include(interface: Interface) -> Result<String> {
+    with_extension_constants(include_str!("../../templates/mpif-ext.h"), interface)
+}
+
+fn with_extension_constants(template: &str, interface: Interface) -> Result<String> {
+    let own = integers("MPIX_", interface, &Constants::of_extensions(interface)?, |_| true);
+    let macros =
+        "      INTEGER OMPI_HAVE_MPI_EXT_FTMPI\n      PARAMETER (OMPI_HAVE_MPI_EXT_FTMPI=1)\n";
+    Ok(template.replace("@EXTENSION_CONSTANTS@\n", &(own + macros)))
 }
 
 /// The source of the modules.
 pub fn fortran_modules(interface: Interface) -> Result<String> {
     let (constants, procedures) = (interface.constants()?, crate::procedures()?);
-    let integers =
-        |are_handles| integers(interface, &constants, |it| handle_of(it).is_some() == are_handles);
-    Ok(fill(include_str!("../../templates/modules.f90"), interface, &constants)
+    let integers = |are_handles| {
+        integers("MPI_", interface, &constants, |it| handle_of(it).is_some() == are_handles)
+    };
+    let mut extensions = crate::extensions(interface)?;
+    extensions.retain(|it| !it.unsupported && it.has_ierror());
+    let standard = |language| interfaces(&procedures, language) + &sync_reg_interfaces(language);
+    let template =
+        with_extension_constants(include_str!("../../templates/modules.f90"), interface)?;
+    Ok(fill(&template, interface, &constants)
         .replace("@HANDLE_TYPES@", &for_each_handle(HANDLE_TYPE))
         .replace("@COMPARISONS@", &for_each_handle(COMPARISON))
         .replace("@SIZEOF_FORMS@", &for_each_number(SIZEOF_FORM))
@@ -35,8 +53,10 @@ pub fn fortran_modules(interface: Interface) -> Result<String> {
         .replace("@STATUS_FIELDS@\n", &status_fields(&constants))
         .replace("@TYPED_STATUSES@", &sentinels(interface, Statuses::Typed))
         .replace("@HAS_DESCRIPTORS@", &interface.fortran_08().has_descriptors().to_string())
-        .replace("@INTERFACES@", &interfaces(&procedures, Language::Fortran))
-        .replace("@INTERFACES_F08@", &interfaces(&procedures, interface.fortran_08())))
+        .replace("@INTERFACES@", &standard(Language::Fortran))
+        .replace("@INTERFACES_F08@", &standard(interface.fortran_08()))
+        .replace("@EXTENSIONS@", &interfaces(&extensions, Language::Fortran))
+        .replace("@EXTENSIONS_F08@", &interfaces(&extensions, interface.fortran_08())))
 }
 
 const HANDLE_TYPE: &str = "  type, bind(c) :: @TYPE@
@@ -148,6 +168,7 @@ fn in_fortran(constants: &Constants) -> impl Iterator<Item = &Constant> {
 }
 
 fn integers(
+    prefix: &str,
     interface: Interface,
     constants: &Constants,
     wanted: impl Fn(&Constant) -> bool,
@@ -161,7 +182,7 @@ fn integers(
             value if section == "keyval" && interface == Interface::Mpich => value + 1,
             value => value,
         };
-        format!("      INTEGER{kind} MPI_{name}\n      PARAMETER (MPI_{name}={value})\n")
+        format!("      INTEGER{kind} {prefix}{name}\n      PARAMETER ({prefix}{name}={value})\n")
     };
     in_fortran(constants).filter(|constant| wanted(constant)).map(declare).collect()
 }

@@ -1,7 +1,7 @@
 //! Single values that the user passes by address.
 #![allow(unsafe_code)]
 
-use tessera_arguments::Id;
+use tessera_arguments::{Id, Later};
 use tessera_sdk::{Error, Result, error};
 
 use crate::Pointer;
@@ -50,6 +50,16 @@ pub unsafe fn write<C: Codec>(pointer: Pointer, value: C::Value, name: &'static 
         unsafe { pointer.cast::<C::Raw>().write(C::encode(value)) };
     }
     Ok(())
+}
+
+/// Gives the way to store an output that the user keeps in place until a request completes.
+pub unsafe fn write_later<C: Codec>(
+    pointer: Pointer,
+    name: &'static str,
+) -> Result<Later<C::Value>> {
+    require(pointer, name)?;
+    // SAFETY: the crate's contract.
+    Ok(Box::new(move |value| unsafe { write::<C>(pointer, value, name) }))
 }
 
 /// Stores Fortran's error code, which `mpi_f08` lets the caller leave out.

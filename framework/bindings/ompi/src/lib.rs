@@ -9,7 +9,6 @@ mod sentinels;
 
 use tessera_bindings::prelude::{INVALID_HANDLE, Kind, constants};
 use tessera_bindings::{Abi, CAbi, Family, PlainStatus, Pointer, Sentinel, is_allocated, is_tool};
-use tessera_engine::codes::FAULT_TOLERANCE_CLASSES;
 
 #[allow(unsafe_code, clippy::all)]
 mod translation {
@@ -27,9 +26,6 @@ include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 tessera_bindings::exclusive!(c"libmpi.so.40");
 
 const ALL_PVAR_HANDLES: usize = usize::MAX;
-
-/// How far the core's fault-tolerance classes are from Open MPI's, which start at 75.
-const FAULT_TOLERANCE_SHIFT: i32 = FAULT_TOLERANCE_CLASSES.start - 75;
 
 struct Interface;
 
@@ -62,14 +58,7 @@ impl Abi for Interface {
 
     #[inline(always)]
     fn decode_constant(family: Family, raw: i32) -> i32 {
-        match family {
-            Family::ErrorCode
-                if FAULT_TOLERANCE_CLASSES.contains(&raw.wrapping_add(FAULT_TOLERANCE_SHIFT)) =>
-            {
-                raw + FAULT_TOLERANCE_SHIFT
-            }
-            _ => translation::decode_constant(family, raw),
-        }
+        translation::decode_constant(family, raw)
     }
 
     #[inline(always)]
@@ -78,9 +67,6 @@ impl Abi for Interface {
         let value = match (family, value) {
             (Family::ErrorCode, constants::ERR_ERRHANDLER) => constants::ERR_ARG,
             (Family::ErrorCode, constants::ERR_ABI) => constants::ERR_OTHER,
-            (Family::ErrorCode, _) if FAULT_TOLERANCE_CLASSES.contains(&value) => {
-                return value - FAULT_TOLERANCE_SHIFT;
-            }
             _ => value,
         };
         translation::encode_constant(family, value)

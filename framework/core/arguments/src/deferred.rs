@@ -17,6 +17,9 @@ pub type OutArray<'a, T> = &'a dyn WriteArray<T>;
 /// An argument that only the root has to give. Call it there, and nowhere else.
 pub type AtRoot<'a, T> = &'a dyn Fn() -> Result<T>;
 
+/// Stores an output after its call has returned.
+pub type Later<T> = Box<dyn FnOnce(T) -> Result<()>>;
+
 pub trait ReadArray<T> {
     /// The first `len` elements. A null array is an error, unless `len` is zero.
     fn read(&self, len: usize) -> Result<List<T>>;

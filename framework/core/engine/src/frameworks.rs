@@ -14,7 +14,7 @@ use tessera_sdk::{
 };
 
 use crate::worker::helper;
-use crate::{PerWorker, Worker, hierarchy, library};
+use crate::{PerWorker, Worker, faults, hierarchy, library};
 
 tessera_sdk::parameter! {
     /// Makes rank 0 print parameters at start-up: `all` for every one, and any other text but 0
@@ -92,12 +92,13 @@ pub fn load<F: Framework>() -> Result<Vec<Loaded<F>>> {
 }
 
 /// Loads the frameworks that are otherwise left until their first use, if the user has set any of
-/// their components' parameters. So a bad value does not stop a job that has long been running.
+/// their components' parameters or one may have to be refused. So a bad value does not stop a job
+/// that has long been running.
 pub(crate) fn check_late_settings(registry: &Registry) -> Result<()> {
-    if registry.has_settings_for(osc::Framework::NAME) {
+    if faults::is_tolerant() || registry.has_settings_for(osc::Framework::NAME) {
         load::<osc::Framework>()?;
     }
-    if registry.has_settings_for(io::Framework::NAME) {
+    if faults::is_tolerant() || registry.has_settings_for(io::Framework::NAME) {
         load::<io::Framework>()?;
     }
     if registry.has_settings_for(accelerator::Framework::NAME) {
@@ -109,13 +110,33 @@ pub(crate) fn check_late_settings(registry: &Registry) -> Result<()> {
 /// Loads those with certain needs. Rank 0 passes on whatever the registry has to warn of by now.
 pub(crate) fn load_for<F: Framework>(has_arisen: impl Fn(Need) -> bool) -> Result<Vec<Loaded<F>>> {
     let registry = library::registry()?;
-    let components = registry.components_for::<F>(has_arisen)?;
+    let mut components = registry.components_for::<F>(has_arisen)?;
+    let knows_other_ranks =
+        ![datatype::Framework::NAME, accelerator::Framework::NAME].contains(&F::NAME);
+    if faults::is_tolerant() && knows_other_ranks {
+        keep_tolerant(&mut components)?;
+    }
     if library::get()?.process.rank == 0 {
         for warning in registry.warnings() {
             _ = std::io::stderr().write_all(format!("tessera: warning: {warning}\n").as_bytes());
         }
     }
     Ok(components)
+}
+
+fn keep_tolerant<F: Framework>(components: &mut Vec<Loaded<F>>) -> Result<()> {
+    for component in components.extract_if(.., |component| !component.tolerates_failures()) {
+        let (name, why) = (component.name(), "cannot carry on when a rank dies");
+        if component.was_named() {
+            fail!(
+                UNSUPPORTED_OPERATION,
+                "{}/{name} was asked for, but {why}; leave it out, or run without --with-ft",
+                F::NAME
+            );
+        }
+        announce(F::NAME, name, Verdict::PassedOver, format_args!("it {why}"));
+    }
+    Ok(())
 }
 
 /// Prints the parameters that the user has asked to see.

@@ -44,7 +44,8 @@ mod worker;
 
 pub use attributes::{Attributes, Key};
 pub use communicator::{
-    Communicator, Outline, Reservation, create, exchange, foreign, process_recipient, topology,
+    Communicator, Outline, Reservation, create, exchange, faults, foreign, process_recipient,
+    topology,
 };
 pub use datatype::Datatype;
 pub use errors::{

@@ -1,8 +1,10 @@
 //! The library's own tags: negative, so that no user's receive matches them.
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 
 use tessera_sdk::coll::Kind;
+use tessera_sdk::pml::ANY_TAG;
 
 /// The bits of a user's tag, and of the number within a tag space.
 const BITS: u32 = 28;
@@ -14,6 +16,21 @@ pub const MAX_TAG: i32 = (1 << BITS) - 1;
 const KIND_BITS: u32 = 5;
 /// The kind of the collectives that the user has not called.
 pub(crate) const INTERNAL_KIND: Kind = Kind((1 << KIND_BITS) - 1);
+
+/// Persistent collectives use the lower half of their space. No revocation touches the upper half.
+const FIRST_SPARED: i32 = TagSpace::PersistentCollective.tag(1 << (BITS - 1));
+/// What members tell each other about a communicator.
+pub(crate) const NOTICE: i32 = FIRST_SPARED;
+/// The barrier that ends the world model.
+pub(crate) const FAREWELL: i32 = FIRST_SPARED + 1;
+
+pub(crate) const REVOCABLE: [RangeInclusive<i32>; 2] =
+    [i32::MIN..=FIRST_SPARED - 1, ANY_TAG..=i32::MAX];
+/// Those of the operations that all members take part in.
+pub(crate) const OF_COLLECTIVES: [RangeInclusive<i32>; 2] = [
+    TagSpace::Collective.tag(0)..=TagSpace::Creation.tag(u32::MAX),
+    TagSpace::PersistentCollective.tag(0)..=FIRST_SPARED - 1,
+];
 
 /// A kind of internal traffic. Spaces never match each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +90,10 @@ impl Default for Counter {
 }
 
 impl Counter {
+    pub fn get(&self) -> u32 {
+        self.0.get()
+    }
+
     #[inline(always)]
     pub fn advance(&self) -> u32 {
         self.0.replace(self.0.get().wrapping_add(1))

@@ -7,10 +7,10 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use super::{Joined, Launcher, Membership};
 use crate::channel::Channel;
 use crate::protocol::{
-    Greeting, Message, NameRequest, Reply, Request, SpawnedProgram, Status, encode,
+    Departure, Greeting, Message, NameRequest, Reply, Request, SpawnedProgram, Status, encode,
 };
 use crate::stack::Stack;
-use crate::{Error, Result};
+use crate::{Error, Result, process};
 
 pub struct Mpirun {
     channel: Channel,
@@ -21,6 +21,8 @@ pub struct Mpirun {
     asking: Mutex<()>,
     /// The same for spawns, which take long.
     spawning: Mutex<()>,
+    is_tolerant: bool,
+    on_departures: OnceLock<fn(&[Departure])>,
 }
 
 struct Fenced {
@@ -46,13 +48,35 @@ pub fn join(channel: Channel, greeting: Greeting) -> Joined {
         layout: greeting.layout,
         parent_port: greeting.parent_port,
     };
-    (Box::new(Mpirun::new(channel)), membership)
+    (Box::new(Mpirun { is_tolerant: greeting.is_tolerant, ..Mpirun::new(channel) }), membership)
 }
 
 impl Mpirun {
     pub fn new(channel: Channel) -> Self {
-        let (fenced, replies, has_read, asking, spawning) = Default::default();
-        Self { channel, fenced, replies, has_read, asking, spawning }
+        let (fenced, replies, has_read, asking, spawning, on_departures) = Default::default();
+        Self {
+            channel,
+            fenced,
+            replies,
+            has_read,
+            asking,
+            spawning,
+            is_tolerant: false,
+            on_departures,
+        }
+    }
+
+    pub fn is_tolerant(&self) -> bool {
+        self.is_tolerant
+    }
+
+    /// Has `observer` hear of departures at once, and before any later reply is returned.
+    pub fn watch_for_departures(&'static self, observer: fn(&[Departure])) -> Result<()> {
+        self.on_departures.get_or_init(|| observer);
+        let thread = std::thread::Builder::new().name("tessera-deaths".into());
+        process::stay_loaded();
+        let listener = process::with_signals_blocked(|| thread.spawn(|| self.receive(|_| false)));
+        listener.map(drop).map_err(|cause| Error::system("start a thread", cause))
     }
 
     pub fn spawn(&self, programs: Vec<SpawnedProgram>, parent_port: &str) -> Result<u32> {
@@ -136,6 +160,10 @@ impl Mpirun {
     /// Other threads may ask, and get their replies, meanwhile.
     fn await_reply(&self, request: &Request, is_its: impl Fn(&Reply) -> bool) -> Result<Reply> {
         self.tell(request)?;
+        self.receive(is_its)
+    }
+
+    fn receive(&self, is_its: impl Fn(&Reply) -> bool) -> Result<Reply> {
         let mut replies = lock(&self.replies);
         loop {
             if let Some(position) = replies.unclaimed.iter().position(&is_its) {
@@ -151,6 +179,9 @@ impl Mpirun {
             replies.has_reader = false;
             self.has_read.notify_all();
             match message? {
+                Message::Tessera(Reply::Departed(departures)) => {
+                    self.on_departures.get().inspect(|observer| observer(&departures));
+                }
                 Message::Tessera(reply) => replies.unclaimed.push(reply),
                 Message::Pmi(line) => return Err(Error::Protocol(line.0)),
             }

@@ -14,7 +14,9 @@
 //!   btl or to any of its endpoints.
 //! - A frame may come from a process to which this one has no endpoint.
 //! - A btl that sleeps on a file descriptor registers a [`Progress`](crate::Progress) source.
-//! - Frames for a process that has exited are dropped. Any other failure ends the job.
+//! - Frames for a process that has exited are dropped. Any other failure ends the job. A btl that
+//!   [tolerates failures](crate::Host::tolerates_failures) first waits to hear that the process
+//!   [has died](Btl::fail_process).
 //!
 //! # Long messages
 //!
@@ -100,6 +102,12 @@ pub trait Btl {
     /// it may block for a while, to find out whether it reaches them. A job of sessions has no such time.
     #[since(1)]
     fn meet_job(&self) {}
+
+    /// Says that a process has died or exited, in a job that tolerates failures. The pml next calls
+    /// [`receive`](Btl::receive) until that finds nothing. By then the btl has given it the last
+    /// frames of that process, and touches no landing or lent payload for it any more.
+    #[since(1)]
+    fn fail_process(&self, _process: ProcessId) {}
 }
 
 /// The way to one process. Dropping it loses no frame that it has accepted.

@@ -3,11 +3,16 @@
 macro_rules! error_classes {
     ($($name:ident = $number:literal, $meaning:literal;)*) => {
         crate::open_enum! {
-            /// The kind of an error, by its value in the standard ABI, or a code that a user added.
+            /// The kind of an error, by its value in the standard ABI or in `mpi-ext.h`, or a user's code.
             ErrorClass { $(#[doc = $meaning] $name = $number),* }
         }
 
         impl ErrorClass {
+            /// Whether it tells of a death or a revocation, after which a job may go on.
+            pub const fn is_fault(self) -> bool {
+                matches!(self, Self::PROC_FAILED | Self::PROC_FAILED_PENDING | Self::REVOKED)
+            }
+
             /// What a predefined class means, in a few words.
             #[inline(always)]
             pub const fn meaning(self) -> Option<&'static str> {
@@ -101,4 +106,7 @@ error_classes! {
     T_PVAR_NO_WRITE = 1016, "the performance variable cannot be written";
     T_PVAR_NO_STARTSTOP = 1017, "the performance variable cannot be started or stopped";
     T_PVAR_NO_ATOMIC = 1018, "the performance variable cannot be read and reset at once";
+    PROC_FAILED = 16380, "a process that the call needs has died";
+    PROC_FAILED_PENDING = 16381, "a process that could have sent to a pending receive has died";
+    REVOKED = 16382, "the communicator has been revoked";
 }

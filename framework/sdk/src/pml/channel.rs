@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::persistent::{PreparedReceive, PreparedSend};
 use super::{Completer, Completion, Envelope, PersistentHandle};
-use crate::{Buffer, BufferMut, Result, interface, open_enum, plain};
+use crate::{Buffer, BufferMut, Error, Result, interface, open_enum, plain};
 
 /// A pml's state for one communicator. A `source` may be [`ANY_SOURCE`](super::ANY_SOURCE) and a
 /// receive's `tag` may be [`ANY_TAG`](super::ANY_TAG).
@@ -116,6 +116,26 @@ pub trait Channel: Sized + 'static {
     /// Withdraws an unfinished operation unless it has matched. Either way it then completes
     /// without a matching call by the other rank.
     fn cancel(&self, completion: &Completion);
+
+    /// Says that the process of `rank` has [failed](super::Pml::fail_process). Pending and later
+    /// operations that name it [fail](crate::Host::report_failure), but for receives of messages that
+    /// have arrived whole.
+    #[since(1)]
+    fn fail_rank(&self, _rank: usize) {}
+
+    /// Ends with `error` the operations with a tag from `first_tag` to `last_tag` that have not matched.
+    /// A receive that would have matched such a send gets no later message in its place: it stays
+    /// pending until it is interrupted too.
+    #[since(1)]
+    fn interrupt(&self, _first_tag: i32, _last_tag: i32, _error: Error) -> Result<()> {
+        Err(crate::error!(UNSUPPORTED_OPERATION, "the job's pml cannot interrupt its operations"))
+    }
+
+    /// Whether `completion` is that of a receive from any source that has not matched.
+    #[since(1)]
+    fn awaits_any_source(&self, _completion: &Completion) -> bool {
+        false
+    }
 }
 
 open_enum! {

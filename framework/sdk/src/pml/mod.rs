@@ -123,6 +123,12 @@ pub trait Pml {
     fn takes_device_buffers(&self) -> bool {
         false
     }
+
+    /// Says that a process has died or exited, in a job that tolerates failures. The pml takes what has
+    /// arrived from it, [fails](crate::Host::report_failure) every transfer that still needs it, and
+    /// leaves it out of its [traffic](Pml::traffic). [`Channel::fail_rank`] follows.
+    #[since(1)]
+    fn fail_process(&self, _process: ProcessId) {}
 }
 
 /// The processes that a communicator's ranks name: the remote group, if it has one.

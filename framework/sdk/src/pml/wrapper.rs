@@ -7,7 +7,7 @@ use super::{
     Channel, ChannelHandle, Claimed, Completer, Completion, Envelope, Limits, Loan, LoanMut,
     PeersHandle, Pml, PmlHandle, SendMode, SimulatorHandle, Traffic, Unfinished,
 };
-use crate::{Buffer, BufferMut, HostHandle, ProcessId, Result};
+use crate::{Buffer, BufferMut, Error, HostHandle, ProcessId, Result};
 
 /// What a wrapping pml does on one communicator. Each method is as in [`Channel`], and leaves its
 /// work to `below` unless it is overridden. A [`Loan`] stands for a buffer and its completer.
@@ -91,6 +91,13 @@ impl PmlHandle {
     }
 }
 
+impl ChannelHandle {
+    /// Puts a [`Wrapper`] round one channel.
+    pub fn wrapped(self, host: &'static HostHandle, wrapper: impl Wrapper) -> Self {
+        Self::new(WrappedChannel { host, wrapper, below: self })
+    }
+}
+
 struct WrappedPml<F> {
     host: &'static HostHandle,
     below: PmlHandle,
@@ -118,7 +125,7 @@ impl<W: Wrapper, F: Fn(usize, &PeersHandle) -> W> Pml for WrappedPml<F> {
     ) -> Result<ChannelHandle> {
         let wrapper = (self.wrap)(rank, &peers);
         let below = self.below.add_communicator(context, rank, peers)?;
-        Ok(ChannelHandle::new(WrappedChannel { host: self.host, wrapper, below }))
+        Ok(below.wrapped(self.host, wrapper))
     }
 
     fn progress(&self) -> bool {
@@ -147,6 +154,10 @@ impl<W: Wrapper, F: Fn(usize, &PeersHandle) -> W> Pml for WrappedPml<F> {
 
     fn simulator(self: &Rc<Self>) -> Option<SimulatorHandle> {
         self.below.simulator()
+    }
+
+    fn fail_process(&self, process: ProcessId) {
+        self.below.fail_process(process);
     }
 }
 
@@ -212,5 +223,17 @@ impl<W: Wrapper> Channel for WrappedChannel<W> {
 
     fn cancel(&self, completion: &Completion) {
         self.wrapper.cancel(&self.below, completion);
+    }
+
+    fn fail_rank(&self, rank: usize) {
+        self.below.fail_rank(rank);
+    }
+
+    fn interrupt(&self, first_tag: i32, last_tag: i32, error: Error) -> Result<()> {
+        self.below.interrupt(first_tag, last_tag, error)
+    }
+
+    fn awaits_any_source(&self, completion: &Completion) -> bool {
+        self.below.awaits_any_source(completion)
     }
 }

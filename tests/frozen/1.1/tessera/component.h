@@ -483,6 +483,7 @@ struct tessera_btl_vtable {
     void (*open_landing)(const void *object, uint32_t landing, tessera_span room);
     void (*close_landing)(const void *object, uint32_t landing);
     void (*meet_job)(const void *object);
+    void (*fail_process)(const void *object, tessera_process_id process);
 };
 struct tessera_buffer {
     uint8_t *address;
@@ -620,6 +621,9 @@ struct tessera_communicator_vtable {
     tessera_result_host_pattern (*host_pattern)(const void *object);
     tessera_result_locality (*locality)(const void *object, size_t rank);
     bool (*is_private)(const void *object);
+    bool (*is_impaired)(const void *object);
+    tessera_result_void (*check_rank)(const void *object, size_t rank);
+    tessera_result_void (*check_wait)(const void *object, double seconds);
 };
 struct tessera_condition {
     void *state;
@@ -744,6 +748,7 @@ struct tessera_descriptor {
     void (*attach)(const tessera_console *console, tessera_slice_u8 origin);
     const void *open;
     bool opens_per_worker;
+    bool tolerates_failures;
     uint64_t spare[7];
 };
 TESSERA_HAS_SIZE(tessera_descriptor, 200);
@@ -835,6 +840,9 @@ enum {
     TESSERA_ERROR_CLASS_T_PVAR_NO_WRITE = 1016,
     TESSERA_ERROR_CLASS_T_PVAR_NO_STARTSTOP = 1017,
     TESSERA_ERROR_CLASS_T_PVAR_NO_ATOMIC = 1018,
+    TESSERA_ERROR_CLASS_PROC_FAILED = 16380,
+    TESSERA_ERROR_CLASS_PROC_FAILED_PENDING = 16381,
+    TESSERA_ERROR_CLASS_REVOKED = 16382,
 };
 struct tessera_error_record {
     tessera_error_class class_;
@@ -1028,6 +1036,8 @@ struct tessera_host_vtable {
     tessera_result_vec_u8 (*installation)(const void *object);
     tessera_result_void (*fail_at_exit)(const void *object);
     tessera_result_option_datatype (*device_datatype)(const void *object, const tessera_buffer *buffer);
+    bool (*tolerates_failures)(const void *object);
+    tessera_error (*report_failure)(const void *object, uint32_t context, int32_t tag, tessera_process_id process);
 };
 struct tessera_io_component_handle {
     const void *object;
@@ -1508,6 +1518,9 @@ struct tessera_pml_channel_vtable {
     tessera_option_pml_claimed (*claim)(const void *object, int32_t source, int32_t tag);
     void (*receive_claimed)(const void *object, tessera_pml_claimed message, const tessera_buffer *buffer, tessera_pml_completer completer);
     void (*cancel)(const void *object, const tessera_pml_completion *completion);
+    void (*fail_rank)(const void *object, size_t rank);
+    tessera_result_void (*interrupt)(const void *object, int32_t first_tag, int32_t last_tag, tessera_error error);
+    bool (*awaits_any_source)(const void *object, const tessera_pml_completion *completion);
 };
 struct tessera_pml_completion {
     tessera_pml_envelope envelope;
@@ -1598,6 +1611,7 @@ struct tessera_pml_vtable {
     tessera_option_pml_simulator_handle (*simulator)(const void *object);
     bool (*is_idle)(const void *object);
     bool (*takes_device_buffers)(const void *object);
+    void (*fail_process)(const void *object, tessera_process_id process);
 };
 struct tessera_progress_handle {
     const void *object;
@@ -1890,9 +1904,13 @@ TESSERA_HAS_SIZE(tessera_wakeable, 8);
         {'T', 'e', 's', 's', 'e', 'r', 'a', '1'}, TESSERA_TEXT(#framework),                    \
         TESSERA_VERSION_##framework, TESSERA_LABEL(#name, help), priority,                     \
         TESSERA_THREAD_LEVEL_MULTIPLE, 0, TESSERA_LAYOUT, parameter, NULL, NULL,               \
-        (const void *)(1 ? (open) : (tessera_##framework##_open)0), TESSERA_OPENS_PER_WORKER, {0}}
+        (const void *)(1 ? (open) : (tessera_##framework##_open)0), TESSERA_OPENS_PER_WORKER, \
+        TESSERA_TOLERATES_FAILURES, {0}}
 #ifndef TESSERA_OPENS_PER_WORKER
 #define TESSERA_OPENS_PER_WORKER false
+#endif
+#ifndef TESSERA_TOLERATES_FAILURES
+#define TESSERA_TOLERATES_FAILURES false
 #endif
 #ifndef TESSERA_LAYOUT
 #define TESSERA_LAYOUT NULL

@@ -42,7 +42,7 @@ fn extensions_work_or_fail_by_name() {
         job(&folder).run().succeeds();
         if interface != Interface::Standard {
             let outcome = job(&folder).arg("fatal").run();
-            outcome.fails().reports("MPIX_Comm_revoke: Tessera MPI does not have this extension");
+            outcome.fails().reports(": Tessera MPI does not have this extension");
         }
     }
 }

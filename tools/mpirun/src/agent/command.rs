@@ -100,6 +100,7 @@ impl<'a> Starter<'a> {
             layout: self.launch.layout.clone(),
             hosts: self.launch.hosts,
             parent_port: self.launch.parent_port.clone(),
+            is_tolerant: self.launch.is_tolerant,
         };
         let mut command = self.command(appnum);
         command.env(Greeting::VARIABLE, greeting.to_string());

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tessera_runtime::protocol::{Reply, encode};
 
 use super::Head;
-use super::job::{Job, Stage};
+use super::job::{Job, Rank, Stage};
 use crate::messages::{Audience, CardId, Failure, Order, ProcessId};
 
 /// Up to this many bytes of cards go to every rank with a fence. Past it a rank gets those of its
@@ -35,6 +35,15 @@ impl Job {
     /// That of the program that `rank` runs now.
     fn round_of(&mut self, rank: u32) -> Option<&mut Round> {
         self.rounds.get_mut(self.ranks[rank as usize].rounds.checked_sub(1)?)
+    }
+
+    /// How many ranks have exited that the fence of a round would still wait for.
+    fn gone_before_fence(&self, index: usize) -> usize {
+        let is_awaited = |rank: &&Rank| {
+            rank.rounds <= index
+                || rank.rounds == index + 1 && !rank.is_in_fence && !rank.is_excused
+        };
+        self.exited.iter().map(|&rank| &self.ranks[rank as usize]).filter(is_awaited).count()
     }
 }
 
@@ -88,7 +97,8 @@ impl Head {
         let Some(job) = self.jobs.get_mut(&process.job) else { return };
         let missed = (job.ranks[process.rank as usize].rounds, process.rank);
         job.first_missed = Some(job.first_missed.map_or(missed, |other| other.min(missed)));
-        (missed.0..job.rounds.len()).for_each(|index| self.check_fence(process.job, index));
+        (missed.0.saturating_sub(1)..job.rounds.len())
+            .for_each(|index| self.check_fence(process.job, index));
         self.check_barrier(process.job);
         self.answer_those_who_want(process);
     }
@@ -106,6 +116,7 @@ impl Head {
         };
         let round = &mut rounds[index];
         round.members += 1;
+        rank.is_member = true;
         if round.has_fenced {
             let reply = Reply::Fenced { cards: Vec::new(), has_every_rank: false };
             return self.tell(from, encode(&reply));
@@ -121,12 +132,16 @@ impl Head {
     /// Ends a fence that is complete, and fails a job whose ranks wait for one that can never come.
     fn check_fence(&mut self, number: u32, index: usize) {
         let Some(job) = self.jobs.get_mut(&number) else { return };
+        let is_tolerant = self.options.is_tolerant();
+        let absent = if is_tolerant { job.gone_before_fence(index) } else { 0 };
         let round = &mut job.rounds[index];
         if round.in_fence.is_empty() {
             return;
         }
-        if round.in_fence.len() + round.excused < job.ranks.len() {
-            if let Some((_, rank)) = job.first_missed.filter(|&(missed, _)| missed <= index) {
+        if round.in_fence.len() + round.excused + absent < job.ranks.len() {
+            if let Some((_, rank)) =
+                job.first_missed.filter(|&(missed, _)| missed <= index && !is_tolerant)
+            {
                 self.blame_for_absence(ProcessId { job: number, rank });
             }
             return;
@@ -190,7 +205,25 @@ impl Head {
         let round = self.jobs.get_mut(&from.job).and_then(|job| job.round_of(from.rank));
         let Some(round) = round else { return };
         round.parting.push(from);
-        if round.parting.len() >= round.members {
+        self.check_parting(from);
+    }
+
+    /// Lets the others part without a rank that has exited.
+    pub(super) fn leave_round(&mut self, process: ProcessId) {
+        let was_member = self.rank(process).is_some_and(|it| std::mem::take(&mut it.is_member));
+        let round = self.jobs.get_mut(&process.job).and_then(|job| job.round_of(process.rank));
+        if let Some(round) = round.filter(|round| was_member && round.members > 0) {
+            round.members -= 1;
+            round.parting.retain(|&other| other != process);
+            self.check_parting(process);
+        }
+    }
+
+    fn check_parting(&mut self, from: ProcessId) {
+        let round = self.jobs.get_mut(&from.job).and_then(|job| job.round_of(from.rank));
+        if let Some(round) =
+            round.filter(|it| !it.parting.is_empty() && it.parting.len() >= it.members)
+        {
             round.members = 0;
             let parting = std::mem::take(&mut round.parting);
             self.release(from.job, parting, |to| Order::Tell { to, bytes: encode(&Reply::Parted) });

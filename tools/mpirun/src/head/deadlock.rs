@@ -15,7 +15,7 @@ use std::time::Instant;
 use tessera_runtime::protocol::Status;
 
 use super::Head;
-use super::job::Job;
+use super::job::{Job, Rank, Stage};
 use crate::messages::{Failure, Order, ProcessId};
 
 /// Ranks confirm twice a second. After this many a deadlock ends the job.
@@ -129,7 +129,9 @@ impl Head {
                 }
             }
         }
-        let in_flight = ranks().fold(0_u64, |sum, rank| {
+        // In a tolerant job the others have stopped counting what they exchanged with one that is gone.
+        let counts = |rank: &&Rank| rank.stage != Stage::Exited || !self.options.is_tolerant();
+        let in_flight = ranks().filter(counts).fold(0_u64, |sum, rank| {
             sum.wrapping_add(rank.traffic.sent).wrapping_sub(rank.traffic.received)
         });
         (in_flight != 0).then(|| "a message may still be on its way".into())

@@ -25,29 +25,41 @@ pub(super) fn frames_of(stack: &Stack) -> String {
 
 impl Head {
     pub(super) fn exited(&mut self, process: ProcessId, how: Exit) {
-        self.set_status(process, Status::Awake);
-        let Some(rank) = self.rank(process) else { return };
-        match (how, std::mem::replace(&mut rank.stage, Stage::Exited)) {
+        let Some(rank) = self.rank(process).filter(|it| it.stage != Stage::Exited) else { return };
+        match (how, rank.stage) {
             (Exit::Signal(signal), _) => {
                 let fate = format!("was killed by {}", signals::describe(signal));
-                self.blame(process, signals::exit_status(signal), &fate);
+                self.mourn(process, signals::exit_status(signal), &fate);
             }
             (Exit::Status(status), Stage::Initialised) => {
                 let fate = format!("exited with status {status} without calling MPI_Finalize");
-                self.blame(process, status.max(1), &fate);
+                self.mourn(process, status.max(1), &fate);
             }
             (Exit::Vanished, Stage::Initialised) => {
                 self.fail(Failure::new(1, "ending the spawned jobs, since their parent has died"));
             }
-            (Exit::Status(0) | Exit::Vanished, _) => {}
+            (Exit::Status(0) | Exit::Vanished, _) => self.departures.has_any_ended_well = true,
             (Exit::Status(status), Stage::Finalised) => {
                 // Nobody waits for this rank, and the others may still be writing results.
                 let message = format!("{} exited with status {status}", self.describe(process));
                 self.report(Failure { status, message });
             }
             (Exit::Status(status), _) => {
-                self.blame(process, status, &format!("exited with status {status}"))
+                self.mourn(process, status, &format!("exited with status {status}"))
             }
+        }
+        self.strike_off(process);
+    }
+
+    /// Has nothing wait for a rank any more.
+    pub(super) fn strike_off(&mut self, process: ProcessId) {
+        self.set_status(process, Status::Awake);
+        let Some(rank) = self.rank(process) else { return };
+        let stage = std::mem::replace(&mut rank.stage, Stage::Exited);
+        rank.hears_of_departures = false;
+        if self.options.is_tolerant() {
+            self.note_departure(process, stage != Stage::Finalised);
+            self.leave_round(process);
         }
         let Some(job) = self.jobs.get_mut(&process.job) else { return };
         job.exited.push(process.rank);
@@ -84,10 +96,13 @@ impl Head {
         for (number, is_starting) in affected {
             if is_starting {
                 self.started(number, Some(failure.clone()))
+            } else if self.options.is_tolerant() && !self.is_ending {
+                self.mourn_host(host, number, &failure.message)
             } else {
                 self.fail(failure.clone())
             }
         }
+        self.hosts.withdraw(host);
     }
 
     pub(super) fn time_out(&mut self, picture: &str) {

@@ -41,6 +41,11 @@ pub struct Rank {
     pub is_in_fence: bool,
     /// Whether the fence of its round need not wait for it.
     pub is_excused: bool,
+    /// Whether it has entered that fence, and has not parted since.
+    pub is_member: bool,
+    pub hears_of_departures: bool,
+    /// Whether the job has gone on without it.
+    pub has_died: bool,
     /// The ranks that wait for one of its cards.
     pub wanted_by: Vec<(u32, CardId)>,
     /// What it has been asleep in for a while.

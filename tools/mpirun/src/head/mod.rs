@@ -4,6 +4,7 @@ mod announcements;
 mod cards;
 mod console;
 mod deadlock;
+mod deaths;
 mod ending;
 mod input;
 mod inquiry;
@@ -63,6 +64,7 @@ pub struct Head {
     holds_output: bool,
     forwarder: Option<Forwarder>,
 
+    departures: deaths::Departures,
     stall: deadlock::Stall,
     inquiry: Option<inquiry::Inquiry>,
     timeout: Option<Duration>,
@@ -100,6 +102,7 @@ impl Head {
             labeller: Labeller::new(options.output.routing()),
             holds_output: false,
             forwarder: None,
+            departures: deaths::Departures::default(),
             stall: deadlock::Stall::default(),
             inquiry: None,
             timeout,
@@ -192,6 +195,7 @@ impl Head {
                 input,
                 grace: self.options.grace(),
                 parent_port: parent_port.clone(),
+                is_tolerant: self.options.is_tolerant(),
             };
             self.orders.give([host_id], Order::Start(Box::new(launch)));
         }
@@ -200,6 +204,7 @@ impl Head {
     }
 
     pub fn take_orders(&mut self) -> Orders {
+        self.tell_of_departures();
         std::mem::take(&mut self.orders)
     }
 
@@ -310,7 +315,8 @@ impl Head {
     pub fn exit_status(&self, agents_are_idle: bool) -> Option<u8> {
         let is_over =
             (agents_are_idle && (self.jobs.is_empty() || self.is_ending)) || self.has_given_up;
-        (is_over && self.console.blocked_on().is_none()).then(|| self.status.unwrap_or(0))
+        (is_over && self.console.blocked_on().is_none())
+            .then(|| self.status.unwrap_or(self.departures.status()))
     }
 
     fn say(&mut self, message: &str) {

@@ -84,6 +84,7 @@ fn groups(job: &Job) -> Vec<String> {
 fn state(rank: &Rank) -> String {
     match (rank.activity(), rank.stage) {
         (Some((verb, wait)), _) => format!("{verb} in {}", wait.headline()),
+        (None, _) if rank.has_died => "dead".into(),
         (None, _) if rank.is_in_fence => "waiting for the others to initialise MPI".into(),
         (None, Stage::Started) => "running, and has not initialised MPI".into(),
         (None, Stage::Initialised) => "running".into(),
@@ -93,7 +94,7 @@ fn state(rank: &Rank) -> String {
 }
 
 /// "rank 3", or "ranks 0-2,4-999".
-fn name_ranks(ranks: &[usize]) -> String {
+pub(super) fn name_ranks(ranks: &[usize]) -> String {
     let list = CpuList(ranks.to_vec()).to_string();
     match list.match_indices(',').nth(MAX_NAMED) {
         _ if ranks.len() == 1 => format!("rank {list}"),

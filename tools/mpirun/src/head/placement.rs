@@ -135,6 +135,13 @@ impl Hosts {
         self.hosts[host].load = self.hosts[host].load.saturating_sub(1);
     }
 
+    /// Puts no later job on a host, unless that names it.
+    pub fn withdraw(&mut self, host: HostId) {
+        if self.pool.iter().any(|offer| offer.host != host) {
+            self.pool.retain(|offer| offer.host != host);
+        }
+    }
+
     /// How many ranks the job's hosts are meant to hold.
     pub fn slots(&self) -> u32 {
         total(&self.pool)

@@ -14,7 +14,10 @@ impl Head {
             return;
         }
         match request {
-            Request::Active(active) => self.set_active(from, active),
+            Request::Active(active) => {
+                self.set_active(from, active);
+                self.set_listening(from, active);
+            }
             Request::Publish { card, will_fence } => self.publish(from, card, will_fence),
             Request::Fence => self.enter_fence(from),
             Request::Part => self.part(from),

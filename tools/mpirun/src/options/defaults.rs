@@ -10,10 +10,10 @@ use tessera_mca::Installation;
 
 use super::allocation::Scheduler;
 use super::output::{Directive, Display};
-use super::parameters::Parameters;
+use super::parameters::{FT_ENABLE, Parameters};
 use super::policies::positive;
 use super::remote_shell::LauncherKind;
-use super::{JobOptions, MapBy, parse_host_list, text_file};
+use super::{JobOptions, MapBy, Tolerance, parse_host_list, text_file};
 
 /// A day. A longer time is a mistake, and may overflow a clock.
 const MAX_GRACE_SECONDS: u64 = 86_400;
@@ -38,6 +38,8 @@ impl JobOptions {
         self.take_binding(&mut parameters);
         self.take_output(&mut parameters);
         self.take_process_settings(&mut parameters);
+        let tolerance = parameters.take_flag(FT_ENABLE).then_some(Tolerance::Ulfm);
+        fill(&mut self.with_ft, tolerance);
         self.warnings.extend(parameters.into_warnings());
         Ok(())
     }

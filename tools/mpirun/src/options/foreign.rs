@@ -28,6 +28,7 @@ const OPTIONS: &[(&str, Meaning)] = &[
     ("v verbose", Is("--display=allocation,map")),
     ("timestamp-output prepend-timestamp", Is("--output=timestamp")),
     ("merge-stderr-to-stdout", Is("--output=merge")),
+    ("disable-auto-cleanup", Is("--with-ft=ulfm")),
     ("info", Is("--version")),
     (
         "allow-run-as-root disable-hostname-propagation disable-recovery disable-x do-not-resolve
@@ -39,9 +40,8 @@ const OPTIONS: &[(&str, Meaning)] = &[
     ("demux localhost personality tmpdir topolib", Needless(1)),
     ("gpmixmca pmixmca", Needless(2)),
     (
-        "continuous disable-auto-cleanup enable-recovery max-restarts
-         report-child-jobs-separately with-ft",
-        Refused("the first failure ends the job, and gives its status"),
+        "continuous enable-recovery max-restarts report-child-jobs-separately",
+        Refused("no rank is restarted; with --with-ft ulfm the job goes on without one that dies"),
     ),
     ("print-all-exitcodes", Refused("the first failure is reported, with its status")),
     (

@@ -164,6 +164,9 @@ pub struct JobOptions {
     /// The kinds of memory that the program asks for, such as cuda:device
     #[arg(long, value_name = "LIST", alias = "memory-allocation-kinds")]
     memory_alloc_kinds: Option<String>,
+    /// Go on when a rank dies (ulfm or mpi), or end the job (no) [default: no]
+    #[arg(long, value_name = "MODE", ignore_case = true, hide_possible_values = true)]
+    with_ft: Option<Tolerance>,
     /// Do not look for deadlocks
     #[arg(long)]
     pub no_deadlock_check: bool,
@@ -211,6 +214,14 @@ pub struct JobOptions {
     ignored_schedulers: Vec<allocation::Scheduler>,
     #[arg(skip)]
     grace: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Tolerance {
+    #[value(aliases = ["mpi", "yes", "true"])]
+    Ulfm,
+    #[value(alias = "false")]
+    No,
 }
 
 // One program, with the options that stand before it.
@@ -318,6 +329,10 @@ impl JobOptions {
         let sequence = self.map_by().hostfile;
         self.hostfile = sequence.or_else(|| all.into_iter().find_map(|it| it.hostfile.clone()));
         self.names_all_hosts = programs.iter().all(|program| !program.host.is_empty());
+    }
+
+    pub fn is_tolerant(&self) -> bool {
+        self.with_ft == Some(Tolerance::Ulfm)
     }
 
     pub fn grace(&self) -> Duration {

@@ -55,6 +55,9 @@ const HARMLESS: &str = "
     plm_rsh_num_concurrent plm_rsh_pass_environ_mca_params
     rmaps_base_inherit";
 
+/// The library's parameter that only the launcher can honour.
+pub const FT_ENABLE: &str = "mpi_ft_enable";
+
 /// Flags that ask for nothing when they are on, as the others do when they are off.
 const ON_ANYWAY: [&str; 2] = ["orte_abort_on_non_zero_status", "state_base_error_non_zero_exit"];
 
@@ -127,7 +130,7 @@ impl Parameters {
         });
         let is_strongest =
             self.settings.get(&usual).is_none_or(|it| strength(&it.source) <= strength(&source));
-        if is_for_launcher(name) && is_strongest {
+        if (is_for_launcher(name) || name == FT_ENABLE) && is_strongest {
             self.settings.insert(usual, Setting { name: name.into(), value: value.into(), source });
         }
     }

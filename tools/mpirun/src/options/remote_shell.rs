@@ -24,7 +24,7 @@ pub struct ShellOptions {
     /// More arguments for that program
     #[arg(long, alias = "bootstrap-exec-args", value_name = "WORDS", allow_hyphen_values = true)]
     pub(super) launcher_exec_args: Option<String>,
-    /// The most hosts that mpirun, or one of its agents, connects to [default: 32]
+    /// The most hosts that mpirun, or one of its agents, connects to [default: 32, or all with --with-ft]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(2..))]
     pub(super) fan_out: Option<u32>,
     /// Have ssh forward X11
@@ -91,7 +91,8 @@ impl LauncherKind {
 
 impl JobOptions {
     pub fn fan_out(&self) -> u32 {
-        self.shell.fan_out.unwrap_or(USUAL_FAN_OUT)
+        // A host that is lost takes those below it along.
+        self.shell.fan_out.unwrap_or(if self.is_tolerant() { u32::MAX } else { USUAL_FAN_OUT })
     }
 
     pub fn remote_shell(&self) -> Result<RemoteShell> {

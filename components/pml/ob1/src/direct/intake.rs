@@ -81,9 +81,9 @@ impl Direct {
 
     /// Takes back the advertisement of a receive, if it has one. Returns false if the sender has
     /// answered it, and so the receive has matched.
-    pub fn withdraw(&self, owner: &Completion) -> bool {
+    pub fn withdraw(&self, owner: *const Completion) -> bool {
         let advertisers = self.entries.advertisers.borrow();
-        let Some(&(_, entry)) = advertisers.iter().rfind(|(it, _)| std::ptr::eq(*it, owner)) else {
+        let Some(&(_, entry)) = advertisers.iter().rfind(|(it, _)| *it == owner) else {
             return true;
         };
         drop(advertisers);

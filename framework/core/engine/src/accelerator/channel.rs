@@ -36,6 +36,10 @@ impl Worker {
 }
 
 impl StagingChannel {
+    fn inner(&self, completion: &Completion) -> Option<Rc<Completion>> {
+        self.unfinished.borrow().get(&std::ptr::from_ref(completion)).cloned()
+    }
+
     /// Has `begin` start the pml's operation at once, which keeps the order of messages.
     fn start(
         &self,
@@ -131,9 +135,13 @@ impl Channel for StagingChannel {
         })
     }
 
+    fn awaits_any_source(&self, completion: &Completion) -> bool {
+        let inner = self.inner(completion);
+        self.below.awaits_any_source(inner.as_deref().unwrap_or(completion))
+    }
+
     fn cancel(&self, completion: &Completion) {
-        let inner = self.unfinished.borrow().get(&std::ptr::from_ref(completion)).cloned();
-        match inner {
+        match self.inner(completion) {
             Some(inner) if inner.is_done() => {}
             Some(inner) => self.below.cancel(&inner),
             None => self.below.cancel(completion),

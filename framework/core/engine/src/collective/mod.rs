@@ -21,7 +21,7 @@ pub(crate) struct Stack {
     layers: OnceCell<Box<[Layer]>>,
     edges: OnceCell<Rc<Edges>>,
     last_started: Cell<Option<Started>>,
-    blocking_started: Counter,
+    pub(crate) blocking_started: Counter,
 }
 
 /// A collective that the user has started, for reports on hangs.
@@ -54,6 +54,7 @@ impl Communicator {
 
     #[inline(always)]
     pub(crate) fn layers(self: &Rc<Self>) -> Result<&[Layer]> {
+        self.check_joint()?;
         match self.collectives.layers.get() {
             Some(layers) => Ok(layers),
             None => self.select_layers(),

@@ -18,6 +18,7 @@ use crate::runs::Runs;
 use crate::tags::MAX_TAG;
 use crate::{Group, Shared, Worker, library};
 
+const BOOTSTRAP_ID: u32 = 0;
 const FIRST_FREE_ID: u32 = 3;
 
 struct Ids {
@@ -41,20 +42,23 @@ impl Preference {
         let start = FxBuildHasher.hash_one(origin);
         Self(start.wrapping_add((tag & MAX_TAG) as u64))
     }
+
+    pub fn id(self, worker: &Worker) -> Result<u32> {
+        let count = u64::from(worker.pml()?.limits().max_context.saturating_sub(FIRST_FREE_ID)) + 1;
+        Ok(FIRST_FREE_ID + (self.0 % count) as u32)
+    }
 }
 
 impl Context {
-    pub(super) const BOOTSTRAP: Self = Self(0);
+    pub(super) const BOOTSTRAP: Self = Self(BOOTSTRAP_ID);
     pub(super) const WORLD: Self = Self(1);
     pub(super) const SELF: Self = Self(2);
 
     /// Takes the id that `preference` stands for if that is free, and otherwise this process's next.
     pub(super) fn allocate(worker: &Worker, preference: Option<Preference>) -> Result<Self> {
         let max = worker.pml()?.limits().max_context;
+        let preferred = preference.map(|preference| preference.id(worker)).transpose()?;
         let Ids { in_use, next } = &mut *IDS.lock();
-        let count = u64::from(max.saturating_sub(FIRST_FREE_ID)) + 1;
-        let preferred =
-            preference.map(|Preference(number)| FIRST_FREE_ID + (number % count) as u32);
         let own_next = || next_unused(FIRST_FREE_ID..=max, next, |id| in_use.contains(&id));
         let Some(id) = preferred.filter(|id| !in_use.contains(id)).or_else(own_next) else {
             fail!(
@@ -69,6 +73,11 @@ impl Context {
 
     pub fn id(&self) -> u32 {
         self.0
+    }
+
+    /// Whether this process has a communicator with that id, or is about to.
+    pub(super) fn is_in_use(id: u32) -> bool {
+        id < FIRST_FREE_ID || IDS.lock().in_use.contains(&id)
     }
 }
 
@@ -86,6 +95,11 @@ pub struct Contexts(OnceCell<Runs<u32>>);
 impl Contexts {
     pub(super) fn settle(&self, ids: Runs<u32>) {
         self.0.get_or_init(|| ids);
+    }
+
+    /// Whether they are known, and not the bootstrap context.
+    pub(super) fn are_own(&self) -> bool {
+        self.0.get().is_some_and(|ids| ids.get(0) != BOOTSTRAP_ID)
     }
 
     pub(super) fn of(&self, rank: usize) -> u32 {

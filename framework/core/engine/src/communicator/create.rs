@@ -9,9 +9,9 @@ use bytemuck::{Pod, Zeroable};
 use tessera_sdk::{Result, error};
 
 use super::exchange::{allgather, allgather_both, bruck, transfer};
-pub use super::join::{between_groups, from_group, join};
+pub use super::join::{between_groups, from_group, join, with_answer};
 use super::placement::Proposal;
-use super::{Communicator, Context, Contexts, Members};
+use super::{Communicator, Context, Contexts, Joint, Members};
 use crate::runs::Runs;
 use crate::tags::TagSpace;
 use crate::{Errhandler, Group, Shared, Worker};
@@ -62,7 +62,8 @@ pub async fn duplicate(parent: &Rc<Communicator>) -> Result<Rc<Communicator>> {
         let (group, tag) = (parent.group.clone(), parent.next_creation_tag());
         let gather = async |own| allgather(parent, tag, own).await;
         let context = parent.child_context(tag, Role::Within)?;
-        return of_group(parent.worker, context, group, parent.errhandler.get(), gather).await;
+        let made = of_group(parent.worker, context, group, parent.errhandler.get(), gather).await;
+        return made.inspect(|duplicate| duplicate.depend_until_moved(parent));
     }
     let (duplicate, exchange) = start_duplicate(parent)?;
     exchange.await.map(|()| duplicate)
@@ -109,6 +110,7 @@ pub async fn private_duplicate(
     let members = Members { group: parent.group.clone(), contexts: ids.into() };
     let duplicate = Communicator::intra(parent.worker, context, members, parent.errhandler.get())?;
     duplicate.is_private.set(true);
+    duplicate.serve(parent, Joint::Collectives);
     Ok(Some(duplicate))
 }
 
@@ -163,6 +165,7 @@ pub async fn split(
     let fellows =
         ours.without_repeats().filter(|choice| choice.takes_part != 0 && choice.color == color);
     local.destination.set(Proposal::settle(fellows.map(|choice| choice.proposal)));
+    local.depend_until_moved(parent);
     let Some(across) = across else { return Ok(Some(local)) };
     let remote = members_of(parent.peer_group(), &theirs, color, |pair| pair.across);
     (remote.group.size() > 0).then(|| Communicator::inter(across, local, remote)).transpose()
@@ -207,7 +210,8 @@ pub async fn subset(
         })
         .await
     };
-    let subset = of_group(parent.worker, context, group, parent.errhandler.get(), gather).await?;
+    let making = of_group(parent.worker, context, group, parent.errhandler.get(), gather);
+    let subset = parent.unless_hopeless(|rank| ranks.contains(&rank), making).await?;
     subset.is_private.set(parent.is_private.get());
     Ok(subset)
 }

@@ -55,13 +55,13 @@ impl Communicator {
 
     /// The channel that knows every operation.
     #[inline(always)]
-    pub(super) fn top_channel(&self) -> &ChannelHandle {
+    pub(crate) fn unguarded_channel(&self) -> &ChannelHandle {
         self.staging.get().unwrap_or(&self.channel)
     }
 
     /// Withdraws an unfinished send or receive, unless it has matched.
     pub fn cancel(&self, completion: &Completion) {
-        self.top_channel().cancel(completion);
+        self.unguarded_channel().cancel(completion);
     }
 
     /// Whether a buffer could lie on a device, as far as the program has said.

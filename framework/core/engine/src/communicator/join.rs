@@ -2,6 +2,7 @@
 //!
 //! They are made on the first worker, which is the one that every process has.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
@@ -17,6 +18,9 @@ use super::exchange::{Incoming, Outgoing, allgather, broadcast, bruck, swap_any_
 use super::{Communicator, Context, Members, foreign};
 use crate::runs::Runs;
 use crate::{Errhandler, Group, Shared, Worker, WorkerRef, library};
+
+/// What a leader sends for a group that a fault has stopped.
+const EXCUSE: &[u8] = &[];
 
 /// One process, as a leader introduces it to the other group.
 #[derive(Serialize, Deserialize)]
@@ -68,6 +72,24 @@ pub fn join(
     })
 }
 
+/// Runs a creation in which this process may be a leader, and so swap with another that waits for it.
+/// If a fault stops it before that, the other still gets an answer.
+pub fn with_answer<T>(
+    is_leader: bool,
+    swap: impl Fn(&[u8]) -> Result<Vec<u8>>,
+    create: impl FnOnce(&dyn Fn(&[u8]) -> Result<Vec<u8>>) -> Result<T>,
+) -> Result<T> {
+    let owes_answer = Cell::new(is_leader);
+    let outcome = create(&|bytes| {
+        owes_answer.set(false);
+        swap(bytes)
+    });
+    if owes_answer.get() && outcome.as_ref().is_err_and(|error| error.class().is_fault()) {
+        _ = swap(EXCUSE);
+    }
+    outcome
+}
+
 /// The leaders' part: they swap members, and then addresses if more than one job is involved.
 fn introduce(
     group: &Group,
@@ -80,7 +102,11 @@ fn introduce(
         context: pair.across,
     };
     let ours: Vec<_> = group.processes().zip(pairs.iter()).map(member).collect();
-    let theirs: Vec<Member> = decode(&swap(&encode(&ours)?)?)?;
+    let answer = swap(&encode(&ours)?)?;
+    if answer == EXCUSE {
+        fail!(PROC_FAILED, "the other group has lost a rank, or its communicator");
+    }
+    let theirs: Vec<Member> = decode(&answer)?;
     if theirs.is_empty() {
         fail!(OTHER, "the other leader's message is not a group");
     }
@@ -123,7 +149,8 @@ pub fn from_group(
         .await
     };
     let context = Context::allocate(first, None)?;
-    first.block_on(of_group(first, context, group.clone(), errhandler, gather))
+    let making = of_group(first, context, group.clone(), errhandler, gather);
+    first.block_on(link.outgoing.unless_hopeless(|_| true, making))
 }
 
 /// Makes an intercommunicator of two groups, with no parent. Only the leader calls `remote_leader`.
@@ -135,13 +162,17 @@ pub fn between_groups(
     label: &str,
     errhandler: Shared<Errhandler>,
 ) -> Result<CommId> {
-    join(&from_group(first, local, label, errhandler)?, leader, |bytes| {
+    let swap = |bytes: &[u8]| {
         let (ours, theirs) = (local.process(leader), remote_leader()?);
         let link = Link::new(first, Group::new([ours.min(theirs), ours.max(theirs)], None), label)?;
         let other = usize::from(theirs > ours);
         swap_any_length(bytes, |outgoing, incoming| {
-            first.block_on(link.transfer(Some((outgoing, other)), Some((incoming, other))))
+            let transfer = link.transfer(Some((outgoing, other)), Some((incoming, other)));
+            first.block_on(link.outgoing.unless_hopeless(|_| true, transfer))
         })
+    };
+    with_answer(local.rank() == Some(leader), swap, |swap| {
+        join(&from_group(first, local, label, errhandler)?, leader, swap)
     })
 }
 

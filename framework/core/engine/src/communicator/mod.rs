@@ -4,6 +4,7 @@ mod context;
 pub mod create;
 mod devices;
 pub mod exchange;
+pub mod faults;
 pub mod foreign;
 mod join;
 mod outline;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use context::{Context, Contexts, Members, Preference};
+use faults::{Health, Joint, Monitor};
 pub use outline::Outline;
 pub(crate) use placement::cores_at_start;
 use placement::{Destination, Load};
@@ -45,6 +47,7 @@ pub struct Communicator {
     pub(crate) collectives: Stack,
     /// The channel above the pml's, once a buffer has been on a device.
     staging: OnceCell<ChannelHandle>,
+    health: Health,
     channel: ChannelHandle,
     context: Arc<Context>,
     worker: &'static Worker,
@@ -59,6 +62,8 @@ pub struct Communicator {
     size: usize,
     peer_count: usize,
     max_tag: i32,
+    /// The user may give the tags below this. Once it is revoked there is none, so one test finds both.
+    tag_end: Cell<u32>,
     id: Cell<CommId>,
     collectives_started: Counter,
     creations_started: Counter,
@@ -115,9 +120,10 @@ impl Communicator {
             context.into(),
             local.group.clone(),
             remote,
-            Some(local),
+            Some(local.clone()),
             errhandler,
         )
+        .inspect(|inter| local.serve(inter, Joint::Collectives))
     }
 
     fn new(
@@ -132,8 +138,10 @@ impl Communicator {
         let rank = group.rank().ok_or_else(|| error!(GROUP, "this process is not in the group"))?;
         let peers = Rc::new(peers);
         foreign::hold(worker, &peers);
-        Ok(Rc::new(Self {
+        let max_tag = pml.limits().max_tag.min(tags::MAX_TAG);
+        let comm = Rc::new(Self {
             collectives: Stack::default(),
+            health: Health::default(),
             send_buffer: SendBuffer::default(),
             staging: OnceCell::new(),
             channel: pml.add_communicator(
@@ -152,7 +160,8 @@ impl Communicator {
             rank,
             peer_count: peers.group.size(),
             peers,
-            max_tag: pml.limits().max_tag.min(tags::MAX_TAG),
+            max_tag,
+            tag_end: Cell::new(max_tag as u32 + 1),
             id: Cell::new(CommId::NULL),
             collectives_started: Counter::default(),
             creations_started: Counter::default(),
@@ -165,7 +174,9 @@ impl Communicator {
             hints: Info::default(),
             is_host_only: Cell::new(false),
             topology: OnceCell::new(),
-        }))
+        });
+        Monitor::of(worker).enrol(&comm);
+        Ok(comm)
     }
 
     pub(crate) fn take_destination(&self) -> Option<Destination> {
@@ -299,6 +310,12 @@ impl Communicator {
         self.max_tag
     }
 
+    /// Whether the user may start an operation with `tag`.
+    #[inline(always)]
+    pub fn takes_tag(&self, tag: i32) -> bool {
+        (tag as u32) < self.tag_end.get()
+    }
+
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.local.is_some()
@@ -352,9 +369,21 @@ impl Communicator {
 
     /// A context for a communicator that is made from this one under a counted `tag`. `role` tells
     /// apart those of one tag.
-    fn child_context(&self, tag: i32, role: impl Hash) -> Result<Context> {
+    fn child_context(self: &Rc<Self>, tag: i32, role: impl Hash) -> Result<Context> {
+        self.check_joint()?;
+        Context::allocate(self.worker, Some(self.preference(tag, role)))
+    }
+
+    fn preference(&self, tag: i32, role: impl Hash) -> Preference {
         let identity = self.local.as_deref().unwrap_or(self).peer_context_id(0);
-        Context::allocate(self.worker, Some(Preference::new((identity, role), tag)))
+        Preference::new((identity, role), tag)
+    }
+
+    /// Counts the joint operations that have begun, alike on all members.
+    fn turn(&self) -> u32 {
+        let Self { collectives, collectives_started, creations_started, .. } = self;
+        let counters = [&collectives.blocking_started, collectives_started, creations_started];
+        counters.into_iter().map(Counter::get).fold(0, u32::wrapping_add)
     }
 
     /// Whether all its processes, on both sides, belong to this process's job.
@@ -369,6 +398,12 @@ impl Communicator {
         self.peer_group()
             .processes()
             .chain(self.local.iter().flat_map(|local| local.group.processes()))
+    }
+}
+
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        Monitor::of(self.worker).strike_off(self);
     }
 }
 

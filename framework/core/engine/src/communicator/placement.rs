@@ -3,6 +3,7 @@
 //! All its members use the worker of one index. Each proposes one in the exchange that creates the
 //! communicator, and all draw the same conclusion from what they gather.
 
+use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,9 +12,10 @@ use bytemuck::{Pod, Zeroable};
 use tessera_arguments::constants::THREAD_MULTIPLE;
 use tessera_sdk::Result;
 
+use super::Joint;
 use crate::library::{self, Library};
 use crate::worker::MAX_WORKERS;
-use crate::{Group, Worker, collective, datatype, frameworks};
+use crate::{Communicator, Group, Worker, collective, datatype, frameworks};
 
 tessera_sdk::parameter! {
     /// The most workers that a rank spreads its communicators over at MPI_THREAD_MULTIPLE. Threads on
@@ -84,6 +86,15 @@ impl Proposal {
         let index = all.clone().next()?.least_loaded.checked_rem(workers)?;
         let is_ready = |it: Self| it.least_loaded == index && it.has_addresses != 0;
         Some(Destination { index: index.into(), needs_addresses: index > 0 && !all.all(is_ready) })
+    }
+}
+
+impl Communicator {
+    /// A move may take another exchange, to which a member that `parent` has failed on never comes.
+    pub(super) fn depend_until_moved(self: &Rc<Self>, parent: &Rc<Self>) {
+        if self.destination.get().is_some_and(|destination| destination.needs_addresses) {
+            self.serve(parent, Joint::Collectives);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use tessera_sdk::coll::Layer;
 use tessera_sdk::pml::{ChannelHandle, Completion};
 use tessera_sdk::{CommunicatorHandle, HostPattern, Locality, ProcessId, Result, Task, Waker};
 
-use super::{Communicator, create};
+use super::{Communicator, Joint, create};
 use crate::{hierarchy, library};
 
 // SAFETY: `abandon` waits for its completion.
@@ -58,7 +58,7 @@ unsafe impl tessera_sdk::Communicator for Communicator {
     }
 
     fn channel(&self) -> &ChannelHandle {
-        self.top_channel()
+        self.guarded_channel()
     }
 
     fn local(&self) -> Option<CommunicatorHandle> {
@@ -75,7 +75,11 @@ unsafe impl tessera_sdk::Communicator for Communicator {
 
     fn subset(self: &Rc<Self>, ranks: &[usize], tag: i32) -> Task<'static, CommunicatorHandle> {
         let (parent, ranks) = (self.clone(), ranks.to_vec());
-        Task::new(async move { Ok(create::subset(&parent, &ranks, tag).await?.to_handle()) })
+        Task::new(async move {
+            let subset = create::subset(&parent, &ranks, tag).await?;
+            subset.serve(&parent, Joint::Collectives);
+            Ok(subset.to_handle())
+        })
     }
 
     fn abandon(&self, completion: &Completion) {
@@ -107,5 +111,17 @@ unsafe impl tessera_sdk::Communicator for Communicator {
 
     fn is_private(&self) -> bool {
         self.is_private.get()
+    }
+
+    fn is_impaired(&self) -> bool {
+        self.is_impaired()
+    }
+
+    fn check_rank(self: &Rc<Self>, rank: usize) -> Result<()> {
+        self.check_partner(rank)
+    }
+
+    fn check_wait(&self, seconds: f64) -> Result<()> {
+        self.check_patience(seconds, |_| true)
     }
 }

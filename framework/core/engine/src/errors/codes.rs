@@ -6,15 +6,10 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tessera_arguments::constants::{ERR_LASTCODE, MAX_ERROR_STRING, SUCCESS};
 use tessera_sdk::{Error, ErrorClass, Result, error, fail};
-
-/// The classes of the fault-tolerance extension. We never return them, but programs built for an
-/// interface that has them may ask about them.
-pub const FAULT_TOLERANCE_CLASSES: Range<i32> = ERR_LASTCODE - 3..ERR_LASTCODE;
 
 /// A class or code that the program added. A class is its own class.
 struct Added {
@@ -65,6 +60,7 @@ pub(super) fn name_of(class: i32) -> String {
     match (class, ErrorClass(class).name()) {
         (SUCCESS, _) => "MPI_SUCCESS".to_owned(),
         (ERR_LASTCODE, _) => "MPI_ERR_LASTCODE".to_owned(),
+        (_, Some(name)) if ErrorClass(class).is_fault() => format!("MPIX_ERR_{name}"),
         (_, Some(name)) => name
             .strip_prefix("T_")
             .map_or(format!("MPI_ERR_{name}"), |name| format!("MPI_T_ERR_{name}")),
@@ -77,7 +73,6 @@ fn predefined_meaning(code: i32) -> Option<&'static str> {
     match code {
         SUCCESS => Some("no error"),
         ERR_LASTCODE => Some("the last predefined code"),
-        _ if FAULT_TOLERANCE_CLASSES.contains(&code) => Some("a process has failed"),
         _ => ErrorClass(code).meaning(),
     }
 }

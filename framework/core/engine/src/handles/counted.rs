@@ -44,7 +44,7 @@ impl<T> Shared<T> {
     /// The object, if it is permanent.
     pub fn as_static(this: &Self) -> Option<&'static T> {
         // SAFETY: it is never freed.
-        this.counted().is_permanent.then(|| unsafe { &this.0.as_ref().value })
+        this.counted().is_permanent.then_some(unsafe { &this.0.as_ref().value })
     }
 
     pub fn ptr_eq(this: &Self, other: &Self) -> bool {

@@ -158,7 +158,11 @@ fn program_threads() -> Option<usize> {
         let name = std::fs::read_to_string(thread.path().join("comm")).unwrap_or_default();
         !matches!(
             name.trim_end(),
-            "tessera-caller" | "tessera-helper" | "tessera-lender" | "tessera-names"
+            "tessera-caller"
+                | "tessera-deaths"
+                | "tessera-helper"
+                | "tessera-lender"
+                | "tessera-names"
         )
     };
     Some(std::fs::read_dir("/proc/self/task").ok()?.flatten().filter(is_programs).count())

@@ -7,10 +7,11 @@ use tessera_sdk::hook::{Activity, HookHandle};
 use tessera_sdk::need::Need;
 use tessera_sdk::pml::Completion;
 use tessera_sdk::{
-    Buffer, Condition, Datatype, Doorbell, ErrorClass, Host, OperationHandle, OperationKind,
+    Buffer, Condition, Datatype, Doorbell, Error, ErrorClass, Host, OperationHandle, OperationKind,
     Primitive, ProcessId, ProgressHandle, Result, SegmentHandle, Task, Waker, fail,
 };
 
+use crate::faults::{self, Monitor};
 use crate::library::{self, Addresses, Library, abort, runtime_error};
 use crate::{Worker, WorkerRef, datatype, frameworks, hierarchy, hooks, op, outside_the_library};
 
@@ -250,6 +251,14 @@ unsafe impl Host for Services {
 
     fn warn_once(&self, topic: &str, message: &str) {
         joined().warn_once(topic, message);
+    }
+
+    fn tolerates_failures(&self) -> bool {
+        faults::is_tolerant()
+    }
+
+    fn report_failure(&self, context: u32, tag: i32, process: ProcessId) -> Error {
+        Monitor::of(self.worker).report_failure(context, tag, process)
     }
 
     fn keep_segment_near(&self, name: &str, len: usize) -> Result<()> {

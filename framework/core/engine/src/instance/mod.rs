@@ -18,11 +18,12 @@ use rustix::time::{ClockId, clock_gettime};
 use tessera_sdk::{ProcessId, Result};
 
 use crate::communicator::cores_at_start;
+use crate::faults::{self, Monitor};
 use crate::library::Library;
 use crate::worker::helper;
 use crate::{
     Communicator, Pool, SendBuffer, Worker, WorkerRef, exchange, frameworks, hang, hooks, library,
-    outside_the_library,
+    outside_the_library, tags,
 };
 
 static USERS: AtomicUsize = AtomicUsize::new(0);
@@ -44,6 +45,7 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
         hang::watch_waits();
         library::join().inspect(|_| exit::leave_job_at_exit())
     })?;
+    faults::start(library)?;
     let is_alone = !is_running();
     if is_alone {
         library.job.set_active(true);
@@ -60,6 +62,7 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
             first.host()?.transports()?.iter().for_each(|transport| transport.meet_job());
         }
     }
+    Monitor::of(first).begin();
     library.show_warnings();
     hooks::start(first)?;
     Ok(wanted_level.min(frameworks::max_thread_level()))
@@ -68,7 +71,10 @@ pub fn retain(first: &'static Worker, model: Model, wanted_level: i32) -> Result
 /// Blocks until every rank has initialised MPI, and compares this one's choices with the first's.
 fn meet_job(library: &Library) -> Result<()> {
     library.fence()?;
-    library.card(ProcessId { rank: 0, ..library.process }).map(drop)
+    match library.card(ProcessId { rank: 0, ..library.process }) {
+        Err(error) if !error.class().is_fault() => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// Waits until all that have initialised the world model have come to its end. None may go while
@@ -76,14 +82,14 @@ fn meet_job(library: &Library) -> Result<()> {
 pub fn end_world(world: &Rc<Communicator>) -> Result<()> {
     let (job, first) = (&library::get()?.job, world.worker());
     // Virtual time would stand still in a wait for the launcher.
-    if job.fenced_without_some() && !first.platform().has_own_time() {
+    if (job.fenced_without_some() || faults::is_tolerant()) && !first.platform().has_own_time() {
         // The hooks need every rank, so they finish at exit.
         drain(first);
         return first.wait_for_call(|| job.part().map_err(library::runtime_error));
     }
     hooks::finish(first);
     drain(first);
-    first.block_on(exchange::barrier(world, world.next_creation_tag()))
+    first.block_on(exchange::barrier(world, tags::FAREWELL))
 }
 
 /// Waits until nothing that this process has sent depends on it any more.

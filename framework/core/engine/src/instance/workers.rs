@@ -10,6 +10,7 @@ use tessera_sdk::{HostHandle, Result, error, fail};
 
 use super::host::Services;
 use super::{Model, pml_choice};
+use crate::faults::Monitor;
 use crate::library::{self, Addresses, Library};
 use crate::{
     Communicator, PerWorker, Worker, WorkerRef, collective, datatype, exchange, frameworks, hooks,
@@ -53,6 +54,7 @@ fn open_another(worker: &'static Worker) -> Result<Addresses> {
             fail!(OTHER, "it has other transports than the first");
         }
         start(library, worker, pml)?;
+        Monitor::of(worker).begin();
         library.publish_addresses(worker.index(), &addresses).map(|()| addresses)
     };
     let index = worker.index();
@@ -88,7 +90,7 @@ impl Communicator {
     pub fn register(self: &Rc<Self>) -> Result<CommId> {
         let Some(destination) = self.take_destination() else { return self.register_here() };
         let worker = WorkerRef::numbered(destination.index);
-        if destination.needs_addresses && !self.exchange_addresses(worker)? {
+        if destination.needs_addresses && !self.end_service(self.exchange_addresses(worker))? {
             return self.register_here();
         }
         if worker == self.worker().reference() {

@@ -9,7 +9,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -27,6 +27,9 @@ struct Page {
 
 static OWN_PAGE: OnceLock<&'static Page> = OnceLock::new();
 static SOCKET: OnceLock<UnixDatagram> = OnceLock::new();
+static NAPS_ARE_SHORT: AtomicBool = AtomicBool::new(false);
+
+const SHORT_NAP: Duration = Duration::from_millis(25);
 
 /// Makes this process's doorbell, and returns the name of its segment.
 pub(crate) fn create() -> Result<String> {
@@ -59,6 +62,11 @@ pub(crate) fn ring_own() {
     if let Some(page) = OWN_PAGE.get() {
         Doorbell::new(page.bell.word(), wake).ring();
     }
+}
+
+/// After a death some waits end by the clock, and the dead may have been about to ring.
+pub(crate) fn keep_naps_short() {
+    NAPS_ARE_SHORT.store(true, Relaxed);
 }
 
 extern "C" fn wake(word: &'static AtomicU32) {
@@ -108,6 +116,7 @@ impl Alarm {
 
     /// Sleeps for `limit` at most. Returns whether the bell rang or a descriptor is ready.
     pub fn sleep(&self, limit: Duration) -> bool {
+        let limit = if NAPS_ARE_SHORT.load(Relaxed) { limit.min(SHORT_NAP) } else { limit };
         let Some(socket) = self.socket else {
             self.bell.sleep(limit);
             return self.bell.has_rung();

@@ -141,6 +141,9 @@ fn stack_printer() -> PathBuf {
 pub fn runtime_error(cause: tessera_runtime::Error) -> Error {
     match cause {
         tessera_runtime::Error::NoSegment { .. } => error!(PROC_ABORTED, "{cause}"),
+        tessera_runtime::Error::NoCard(_) if get().is_ok_and(|it| it.job.is_tolerant()) => {
+            error!(PROC_FAILED, "{cause}")
+        }
         _ if cause.is_out_of_memory() => error!(NO_MEM, "{cause}"),
         _ => error!(OTHER, "{cause}"),
     }

@@ -22,12 +22,12 @@ use std::rc::Rc;
 
 use tessera_arguments::constants::REQUEST_NULL;
 use tessera_arguments::{RequestId, Status};
-use tessera_sdk::pml::{Completer, Completion, Envelope, Loan};
-use tessera_sdk::{Buffer, Permission, Result, Task, fail};
+use tessera_sdk::pml::{ANY_SOURCE, Completer, Completion, Envelope, Loan};
+use tessera_sdk::{Buffer, Error, Permission, Result, Task, error, fail};
 
 pub use self::pool::{Cursor, Pool};
 pub use self::staging::StandIn;
-use crate::{Communicator, Datatype, Reporter, Shared, on_users_threads};
+use crate::{Communicator, Datatype, Reporter, Shared, faults, on_users_threads};
 
 /// What a request does besides completing.
 pub trait Behaviour: Any {
@@ -67,6 +67,11 @@ pub trait Behaviour: Any {
     /// Whether the process must not exit before the operation has finished.
     fn is_send(&self) -> bool {
         false
+    }
+
+    /// The communicator on which it may be a receive from any source.
+    fn communicator(&self) -> Option<Rc<Communicator>> {
+        None
     }
 
     /// The object whose error handler gets the request's errors.
@@ -149,6 +154,35 @@ impl Request {
     #[inline(always)]
     pub fn is_done(&self) -> bool {
         self.completion.is_done()
+    }
+
+    /// Whether a wait for it is over: it is done, or has [stalled](Self::stall).
+    #[inline(always)]
+    pub fn is_due(&self) -> bool {
+        self.is_done() || faults::has_any_died() && self.stall().is_some()
+    }
+
+    /// Whether it has stalled, or failed for a death or a revocation.
+    pub fn is_struck(&'static self) -> bool {
+        if !self.is_done() {
+            return self.is_due();
+        }
+        let Err(error) = self.completion.take_result() else { return false };
+        let is_fault = error.class().is_fault();
+        self.begin().failed(self.completion.envelope(), error);
+        is_fault
+    }
+
+    /// The error for a receive from any source that the dead may have been meant to send to. It stays
+    /// pending.
+    #[cold]
+    #[inline(never)]
+    pub fn stall(&self) -> Option<Error> {
+        let comm = self.communicator().or_else(|| self.behaviour()?.communicator())?;
+        let death = comm.check_source(ANY_SOURCE).err().filter(|_| !comm.is_revoked())?;
+        let is_wild =
+            !self.is_done() && comm.unguarded_channel().awaits_any_source(&self.completion);
+        is_wild.then(|| error!(PROC_FAILED_PENDING, "{death}, and that has not been acknowledged"))
     }
 
     /// Suspends a task until it is done.
@@ -313,11 +347,13 @@ impl Request {
 }
 
 impl Pool {
-    /// Runs a send that no request stands for. Its error ends the job.
+    /// Runs a send that no request stands for, as a [task](crate::Worker::spawn).
     pub(crate) fn send_unowned(&'static self, send: impl Future<Output = Result<()>> + 'static) {
         self.unowned_sends.update(|count| count + 1);
         self.worker.spawn(Task::new(async move {
-            send.await.inspect(|()| self.unowned_sends.update(|count| count - 1))
+            let outcome = send.await;
+            self.unowned_sends.update(|count| count - 1);
+            outcome
         }));
     }
 

@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use entry::{AtomicWorker, MAX_WORKERS};
 pub use entry::{Entered, WorkerRef, outside_the_library};
 pub use helper::{Attendance, on_the_helper, on_users_threads};
-pub(crate) use idleness::{observe_idle_polls, observe_idle_waits};
+pub(crate) use idleness::{observe_idle_polls, observe_idle_waits, observe_lulls};
 pub use local::PerWorker;
 pub use platform::Platform;
 pub(crate) use sleep::{SleepObserver, observe_sleeps};

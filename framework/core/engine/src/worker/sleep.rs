@@ -218,7 +218,7 @@ impl Worker {
     pub(super) fn prepare_to_sleep(&self, is_thorough: bool) -> bool {
         let is_armed = self.sources.get().unwrap_or_default().iter().all(ProgressHandle::arm);
         let has_moved = if is_thorough { self.thorough_round() } else { self.own_round() };
-        has_moved || !is_armed
+        has_moved || !is_armed || self.note_lull()
     }
 
     /// Runs `work` inside each worker in turn, and says whether it returned true in any.

@@ -122,8 +122,10 @@ impl Tasks {
         let outcome = task.step();
         self.polled.set(outer);
         match outcome {
-            Some(Err(error)) => library::abort(error.class().0, &error.to_string()),
-            Some(Ok(())) => {
+            Some(Err(error)) if !error.class().is_fault() => {
+                library::abort(error.class().0, &error.to_string())
+            }
+            Some(_) => {
                 slot.state.set(State::Free);
                 self.unfinished.update(|count| count - 1);
                 self.free.borrow_mut().push(slot);
@@ -164,7 +166,8 @@ extern "C" fn wake(record: *const u8) {
 }
 
 impl Worker {
-    /// Polls `task` now, and in rounds of progress until it finishes. An error ends the job.
+    /// Polls `task` now, and in rounds of progress until it finishes. An error ends the job, unless
+    /// it is a death or a revocation, which later calls will tell of.
     pub fn spawn(&'static self, task: Task<'static>) {
         if self.tasks.step(self.tasks.add(task)) != State::Free {
             self.attend();

@@ -9,6 +9,7 @@ use tessera_engine::{
     Attributes, Communicator, Errhandler, Group, Info, Request, Shared, WorkerRef, create,
     on_users_threads,
 };
+use tessera_runtime::stable_hash;
 use tessera_sdk::{Result, error, fail};
 
 use crate::communicators::comm_set_info;
@@ -76,8 +77,11 @@ pub fn comm_create_group(comm: &Rc<Communicator>, group: &Group, tag: i32) -> Re
     if group.rank().is_none() {
         return Ok(COMM_NULL);
     }
+    comm.check_not_revoked()?;
+    // What a failed call has left behind must not match in the next, whose group lacks the dead.
+    let number = tag as u32 ^ stable_hash(bytemuck::cast_slice(&ranks)) as u32;
     comm.worker()
-        .block_on(create::subset(comm, &ranks, TagSpace::GroupCreation.tag(tag as u32)))?
+        .block_on(create::subset(comm, &ranks, TagSpace::GroupCreation.tag(number)))?
         .register()
 }
 

@@ -1,7 +1,10 @@
 //! The hints of a communicator.
 
+use std::rc::Rc;
+
 use tessera_arguments::InfoId;
 use tessera_engine::accelerator::kinds;
+use tessera_engine::faults::ERROR_RANGE;
 use tessera_engine::{Communicator, Info, Shared};
 use tessera_sdk::Result;
 
@@ -17,13 +20,18 @@ const ASSERTIONS: [&str; 5] = [
 /// Open MPI's interface cannot return a longer key, so no default is reported for one.
 const LONGEST_PORTABLE_KEY: usize = 35;
 
-pub fn comm_set_info(comm: &Communicator, hints: Option<&Shared<Info>>) -> Result<()> {
+pub fn comm_set_info(comm: &Rc<Communicator>, hints: Option<&Shared<Info>>) -> Result<()> {
     for key in ASSERTIONS {
         if let Some(value) = hints.and_then(|hints| hints.flag(key)) {
             comm.hints().set(key, &value.to_string());
         }
     }
     hints.inspect(|hints| comm.assert_memory_kinds(hints));
+    let range = hints.and_then(|hints| hints.get(ERROR_RANGE));
+    if let Some(range @ ("operation" | "group" | "universe")) = range.as_deref() {
+        comm.hints().set(ERROR_RANGE, range);
+        comm.heed_error_range();
+    }
     Ok(())
 }
 

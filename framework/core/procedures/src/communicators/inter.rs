@@ -60,9 +60,9 @@ pub fn intercomm_create(
                 .map(drop)
         })
     };
-    create::join(local, leader, |bytes| {
-        local.worker().visit_object(bridge, |bridge| swap_over(bridge, bytes))?
-    })
+    let swap =
+        |bytes: &[u8]| local.worker().visit_object(bridge, |bridge| swap_over(bridge, bytes))?;
+    create::with_answer(local.rank() == leader, swap, |swap| create::join(local, leader, swap))
 }
 
 pub fn intercomm_create_from_groups(

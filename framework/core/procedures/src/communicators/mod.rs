@@ -5,6 +5,7 @@
 
 mod communicator;
 mod creation;
+mod faults;
 mod group;
 mod hints;
 mod inter;
@@ -13,6 +14,7 @@ mod topology;
 
 pub use communicator::*;
 pub use creation::*;
+pub use faults::*;
 pub use group::*;
 pub use hints::*;
 pub use inter::*;

@@ -97,7 +97,10 @@ pub fn comm_disconnect(handle: &mut CommId) -> Result<()> {
     let is_own_send =
         |it: &Unfinished| it.kind == UnfinishedKind::SEND && it.context == comm.context_id();
     worker.wait_until(|| !pml.unfinished(usize::MAX).iter().any(is_own_send));
-    worker.block_on(exchange::barrier(&comm, comm.next_creation_tag()))?;
+    match worker.block_on(exchange::barrier(&comm, comm.next_creation_tag())) {
+        Err(error) if !error.class().is_fault() => return Err(error),
+        _ => {}
+    }
     drop(comm);
     WorkerRef::FIRST.with(|first| {
         foreign::disconnect_unused(first)?;

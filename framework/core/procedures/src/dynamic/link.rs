@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tessera_engine::Worker;
-use tessera_sdk::{Progress, ProgressHandle, Result, error, fail};
+use tessera_sdk::{Error, ErrorClass, Progress, ProgressHandle, Result, fail};
 
 /// Begins each message, to tell a leader from whatever else may be at the other end.
 const MAGIC: [u8; 4] = *b"TSR1";
@@ -68,8 +68,13 @@ impl Link {
     pub fn swap(&self, message: &[u8]) -> Result<Vec<u8>> {
         let host = self.0.worker.host()?;
         let lost = |cause| {
+            let class =
+                if host.tolerates_failures() { ErrorClass::PROC_FAILED } else { ErrorClass::OTHER };
             host.yield_to_first_cause();
-            error!(OTHER, "lost the connection to the other group's leader: {cause}")
+            Error::new(
+                class,
+                format_args!("lost the connection to the other group's leader: {cause}"),
+            )
         };
         let mut header = [[0; 4]; 2];
         let ours = [MAGIC, (message.len() as u32).to_le_bytes()];

@@ -8,7 +8,7 @@ use tessera_arguments::constants::{COMM_NULL, COMM_WORLD, INFO_NULL};
 use tessera_arguments::{AtRoot, CommId, InfoId, OutArray};
 use tessera_engine::{
     Communicator, Info, InitialErrhandler, Object, PerWorker, Shared, Worker, WorkerObject,
-    WorkerRef, library, outside_the_library,
+    WorkerRef, faults, library, outside_the_library,
 };
 use tessera_mca::Installation;
 use tessera_runtime::protocol::SpawnedProgram;
@@ -158,8 +158,13 @@ fn start(worker: &'static Worker, programs: Vec<SpawnedProgram>) -> Result<Link>
 pub fn meet_parent() -> Result<()> {
     let Some(port) = library::get()?.job.parent_port() else { return Ok(()) };
     let world = Communicator::lookup(COMM_WORLD)?;
-    let parent = meet(&world, 0, || ports::connect(world.worker(), port, None))?;
-    let parent = Communicator::lookup(parent)?;
+    let parent = match meet(&world, 0, || ports::connect(world.worker(), port, None)) {
+        // The parents' call fails, and they may try again.
+        Err(error) if faults::is_tolerant() => {
+            library::get()?.job.die(1, &format!("cannot meet the job that spawned it: {error}"))
+        }
+        parent => Communicator::lookup(parent?)?,
+    };
     parent.name().set("MPI_COMM_PARENT");
     PARENT.get_or_init(world.worker(), || Rc::downgrade(&parent));
     Ok(())

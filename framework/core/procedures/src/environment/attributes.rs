@@ -1,8 +1,8 @@
 //! Attribute keys, and the attributes of communicators and datatypes.
 
 use tessera_arguments::constants::{
-    ANY_SOURCE, APPNUM, HOST, IO, KEYVAL_INVALID, LASTUSEDCODE, PROC_NULL, TAG_UB, UNIVERSE_SIZE,
-    WTIME_IS_GLOBAL,
+    ANY_SOURCE, APPNUM, FT, HOST, IO, KEYVAL_INVALID, LASTUSEDCODE, PROC_NULL, TAG_UB,
+    UNIVERSE_SIZE, WTIME_IS_GLOBAL,
 };
 use tessera_arguments::{Attribute, CommId, CopyAttribute, DeleteAttribute, Kind};
 use tessera_engine::{Communicator, Datatype, Key, Outline, WorkerObject, codes, library};
@@ -59,6 +59,7 @@ fn attribute_of_job(key: i32) -> Result<Option<Attribute>> {
         WTIME_IS_GLOBAL => Some((job.local_size() == job.size()).into()),
         APPNUM => job.appnum().map(u32::cast_signed),
         UNIVERSE_SIZE => job.universe_size().map(u32::cast_signed),
+        FT => Some(job.is_tolerant().into()),
         LASTUSEDCODE => Some(codes::last_class()),
         _ => None,
     };

@@ -9,7 +9,7 @@ use tessera_arguments::constants::{COMM_SELF, COMM_WORLD, INFO_ENV, THREAD_SINGL
 use tessera_engine::accelerator::kinds;
 use tessera_engine::instance::Model;
 use tessera_engine::{
-    Communicator, Info, Object, WorkerObject, WorkerRef, current_thread, instance, library,
+    Communicator, Info, Object, WorkerObject, WorkerRef, current_thread, faults, instance, library,
 };
 use tessera_sdk::{Result, fail};
 
@@ -90,9 +90,10 @@ pub fn is_thread_main() -> Result<bool> {
     Ok(running_world().is_some_and(|world| world.main_thread == current_thread()))
 }
 
-pub fn abort(_comm: CommId, errorcode: i32) -> Result<()> {
-    library::abort_with_stack(
-        errorcode,
-        &format!("MPI_Abort was called with error code {errorcode}"),
-    )
+pub fn abort(comm: CommId, errorcode: i32) -> Result<()> {
+    let message = format!("MPI_Abort was called with error code {errorcode}");
+    if comm == COMM_SELF && faults::is_tolerant() {
+        library::get()?.job.die(errorcode, &message);
+    }
+    library::abort_with_stack(errorcode, &message)
 }

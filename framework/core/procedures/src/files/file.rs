@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use tessera_arguments::{FileId, Id, Kind};
+use tessera_engine::faults::Joint;
 use tessera_engine::{
-    Communicator, Errhandler, Group, HandlerSlot, Info, Reporter, Shared, Worker, WorkerObject,
+    Communicator, Errhandler, HandlerSlot, Info, Reporter, Shared, Worker, WorkerObject,
     WorkerTable, create,
 };
 use tessera_sdk::io::{Direction, FileHandle, Hint};
@@ -24,7 +25,8 @@ pub struct File {
     pub(crate) worker: &'static Worker,
     pub(crate) name: PathBuf,
     pub(crate) mode: AccessMode,
-    pub(crate) group: Shared<Group>,
+    /// The file's own, which has no handle.
+    pub(crate) communicator: Rc<Communicator>,
     pub(crate) team: Team,
     pub(crate) backend: FileHandle,
     /// Those that are not the component's.
@@ -57,8 +59,19 @@ impl File {
         hints: &[Hint],
         errhandler: Shared<Errhandler>,
     ) -> Result<Self> {
-        let worker = parent.worker();
-        let communicator = create::duplicate(parent).await?.to_handle();
+        let own = create::duplicate(parent).await?;
+        own.serve(parent, Joint::AlsoFrom(0));
+        own.end_service(Self::open_on(&own, name, amode, hints, errhandler).await)
+    }
+
+    async fn open_on(
+        own: &Rc<Communicator>,
+        name: &Path,
+        amode: i32,
+        hints: &[Hint],
+        errhandler: Shared<Errhandler>,
+    ) -> Result<Self> {
+        let (worker, communicator) = (own.worker(), own.to_handle());
         let team = Team { host: worker.host()?, communicator, turnstile: Turnstile::default() };
         let prepare = || {
             Ok((AccessMode::new(amode)?, component_for(worker, name, hints)?, View::of_bytes()?))
@@ -72,7 +85,7 @@ impl File {
             worker,
             name: name.into(),
             mode,
-            group: parent.group().clone(),
+            communicator: own.clone(),
             team,
             backend,
             hints: Info::default(),

@@ -21,7 +21,7 @@ pub(crate) fn named_peer(
     rank: i32,
     tag: i32,
 ) -> Result<Option<usize>> {
-    if !is_tag(comm, tag) {
+    if !comm.takes_tag(tag) {
         return Err(bad_tag(comm, tag));
     }
     match rank {
@@ -33,11 +33,11 @@ pub(crate) fn named_peer(
 
 #[inline(always)]
 pub(crate) fn source(comm: &Communicator, source: i32, tag: i32) -> Result<Option<i32>> {
-    if is_tag(comm, tag) && is_peer(comm, source) {
+    if comm.takes_tag(tag) && is_peer(comm, source) {
         return Ok(Some(source));
     }
     std::hint::cold_path();
-    if !is_tag(comm, tag) && tag != ANY_TAG {
+    if !comm.takes_tag(tag) && (tag != ANY_TAG || comm.is_revoked()) {
         return Err(bad_tag(comm, tag));
     }
     match source {
@@ -52,11 +52,6 @@ fn is_peer(comm: &Communicator, rank: i32) -> bool {
     (rank as usize) < comm.peer_count()
 }
 
-#[inline(always)]
-fn is_tag(comm: &Communicator, tag: i32) -> bool {
-    tag as u32 <= comm.max_tag() as u32
-}
-
 #[cold]
 #[inline(never)]
 fn bad_rank(comm: &Communicator, argument: &str, rank: i32) -> Error {
@@ -66,5 +61,8 @@ fn bad_rank(comm: &Communicator, argument: &str, rank: i32) -> Error {
 #[cold]
 #[inline(never)]
 fn bad_tag(comm: &Communicator, tag: i32) -> Error {
+    if comm.is_revoked() {
+        return comm.revocation();
+    }
     error!(TAG, "tag is {tag}, but tags go from 0 to {}", comm.max_tag())
 }

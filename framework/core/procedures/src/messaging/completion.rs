@@ -6,19 +6,28 @@
 
 use tessera_arguments::constants::{REQUEST_NULL, SUCCESS, UNDEFINED};
 use tessera_arguments::{Id, RequestId, Status};
-use tessera_engine::{Cursor, Request, Worker, WorkerRef};
-use tessera_sdk::{Error, Result, error};
+use tessera_engine::{Cursor, Request, Worker, WorkerRef, faults};
+use tessera_sdk::{Error, ErrorClass, Result, error};
 
-/// What is done with a request that is done.
+/// What is done with a request that is [due](Request::is_due).
 type Conclude = fn(&'static Request, &mut RequestId, &mut Status) -> Result<()>;
 
 #[inline(always)]
 fn finish(request: &'static Request, handle: &mut RequestId, status: &mut Status) -> Result<()> {
-    request.finish(handle, status)
+    if request.is_done() { request.finish(handle, status) } else { Err(stall_of(request, status)) }
 }
 
 fn peek(request: &'static Request, _: &mut RequestId, status: &mut Status) -> Result<()> {
-    request.peek(status)
+    if request.is_done() { request.peek(status) } else { Err(stall_of(request, status)) }
+}
+
+/// The error of a request that a call leaves pending.
+#[cold]
+#[inline(never)]
+fn stall_of(request: &Request, status: &mut Status) -> Error {
+    *status = Status::EMPTY;
+    request.blame();
+    request.stall().unwrap_or_else(|| error!(PENDING, "the request has not completed"))
 }
 
 /// The request of a handle, unless that is null or inactive.
@@ -37,14 +46,14 @@ fn enter_first(cursor: &mut Cursor, handles: &[RequestId]) -> Result<Option<&'st
     first.map(|&handle| Ok(cursor.lookup(handle)?.worker())).transpose()
 }
 
-/// Whether a request is done, unless it is null or inactive.
+/// Whether a request is due, unless it is null or inactive.
 #[inline(always)]
 fn is_done(home: &Worker, handle: RequestId) -> Result<Option<bool>> {
     if handle.is_null() {
         return Ok(None);
     }
     match Request::find(home, handle)? {
-        Some(request) => Ok(request.is_active().then(|| request.is_done())),
+        Some(request) => Ok(request.is_active().then(|| request.is_due())),
         None => is_done_elsewhere(home, handle),
     }
 }
@@ -77,8 +86,10 @@ fn wait_for(
         *status = Status::EMPTY;
         return Ok(());
     };
-    request.worker().wait_until(|| request.is_done());
-    request.finish(handle, status)
+    if !request.is_done() {
+        request.worker().wait_until(|| request.is_due());
+    }
+    finish(request, handle, status)
 }
 
 #[inline]
@@ -107,8 +118,9 @@ fn test_one(
         (*flag, *status) = (true, Status::EMPTY);
         return Ok(());
     };
-    *flag = request.worker().poll_for(|| request.is_done().then_some(())).is_some();
-    if *flag { conclude(request, handle, status) } else { Ok(()) }
+    let is_due = request.worker().poll_for(|| request.is_due().then_some(())).is_some();
+    *flag = request.is_done();
+    if is_due { conclude(request, handle, status) } else { Ok(()) }
 }
 
 pub fn waitany(handles: &mut [RequestId], index: &mut i32, status: &mut Status) -> Result<()> {
@@ -163,7 +175,9 @@ fn test_any(
         None => Some(Found::NoneActive),
     };
     (*index, *flag) = (UNDEFINED, found.is_some());
-    found.map_or(Ok(()), |found| conclude_any(cursor, found, handles, index, status, conclude))
+    let Some(found) = found else { return Ok(()) };
+    conclude_any(cursor, found, handles, index, status, conclude)
+        .inspect_err(|error| *flag = error.class() != ErrorClass::PROC_FAILED_PENDING)
 }
 
 #[inline(always)]
@@ -205,9 +219,51 @@ fn first_done(home: &Worker, handles: &[RequestId]) -> Result<Option<Found>> {
 #[inline]
 pub fn waitall(handles: &mut [RequestId], statuses: &mut [Status]) -> Result<()> {
     let (cursor, mut outcomes) = (&mut Cursor::new(), Outcomes::new(statuses));
+    if faults::is_tolerant() {
+        return wait_for_all_or_a_fault(cursor, handles, outcomes);
+    }
     for handle in handles {
         let request = active(cursor, *handle)?;
         outcomes.add(|status| wait_for(request, handle, status));
+    }
+    outcomes.into_result()
+}
+
+/// The others may never complete once one has failed for a death, so they are then left pending.
+#[cold]
+#[inline(never)]
+fn wait_for_all_or_a_fault(
+    cursor: &mut Cursor,
+    handles: &mut [RequestId],
+    mut outcomes: Outcomes<'_>,
+) -> Result<()> {
+    if let Some(home) = enter_first(cursor, handles)? {
+        let mut first_pending = 0;
+        let is_struck = |&handle: &RequestId| {
+            let ask = |worker: &Worker| {
+                Request::find(worker, handle).is_ok_and(|it| it.is_some_and(Request::is_struck))
+            };
+            !handle.is_null() && Request::worker_of(handle).is_ok_and(|it| home.serve(it, ask))
+        };
+        let mut look = || {
+            while let Some(&handle) = handles.get(first_pending) {
+                if is_done(home, handle)? == Some(false) || is_struck(&handle) {
+                    let rest =
+                        if faults::has_any_died() { &handles[first_pending..] } else { &[handle] };
+                    return Ok(rest.iter().any(is_struck).then_some(()));
+                }
+                first_pending += 1;
+            }
+            Ok::<_, Error>(Some(()))
+        };
+        home.wait_across_workers(|| look().transpose())?;
+    }
+    for handle in handles {
+        let request = active(cursor, *handle)?;
+        outcomes.add(|status| match request {
+            Some(request) => finish(request, handle, status),
+            None => wait_for(None, handle, status),
+        });
     }
     outcomes.into_result()
 }
@@ -245,6 +301,7 @@ fn test_all(
     let mut outcomes = Outcomes::new(statuses);
     for handle in handles {
         let request = active(cursor, *handle)?;
+        *flag &= request.is_none_or(Request::is_done);
         outcomes.add(|status| match request {
             Some(request) => conclude(request, handle, status),
             None => wait_for(None, handle, status),
@@ -309,7 +366,7 @@ fn conclude_some(
     };
     let mut outcomes = Outcomes::new(statuses);
     for (position, handle) in handles.iter_mut().enumerate().skip(first) {
-        if let Some(request) = active(cursor, *handle)?.filter(|request| request.is_done()) {
+        if let Some(request) = active(cursor, *handle)?.filter(|request| request.is_due()) {
             indices[outcomes.count] = position as i32;
             outcomes.add(|status| conclude(request, handle, status));
             *outcount = outcomes.count as i32;
@@ -338,6 +395,7 @@ impl<'a> Outcomes<'a> {
         let result = conclude(&mut status);
         status.error = Some(result.as_ref().map_or_else(|error| error.class().0, |()| SUCCESS));
         if let Err(error) = result {
+            self.first_error.take_if(|first| first.class() == ErrorClass::PENDING);
             self.first_error.get_or_insert(error);
         }
         if let Some(place) = self.statuses.get_mut(self.count) {

@@ -13,6 +13,7 @@ mod probe;
 mod send_receive;
 mod status;
 mod transfer;
+mod wildcard;
 
 pub use buffered::*;
 pub use completion::*;

@@ -155,6 +155,9 @@ impl Behaviour for Prepared {
     #[inline]
     fn start(self: Rc<Self>, completer: Completer) {
         match &self.action {
+            _ if self.comm.is_revoked() => {
+                completer.failed(Envelope::EMPTY, self.comm.revocation())
+            }
             Action::Nothing => completer.received(FROM_PROC_NULL),
             Action::Send(prepared) | Action::Receive(prepared) => prepared.start(completer),
             &Action::BufferedSend { buf, count, dest, tag } => {
@@ -175,6 +178,10 @@ impl Behaviour for Prepared {
 
     fn is_send(&self) -> bool {
         matches!(self.action, Action::Send(_))
+    }
+
+    fn communicator(&self) -> Option<Rc<Communicator>> {
+        Some(self.comm.clone())
     }
 
     fn reporter(&self) -> Option<Rc<dyn Reporter>> {

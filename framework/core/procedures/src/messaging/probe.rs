@@ -32,13 +32,18 @@ impl WorkerObject for Message {
 
 pub fn probe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<()> {
     let source = check::source(comm, source, tag)?;
-    *status =
-        status_of(source.map_or(FROM_PROC_NULL, |source| wait_for_message(comm, source, tag)));
+    let found = source.map(|source| wait_for_message(comm, source, tag)).transpose()?;
+    *status = status_of(found.unwrap_or(FROM_PROC_NULL));
     Ok(())
 }
 
-fn wait_for_message(comm: &Communicator, source: i32, tag: i32) -> Envelope {
-    let look = || comm.channel().probe(source, tag);
+fn wait_for_message(comm: &Communicator, source: i32, tag: i32) -> Result<Envelope> {
+    let look = || {
+        comm.channel()
+            .probe(source, tag)
+            .map(Ok)
+            .or_else(|| comm.check_source(source).err().map(Err))
+    };
     look().unwrap_or_else(|| {
         hang::while_probing(comm, source, tag, || comm.worker().wait_to_find(look))
     })
@@ -50,20 +55,21 @@ fn poll_for_message<T>(
     source: i32,
     tag: i32,
     look: impl FnMut() -> Option<T>,
-) -> Option<T> {
+) -> Result<Option<T>> {
     let found = comm.worker().poll_for(look);
     if found.is_none() {
+        comm.check_source(source)?;
         hang::probed_in_vain(comm, source, tag);
     }
-    found
+    Ok(found)
 }
 
 #[inline(always)]
 pub fn iprobe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<bool> {
     let source = check::source(comm, source, tag)?;
-    let found = source.map_or(Some(FROM_PROC_NULL), |source| {
+    let found = source.map_or(Ok(Some(FROM_PROC_NULL)), |source| {
         poll_for_message(comm, source, tag, || comm.channel().probe(source, tag))
-    });
+    })?;
     Ok(found.map(|envelope| *status = status_of(envelope)).is_some())
 }
 
@@ -77,7 +83,7 @@ pub fn mprobe(
         Some(source) => loop {
             match comm.channel().claim(source, tag) {
                 Some(claimed) => break register(comm, claimed, status),
-                None => _ = wait_for_message(comm, source, tag),
+                None => _ = wait_for_message(comm, source, tag)?,
             }
         },
         None => Ok(from_proc_null(status)),
@@ -93,7 +99,7 @@ pub fn improbe(
     let Some(source) = check::source(comm, source, tag)? else {
         return Ok(Some(from_proc_null(status)));
     };
-    poll_for_message(comm, source, tag, || comm.channel().claim(source, tag))
+    poll_for_message(comm, source, tag, || comm.channel().claim(source, tag))?
         .map(|claimed| register(comm, claimed, status))
         .transpose()
 }
@@ -138,6 +144,6 @@ pub fn imrecv(
     let claimed = claimed.take().ok_or_else(|| bad_handle(*handle))?;
     Message::table().remove(comm.worker(), std::mem::replace(handle, MESSAGE_NULL));
     Request::transfer(comm, datatype, &buffer, false, |loan| {
-        loan.receive_claimed(comm.channel_for(&buffer), claimed)
+        loan.receive_claimed(comm.guarded_channel_for(&buffer), claimed)
     })
 }

@@ -4,13 +4,13 @@ use std::pin::pin;
 use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
-use tessera_engine::{Communicator, Datatype, Request, Shared};
-use tessera_sdk::pml::{Completion, Envelope, SendMode};
+use tessera_engine::{Communicator, Datatype, Request, Shared, faults};
+use tessera_sdk::pml::{ANY_SOURCE, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch, poll_once};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::transfer::{irecv, receive};
-use crate::messaging::wait;
+use crate::messaging::{wait, wildcard};
 
 /// From this size on, a second copy costs more than a request.
 const WORTH_ONE_COPY: usize = 16 << 10;
@@ -34,14 +34,14 @@ pub fn sendrecv(
     let dest = check::destination(comm, dest, sendtag)?;
     let incoming = recvtype.buffer(recvbuf, recvcount)?;
     let (given_source, source) = (source, check::source(comm, source, recvtag)?);
-    if dest == Some(comm.rank()) && outgoing.size() >= WORTH_ONE_COPY {
+    if dest == Some(comm.rank()) && outgoing.size() >= WORTH_ONE_COPY && !faults::is_tolerant() {
         std::hint::cold_path();
         // A message that finds its receive posted is copied once.
         let mut request = irecv(recvbuf, recvcount, recvtype, given_source, recvtag, comm)?;
         return while_sending(comm, &outgoing, dest, sendtag, |_| wait(&mut request, status));
     }
     while_sending(comm, &outgoing, dest, sendtag, |_| {
-        receive(comm.channel_for(&incoming), &incoming, source, recvtag, status)
+        receive(comm, comm.channel_for(&incoming), &incoming, source, recvtag, status)
     })
 }
 
@@ -63,7 +63,7 @@ pub fn sendrecv_replace(
     let outcome = while_sending(comm, &buffer, dest, sendtag, |has_left| {
         let room =
             if has_left { buffer } else { aside.insert(Scratch::bytes(buffer.size())?).buffer() };
-        receive(comm.channel_for(&room), &room, source, recvtag, status)
+        receive(comm, comm.channel_for(&room), &room, source, recvtag, status)
     });
     let received = aside.as_ref().map(|aside| aside.buffer().elements(0..status.bytes as usize));
     outcome.and(received.map_or(Ok(()), |received| buffer.copy_from(&received)))
@@ -170,6 +170,11 @@ impl Route {
         let comm = self.comm.to_handle();
         let mut receive = pin!(async {
             match self.source {
+                Some(ANY_SOURCE) if faults::is_tolerant() => {
+                    let receive = Box::pin(wildcard::receive(&self.comm, &incoming, self.recvtag));
+                    let (envelope, result) = receive.await;
+                    result.map(|()| envelope)
+                }
                 Some(source) => comm.receive_matching(incoming, source, self.recvtag).await,
                 None => Ok(FROM_PROC_NULL),
             }

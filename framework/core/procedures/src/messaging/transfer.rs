@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use tessera_arguments::{Address, RequestId, Status};
-use tessera_engine::{Communicator, Datatype, Request, Shared};
-use tessera_sdk::pml::{ChannelHandle, Envelope, SendMode};
+use tessera_engine::{Communicator, Datatype, Request, Shared, faults};
+use tessera_sdk::pml::{ANY_SOURCE, ChannelHandle, Envelope, SendMode};
 use tessera_sdk::{BufferMut, Result};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::status::status_of;
+use crate::messaging::wildcard;
 
 #[inline(always)]
 pub fn send(
@@ -82,7 +83,7 @@ pub fn recv(
         count,
         #[inline(always)]
         move |buffer, channel| {
-            receive(channel, &buffer, check::source(comm, source, tag)?, tag, status)
+            receive(comm, channel, &buffer, check::source(comm, source, tag)?, tag, status)
         },
     )
 }
@@ -90,6 +91,7 @@ pub fn recv(
 /// A blocking receive whose arguments have been checked.
 #[inline(always)]
 pub(super) fn receive(
+    comm: &Communicator,
     channel: &ChannelHandle,
     buffer: &BufferMut<'_>,
     source: Option<i32>,
@@ -100,8 +102,25 @@ pub(super) fn receive(
         *status = Status::FROM_PROC_NULL;
         return Ok(());
     };
+    if source == ANY_SOURCE && faults::is_tolerant() {
+        return receive_from_any_survivor(comm, buffer, tag, status);
+    }
     let mut envelope = Envelope::EMPTY;
     let result = channel.receive_blocking(buffer, source, tag, &mut envelope);
+    *status = status_of(envelope);
+    result
+}
+
+#[cold]
+#[inline(never)]
+fn receive_from_any_survivor(
+    comm: &Communicator,
+    buffer: &BufferMut<'_>,
+    tag: i32,
+    status: &mut Status,
+) -> Result<()> {
+    comm.worker().progress();
+    let (envelope, result) = comm.worker().block_on(wildcard::receive(comm, buffer, tag));
     *status = status_of(envelope);
     result
 }

@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use tessera_arguments::{Address, Id, Kind, WinId};
 use tessera_engine::accelerator::{self, kinds};
+use tessera_engine::faults::Joint;
 use tessera_engine::{
-    Attributes, Communicator, Errhandler, HandlerSlot, Info, Name, Shared, WorkerObject, create,
-    exchange,
+    Attributes, Communicator, Errhandler, HandlerSlot, Info, Name, Shared, WorkerObject, blame,
+    create, exchange,
 };
-use tessera_sdk::osc::Flavor;
+use tessera_sdk::osc::{FIRST_HOST_TAG, Flavor};
 use tessera_sdk::{Result, Span, error, fail};
 
 use crate::windows::epoch::Epochs;
@@ -86,17 +87,23 @@ fn make(
     let worker = parent.worker();
     let communicator = worker.block_on(create::duplicate(parent))?;
     let handle = communicator.to_handle();
-    let (host, tag) = (worker.host()?, communicator.next_creation_tag());
-    let all = exchange::allgather(&communicator, tag, [unit, OSC_BASE_LISTED_RANKS.get()]);
-    let all = worker.block_on(all)?;
-    let (units, [_, most_listed]) = (all.project(|[unit, _]| unit), all.get(0));
-    let is_listed =
-        handle.size() <= most_listed || flavor == Flavor::SHARED || handle.shares_memory()?;
-    let mut memory = match is_listed {
-        true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
-        false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
+    communicator.serve(parent, Joint::AlsoFrom(FIRST_HOST_TAG));
+    let set_up = || {
+        let (host, tag) = (worker.host()?, communicator.next_creation_tag());
+        let all = exchange::allgather(&communicator, tag, [unit, OSC_BASE_LISTED_RANKS.get()]);
+        let all = worker.block_on(all)?;
+        let (units, [_, most_listed]) = (all.project(|[unit, _]| unit), all.get(0));
+        let is_listed =
+            handle.size() <= most_listed || flavor == Flavor::SHARED || handle.shares_memory()?;
+        let mut memory = match is_listed {
+            true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
+            false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
+        };
+        Ok((selection::choose(&communicator, flavor, &mut memory, on_device)?, units, memory))
     };
-    let (module, takes_devices) = selection::choose(&communicator, flavor, &mut memory, on_device)?;
+    let ((module, takes_devices), units, memory) =
+        set_up().inspect_err(|error| communicator.desert(error))?;
+    communicator.end_service(Ok(())).inspect_err(|_| _ = module.close())?;
     if matches!(on_device, OnDevice::Surely) {
         communicator.take_device_buffers();
     }
@@ -126,13 +133,19 @@ fn make(
 
 pub fn win_free(win: &mut WinId) -> Result<()> {
     let window = Window::lookup(*win)?;
-    window.epochs.require_no_access()?;
-    window.epochs.require_no_exposure()?;
+    // After a death, an epoch may be impossible to end.
+    if !window.communicator.is_impaired() {
+        window.epochs.require_no_access()?;
+        window.epochs.require_no_exposure()?;
+    }
     window.attributes.clear(window.id)?;
-    window.barrier()?;
+    let met = match window.barrier() {
+        Err(error) if !error.class().is_fault() => return Err(error),
+        met => met.inspect_err(|error| window.communicator.desert(error)),
+    };
     window.module.close()?;
     Window::table().remove(window.worker(), std::mem::replace(win, WinId::NULL));
-    Ok(())
+    met.inspect_err(|_| blame(&**window))
 }
 
 pub fn win_attach(win: &Window, base: Address, size: i64) -> Result<()> {

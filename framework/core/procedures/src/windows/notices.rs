@@ -21,7 +21,9 @@ pub(crate) struct Notices {
 impl Notices {
     pub fn send(&self, comm: &Communicator, rank: usize, tag: i32) {
         // SAFETY: an empty buffer lends nothing.
-        unsafe { comm.channel().send(&Buffer::EMPTY, rank, tag, SendMode::STANDARD, self.begin()) };
+        unsafe {
+            comm.guarded_channel().send(&Buffer::EMPTY, rank, tag, SendMode::STANDARD, self.begin())
+        };
         if !self.completions.borrow()[self.begun.get() - 1].is_done() {
             comm.worker().attend();
         }
@@ -29,7 +31,7 @@ impl Notices {
 
     pub fn receive(&self, comm: &Communicator, rank: usize, tag: i32) {
         // SAFETY: as above.
-        unsafe { comm.channel().receive(&Buffer::EMPTY, rank as i32, tag, self.begin()) };
+        unsafe { comm.guarded_channel().receive(&Buffer::EMPTY, rank as i32, tag, self.begin()) };
     }
 
     /// The outcome, once all have finished.

@@ -29,6 +29,7 @@ pub fn win_lock(lock_type: i32, rank: i32, assert: i32, win: &Window) -> Result<
     if member.permit.lock.get().is_some() {
         fail!(RMA_SYNC, "rank {rank} is locked already");
     }
+    win.communicator.check_source(rank as i32)?;
     // Noted before the wait, during which another thread may lock another rank.
     member.permit.lock.set(Some(Lock { kind, is_taken }));
     win.epochs.access.set(Access::Locks(held + 1));
@@ -53,7 +54,7 @@ pub fn win_unlock(rank: i32, win: &Window) -> Result<()> {
         if lock.is_taken { win.module.unlock(rank, lock.kind) } else { win.module.flush(rank) };
     forget_lock(win, rank);
     poll_now_and_then(win);
-    outcome
+    outcome.and_then(|()| win.communicator.check_source(rank as i32))
 }
 
 fn forget_lock(win: &Window, rank: usize) {
@@ -143,7 +144,8 @@ fn is_direct_and_quiet(rank: i32, win: &Window) -> bool {
 fn flush_any(rank: i32, win: &Window) -> Result<()> {
     let Some(rank) = flushable(rank, win)? else { return Ok(()) };
     win.flush_direct();
-    win.module.flush(rank)
+    win.module.flush(rank)?;
+    win.communicator.check_source(rank as i32)
 }
 
 #[inline(never)]

@@ -40,9 +40,8 @@ pub(crate) fn choose(
     let offers = worker.block_on(exchange::allgather(communicator, tag, offer))?;
     components.as_ref().map_err(Clone::clone)?;
 
-    let is_common = |wanted: &u64| {
-        offers.without_repeats().all(|offer| offer[..MOST_OFFERED].contains(wanted))
-    };
+    let is_common =
+        |wanted: &u64| offers.without_repeats().all(|offer| offer[..MOST_OFFERED].contains(wanted));
     let common = offers.get(0).into_iter().take(MOST_OFFERED).filter(is_common);
     let common = common.filter_map(|wanted| own.iter().find(|other| key(other) == wanted));
     let is_any =

@@ -34,7 +34,7 @@ pub fn file_close(fh: &mut FileId) -> Result<()> {
     let file = File::lookup(*fh)?;
     let closed = file.collectively(async { file.backend.close().await });
     File::table().remove(file.worker, std::mem::replace(fh, FileId::NULL));
-    closed.inspect_err(|_| blame(&**file))
+    closed.inspect_err(|error| file.communicator.desert(error)).inspect_err(|_| blame(&**file))
 }
 
 pub fn file_delete(filename: &Path, info: Option<&Shared<Info>>) -> Result<()> {
@@ -69,7 +69,7 @@ pub fn file_get_size(fh: &Rc<File>) -> Result<i64> {
 }
 
 pub fn file_get_group(fh: &Rc<File>) -> Result<GroupId> {
-    fh.group.register()
+    fh.communicator.group().register()
 }
 
 pub fn file_get_amode(fh: &Rc<File>) -> Result<i32> {
@@ -88,7 +88,7 @@ pub fn file_get_info(fh: &Rc<File>) -> Result<InfoId> {
         info.set("filename", name);
     }
     fh.hints.entries().iter().for_each(|(key, value)| info.set(key, value));
-    kinds::report(&info, &fh.group);
+    kinds::report(&info, fh.communicator.group());
     info.register()
 }
 

@@ -109,7 +109,9 @@ impl Receiver {
     }
 
     async fn receive(&self, source: usize) -> Result<Envelope> {
-        until(|| self.sender.get().is_some()).await;
+        let check = || self.partitions.comm.check_source(source as i32);
+        until(|| self.sender.get().is_some() || check().is_err()).await;
+        self.sender.get().map_or_else(check, |_| Ok(()))?;
         let [first_tag_number, count, piece_size] = self.sender.get().unwrap_or_default();
         let (whole, size) = (self.partitions.whole()?, count * piece_size);
         if size > whole.size() {
@@ -191,7 +193,7 @@ impl Receiver {
             let piece = buffer.elements(index * elements_each..(index + 1) * elements_each);
             let tag = TagSpace::Partition.tag((first_tag_number + index) as u32);
             Request::transfer(comm, datatype, &piece, false, |loan| {
-                loan.receive(comm.channel_for(&piece), source as i32, tag)
+                loan.receive(comm.guarded_channel_for(&piece), source as i32, tag)
             })
             .map(Piece::Posted)
         };

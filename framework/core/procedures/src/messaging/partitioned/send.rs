@@ -126,7 +126,7 @@ impl Sender {
     fn send(&self, data: &Buffer<'_>, tag: i32) -> Result<RequestId> {
         let Partitions { comm, datatype, peer, .. } = &self.partitions;
         Request::transfer(comm, datatype, data, true, |loan| match *peer {
-            Some(dest) => loan.send(comm.channel_for(data), dest, tag, SendMode::STANDARD),
+            Some(dest) => loan.send(comm.guarded_channel_for(data), dest, tag, SendMode::STANDARD),
             None => loan.into_completer().sent(),
         })
     }

@@ -92,7 +92,16 @@ impl Memory {
                 }
             }
             Flavor::ALLOCATE | Flavor::SHARED => Self::on_the_heap(communicator, demand).await,
-            _ => Self::of_the_user(host, communicator, demand, can_share).await,
+            // After a death a window is freed without waiting for those who may still store to it.
+            _ => {
+                Self::of_the_user(
+                    host,
+                    communicator,
+                    demand,
+                    can_share && !host.tolerates_failures(),
+                )
+                .await
+            }
         }
     }
 
