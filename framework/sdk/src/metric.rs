@@ -126,6 +126,12 @@ struct PartRecord {
     after: [u64; 6],
 }
 
+impl PartRecord {
+    fn new() -> Self {
+        Self { before: [0; _], value: AtomicU64::new(0), next: Swappable::none(), after: [0; _] }
+    }
+}
+
 impl Part {
     /// Adds `amount`.
     #[inline(always)]
@@ -149,6 +155,27 @@ impl Part {
     #[inline(always)]
     pub fn get(self) -> u64 {
         self.0.value.load(Ordering::Relaxed)
+    }
+}
+
+/// One worker's [parts](Part) of a count of messages and of a count of their bytes.
+#[derive(Clone, Copy)]
+pub struct Tally(&'static [PartRecord; 2], PhantomData<*const ()>);
+
+impl Tally {
+    /// Makes both. They are never freed.
+    pub fn new(messages: &Counter, bytes: &Counter) -> Self {
+        let parts = &*Box::leak(Box::new([PartRecord::new(), PartRecord::new()]));
+        messages.0.adopt(&parts[0]);
+        bytes.0.adopt(&parts[1]);
+        Self(parts, PhantomData)
+    }
+
+    /// Counts a message of `len` bytes.
+    #[inline(always)]
+    pub fn count(self, len: usize) {
+        Part(&self.0[0], PhantomData).add(1);
+        Part(&self.0[1], PhantomData).add(len as u64);
     }
 }
 
@@ -268,10 +295,12 @@ impl Declaration {
     }
 
     fn add_part(&self) -> Part {
+        self.adopt(Box::leak(Box::new(PartRecord::new())))
+    }
+
+    fn adopt(&self, part: &'static PartRecord) -> Part {
         static ADDING: Mutex<()> = Mutex::new(());
         let _turn = ADDING.lock();
-        let (value, next) = (AtomicU64::new(0), Swappable::none());
-        let part = Box::leak(Box::new(PartRecord { before: [0; _], value, next, after: [0; _] }));
         part.next.set(self.parts.get());
         self.parts.set(Some(part));
         Part(part, PhantomData)

@@ -177,11 +177,11 @@ fn a_small_send_and_its_receive_keep_to_their_budget_of_instructions() {
     }
     let Some(valgrind) = tool("valgrind") else { return };
     let budgets = [
-        ("world", 405),
-        ("duplicate", 405),
-        ("tcp open", 405),
-        ("one thread", 405),
-        ("receive elsewhere", 405),
+        ("world", 350),
+        ("duplicate", 350),
+        ("tcp open", 350),
+        ("one thread", 350),
+        ("receive elsewhere", 350),
         ("wildcard", 480),
         ("second thread", 480),
     ];
@@ -206,8 +206,8 @@ fn count_instructions(valgrind: &Path, situation: &str) -> [u64; 2] {
         // It would take some messages in while the receiver waits for its turn, as timing has it.
         .mca("mpi_progress_thread", false)
         .arg("--tool=callgrind")
-        .arg("--toggle-collect=MPI_Send")
-        .arg("--toggle-collect=MPI_Recv")
+        .arg("--toggle-collect=*MPI_Send")
+        .arg("--toggle-collect=*MPI_Recv")
         .arg("--callgrind-out-file=counts.%q{OMPI_COMM_WORLD_RANK}")
         .arg(installation.program("transport/instructions"))
         .arg("turn0")

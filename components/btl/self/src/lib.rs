@@ -10,7 +10,7 @@ use tessera_sdk::btl::{
     Arrival, Btl, BtlHandle, Endpoint, EndpointHandle, Frame, Header, Merit, NeighbourHandle,
     Reach, Sizes,
 };
-use tessera_sdk::metric::Part;
+use tessera_sdk::metric::Tally;
 use tessera_sdk::{HostHandle, ProcessId, Result, Span, SpanMut};
 
 tessera_sdk::export_component! {
@@ -39,8 +39,7 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     Ok(BtlHandle::new(Loop {
         process: host.process(),
         frames: RefCell::default(),
-        messages_sent: MESSAGES_SENT.part(),
-        bytes_sent: BYTES_SENT.part(),
+        sent: Tally::new(&MESSAGES_SENT, &BYTES_SENT),
     }))
 }
 
@@ -49,8 +48,7 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
 struct Loop {
     process: ProcessId,
     frames: RefCell<Frames>,
-    messages_sent: Part,
-    bytes_sent: Part,
+    sent: Tally,
 }
 
 /// Each buffer is in one of these places, and none is ever freed, so a span of one stays valid.
@@ -120,8 +118,7 @@ impl Endpoint for Loop {
         let frames = &mut *self.frames.borrow_mut();
         let buffer = frames.reserved.take().expect("a commit follows a reservation");
         frames.queued.push_back((header, len, buffer));
-        self.messages_sent.add(1);
-        self.bytes_sent.add(len as u64);
+        self.sent.count(len);
     }
 
     #[inline(never)]

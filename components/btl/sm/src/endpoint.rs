@@ -4,14 +4,15 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use tessera_sdk::btl::{Endpoint, EndpointHandle, Frame, Header, NeighbourHandle, Sizes};
+use tessera_sdk::metric::Tally;
 use tessera_sdk::{Courier, Doorbell, ErrorClass, ProcessId, Result, Span, SpanMut};
 
+use crate::SharedMemory;
 use crate::first_poll::FirstPollDelay;
 use crate::inbox::{Fastbox, Inbox};
 use crate::inlets::Inlet;
 use crate::neighbour::Attachment;
 use crate::ring::{self, Consumer, Producer};
-use crate::{SharedMemory, Tally};
 
 tessera_sdk::parameter! {
     /// The largest message that is sent before its receive is known to be posted.
@@ -220,7 +221,8 @@ impl Link {
             self.fastbox.notify();
         }
         self.doorbell.ring();
-        true
+        // A caller that knew the result would need a frame of its own.
+        std::hint::black_box(true)
     }
 
     #[cold]

@@ -5,10 +5,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tessera_sdk::btl::{Arrival, Frame};
-use tessera_sdk::metric::Part;
+use tessera_sdk::metric::{Part, Tally};
 use tessera_sdk::{Courier, Doorbell, ErrorClass, HostHandle, ProcessId};
 
-use crate::Tally;
 use crate::inbox::{Fastbox, Inbox};
 use crate::ring::{Consumer, MAX_ANTICIPATED, Taken};
 
@@ -245,6 +244,7 @@ impl Inlet {
                 self.wake_sender()
             }
         });
+        let Some(taken) = taken else { return false };
         if (MAX_ANTICIPATED + 1..=READ_AHEAD_LIMIT.get()).contains(&taken.payload.len()) {
             taken.payload.prefetch();
         }

@@ -14,7 +14,7 @@ mod ring;
 use std::rc::Rc;
 
 use tessera_sdk::btl::{Arrival, Btl, BtlHandle, EndpointHandle, Merit, Reach};
-use tessera_sdk::metric::{Counter, Part};
+use tessera_sdk::metric::Tally;
 use tessera_sdk::{HostHandle, ProcessId, Result};
 
 use endpoint::Stage;
@@ -70,25 +70,6 @@ struct SharedMemory {
     stage: Stage,
     usage: Usage,
     sent: Tally,
-}
-
-/// This worker's count of the frames that go one way, and of their payload.
-#[derive(Clone, Copy)]
-struct Tally {
-    frames: Part,
-    bytes: Part,
-}
-
-impl Tally {
-    fn new(frames: &Counter, bytes: &Counter) -> Self {
-        Self { frames: frames.part(), bytes: bytes.part() }
-    }
-
-    #[inline(always)]
-    fn count(self, len: usize) {
-        self.frames.add(1);
-        self.bytes.add(len as u64);
-    }
 }
 
 impl Btl for SharedMemory {

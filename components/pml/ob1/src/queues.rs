@@ -163,8 +163,8 @@ impl Queues {
     }
 
     #[inline(always)]
-    pub fn has_receives(&self) -> bool {
-        self.receives.get() > 0
+    pub fn is_empty(&self) -> bool {
+        self.receives.get() | self.things_to_look_at.get() == 0
     }
 
     /// Whether a receive that is posted would match such a message.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tessera_sdk::btl::{EndpointHandle, Frame};
 use tessera_sdk::pml::{ANY_TAG, Completer, Completion, Envelope, SendMode};
-use tessera_sdk::{Buffer, BufferMut, Result, Span};
+use tessera_sdk::{Buffer, BufferMut, Result, Span, SpanMut};
 
 use crate::outbox::Label;
 use crate::peer::Peer;
@@ -102,36 +102,62 @@ impl Route {
     /// something: otherwise it takes the next frame from this rank that no posted receive wants.
     #[inline(always)]
     pub fn receive(&self, buffer: &BufferMut<'_>, tag: i32, envelope: &mut Envelope) -> Result<()> {
-        if self.queues.needs_a_look() {
+        if !self.queues.is_empty() {
+            return self.receive_among_others(buffer, tag, envelope);
+        }
+        self.receive_next(buffer, tag, envelope)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn receive_among_others(
+        &self,
+        buffer: &BufferMut<'_>,
+        tag: i32,
+        envelope: &mut Envelope,
+    ) -> Result<()> {
+        if self.queues.needs_a_look() || self.queues.expects(self.inbound.with_tag(tag)) {
             return self.post_and_wait(buffer, tag, envelope, None);
         }
+        self.receive_next(buffer, tag, envelope)
+    }
+
+    /// For a receive whose message is neither held already nor wanted by an earlier receive.
+    #[inline(always)]
+    fn receive_next(
+        &self,
+        buffer: &BufferMut<'_>,
+        tag: i32,
+        envelope: &mut Envelope,
+    ) -> Result<()> {
         let mut frame = Frame::EMPTY;
         if !self.take_frame(&mut frame) && !self.poll(&mut frame) {
             return self.post_and_sleep(buffer, tag, envelope);
         }
         let (payload, peer) = (frame.payload, &self.peer);
-        if !(self.queues.has_receives() && self.is_expected(tag))
-            && self.inbound.is_whole(frame.header, tag)
+        if self.inbound.is_whole(frame.header, tag)
             && let Some(room) = buffer.contiguous()
             && payload.len() <= room.len()
         {
             let source = self.inbound.with_tag(tag).source;
             *envelope = Envelope { source, tag, size: payload.len() };
             increment(&peer.messages_received);
-            room.copy_short_from(payload);
             if peer.credits.release(payload.len()) {
-                self.pml.return_credits(peer);
+                return self.copy_and_return_credits(room.slice(0..payload.len()), payload);
             }
+            room.copy_short_from(payload);
             return Ok(());
         }
         self.post_and_wait(buffer, tag, envelope, Some(&frame))
     }
 
-    /// Whether a receive that is posted would take this rank's message.
+    /// In that order, since a frame lasts only until something is sent.
     #[cold]
     #[inline(never)]
-    fn is_expected(&self, tag: i32) -> bool {
-        self.queues.expects(self.inbound.with_tag(tag))
+    fn copy_and_return_credits(&self, room: SpanMut<'_>, payload: Span<'_>) -> Result<()> {
+        room.copy_short_from(payload);
+        self.pml.return_credits(&self.peer);
+        Ok(())
     }
 
     #[inline(always)]

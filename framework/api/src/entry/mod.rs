@@ -66,17 +66,24 @@ impl Entry<'_> {
     pub fn generate(&self) -> String {
         let inlining = if self.procedure.hot { "" } else { "#[inline(never)]\n" };
         let [plain, profiling] = self.symbols();
+        if self.tries_at_once() {
+            // Each name has the code, which spares the plain one a jump.
+            let shared = format!("{plain}_inlined");
+            let functions = [
+                self.at_once(),
+                self.inlined(&shared, "c_int", &self.statements()),
+                self.forwarder(&profiling, &shared),
+                self.forwarder(&plain, &shared),
+            ];
+            return functions.concat() + &self.other_names();
+        }
         let function = self.function(&profiling, &self.statements());
         let plain = if self.is_fortran() && self.description.is_some() {
             self.function(&plain, &self.relay(&profiling))
-        } else if self.tries_at_once() && self.procedure.brief {
-            // A jump to the other name would take as long as the work.
-            self.function(&plain, &self.at_once_or(&self.call_of(&profiling)))
         } else {
             self.forwarder(&plain, &profiling)
         };
-        let at_once = if self.tries_at_once() { self.at_once() } else { String::new() };
-        format!("{at_once}{inlining}{function}{plain}{}", self.other_names())
+        format!("{inlining}{function}{plain}{}", self.other_names())
     }
 
     /// Exports this entry point's symbols as other names for `target`'s.
@@ -173,26 +180,27 @@ impl Entry<'_> {
     fn at_once(&self) -> String {
         let steps = &mut Steps { find_at_once: Some(Vec::new()), ..Steps::default() };
         let call = self.call(steps);
+        let gate = if self.uses_a_buffer() { "call" } else { "observed" };
+        let mut statements = steps.find_at_once.take().unwrap_or_default();
+        let entering = statements.iter().position(|it| it.contains("enter_at_once"));
+        statements.insert(
+            entering.unwrap_or(0),
+            format!("{gate}::is_running_unobserved().then_some(())?;"),
+        );
+        statements.push(format!("Some({call})"));
+        self.inlined(&self.at_once_name(), "Option<c_int>", &statements.join("\n"))
+    }
+
+    fn inlined(&self, name: &str, returns: &str, statements: &str) -> String {
         let parameters: String =
             self.raw_parameters().iter().map(|(name, raw)| format!("{name}: {raw}, ")).collect();
-        let gate = if self.uses_a_buffer() { "call" } else { "observed" };
         format!(
-            "#[inline(always)]\nunsafe fn {}({parameters}) -> Option<c_int> {{\n\
-             {gate}::is_running_unobserved().then_some(())?;\n{}\nSome({call})\n}}\n",
-            self.at_once_name(),
-            steps.find_at_once.take().unwrap_or_default().join("\n")
+            "#[inline(always)]\nunsafe fn {name}({parameters}) -> {returns} {{\n{statements}\n}}\n"
         )
     }
 
     fn at_once_name(&self) -> String {
         format!("{}_at_once", self.procedure.c_name(self.twin))
-    }
-
-    fn at_once_or(&self, otherwise: &str) -> String {
-        let attempt = self.call_of(&self.at_once_name());
-        format!(
-            "match {attempt} {{ Some(code) => code, None => {{ std::hint::cold_path(); {otherwise} }} }}"
-        )
     }
 
     fn result_type(&self) -> String {
@@ -207,7 +215,11 @@ impl Entry<'_> {
     fn dispatch(&self, words: &str) -> String {
         let Procedure { returns, initialises, .. } = self.procedure;
         let dialect = if self.language.has_descriptors() { "DIALECT_08" } else { "DIALECT" };
-        let routine = if returns.is_some() { "function" } else { "procedure" };
+        let routine = match returns {
+            Some(_) => "function",
+            None if self.tries_at_once() => "procedure_after_all",
+            None => "procedure",
+        };
         let observed = self.description.map(|row| {
             let site =
                 format!("Site {{ dialect: &{dialect}, row: {row}, initialises: {initialises} }}");
@@ -215,7 +227,10 @@ impl Entry<'_> {
         });
         let value = match observed {
             None => format!("work({words})"),
-            Some(observed) if self.tries_at_once() => self.at_once_or(&observed),
+            Some(observed) if self.tries_at_once() => {
+                let attempt = self.call_of(&self.at_once_name());
+                format!("match {attempt} {{ Some(code) => code, None => {observed} }}")
+            }
             Some(observed) => observed,
         };
         match self.is_fortran() && returns.is_none() {

@@ -22,6 +22,8 @@ const TURNS_FOR_FAVOUR: usize = if cfg!(test) { 1 } else { 256 };
 pub struct BiasedLock {
     /// The favoured thread, with its seat in the low bits.
     favourite: AtomicUsize,
+    /// That seat alone, for the favourite's second look.
+    favoured_seat: AtomicUsize,
     /// The thread that holds it or held it last, and the seat that it uses.
     last_holder: AtomicUsize,
     seat: AtomicUsize,
@@ -62,6 +64,7 @@ impl BiasedLock {
         pub fn new() -> Self {
             Self {
                 favourite: zero(),
+                favoured_seat: zero(),
                 last_holder: zero(),
                 seat: zero(),
                 turns_for_favour: zero(),
@@ -116,11 +119,11 @@ impl BiasedLock {
 
     #[inline(always)]
     pub fn acquire_if_favoured(&self, thread: usize) -> bool {
-        let favourite = self.favourite.load(Relaxed);
-        if let Some(depth) = self.busy.depths.get(favourite ^ thread) {
+        let seat = self.favourite.load(Relaxed) ^ thread;
+        if let Some(depth) = self.busy.depths.get(seat) {
             depth.store(depth.load(Relaxed) + 1, Relaxed);
             light_fence();
-            if self.favourite.load(Relaxed) == favourite {
+            if self.favoured_seat.load(Relaxed) == seat {
                 return true;
             }
             std::hint::cold_path();
@@ -170,6 +173,7 @@ impl BiasedLock {
 
     fn end_favour(&self, seat: usize) {
         self.favourite.store(NOBODY, Relaxed);
+        self.favoured_seat.store(MUTEX_SEAT, Relaxed);
         if !heavy_fence() {
             self.turns_for_favour.store(usize::MAX, Relaxed);
         }
@@ -223,6 +227,7 @@ impl BiasedLock {
         if let Some(seat) = (MUTEX_SEAT + 1..SEATS).find(is_vacant) {
             self.owners[seat].store(thread, Relaxed);
             self.seat.store(seat, Release);
+            self.favoured_seat.store(seat, Relaxed);
             self.favourite.store(thread | seat, Relaxed);
         }
     }

@@ -216,7 +216,11 @@ impl<'a> SpanMut<'a> {
             if len > Self::SHORT {
                 copy(from, to, len);
             } else if len > 32 {
-                ends::<[u128; 2]>(from, to, len);
+                // As one value, the compiler would take the ends through the stack.
+                let read = |at| from.add(at).cast::<MaybeUninit<u128>>().read_unaligned();
+                for (at, part) in [0, 16, len - 32, len - 16].map(|at| (at, read(at))) {
+                    to.add(at).cast::<MaybeUninit<u128>>().write_unaligned(part);
+                }
             } else if len > 16 {
                 ends::<u128>(from, to, len);
             } else if len >= 4 {

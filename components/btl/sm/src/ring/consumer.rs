@@ -103,16 +103,15 @@ impl Consumer {
         }
     }
 
-    /// The frame that could not be taken quickly. It calls `on_room` if it has told the producer
+    /// The next frame, of any kind. It calls `on_room` if it has told the producer
     /// of new room.
     #[inline]
-    pub fn take(&self, on_room: impl FnOnce()) -> Frame<'_> {
+    pub fn take(&self, on_room: impl FnOnce()) -> Option<Frame<'_>> {
         let position = self.position.get();
         let slot = if self.reply_slot.has_frame(position) {
             self.reply_slot.note_held();
             self.reply_slot.slot()
-        } else {
-            assert!(self.has_frame_in_ring(), "a frame has been seen");
+        } else if self.has_frame_in_ring() {
             let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
             if position.is_multiple_of(SLOTS_PER_REPORT) || unreported >= self.memory.bulk_size / 8
             {
@@ -125,6 +124,8 @@ impl Consumer {
             }
             self.position.set(position.wrapping_add(1));
             self.memory.slot(position)
+        } else {
+            return None;
         };
         // SAFETY: the stamp shows that the other process has finished with the slot.
         unsafe {
@@ -134,7 +135,7 @@ impl Consumer {
                 frame.payload =
                     self.take_payload(slot.body.with(|body| (*body).payload.place), len);
             }
-            frame
+            Some(frame)
         }
     }
 

@@ -166,7 +166,7 @@ fn try_receive(consumer: &Consumer) -> Option<Frame<'_>> {
     match consumer.take_quickly() {
         Taken::Nothing => None,
         Taken::Frame(frame) => Some(frame),
-        Taken::NotQuickly => Some(consumer.take(|| ())),
+        Taken::NotQuickly => consumer.take(|| ()),
     }
 }
 

@@ -55,6 +55,24 @@ pub unsafe fn procedure(site: &Site, words: &Words, work: unsafe fn(&Words) -> c
     code
 }
 
+/// The same, for an entry point that has tried to do the work itself. It is out of line so that the
+/// compiler knows every way to it to be rare.
+#[inline(always)]
+pub unsafe fn procedure_after_all(
+    site: &Site,
+    words: &Words,
+    work: unsafe fn(&Words) -> c_int,
+) -> c_int {
+    #[cold]
+    #[inline(never)]
+    unsafe fn rarely(words: &Words, site: &Site, work: unsafe fn(&Words) -> c_int) -> c_int {
+        // SAFETY: the crate's contract.
+        unsafe { if are_on() { procedure(site, words, work) } else { work(words) } }
+    }
+    // SAFETY: the crate's contract.
+    unsafe { rarely(words, site, work) }
+}
+
 /// The same for a function that returns a value, and cannot fail.
 #[inline(always)]
 pub unsafe fn function<R: Default>(site: &Site, words: &Words, work: unsafe fn(&Words) -> R) -> R {

@@ -41,25 +41,7 @@ static LOWEST_PLAIN: AtomicUsize = AtomicUsize::new(FIRST_PAGE);
 /// Whether an address is surely neither a sentinel nor a device's: one test for both.
 #[inline(always)]
 pub(crate) fn is_plain(address: Address) -> bool {
-    // The compiler would spend another instruction on loading the bound.
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it reads an aligned word, as a relaxed load does.
-    unsafe {
-        std::arch::asm!(
-            "cmp {address}, qword ptr [rip + {lowest}]",
-            "jb {below}",
-            address = in(reg) address.0.addr(),
-            lowest = sym LOWEST_PLAIN,
-            below = label {
-                std::hint::cold_path();
-                return false;
-            },
-            options(readonly, nostack),
-        );
-        true
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    (address.0.addr() >= LOWEST_PLAIN.load(Relaxed))
+    address.0.addr() >= LOWEST_PLAIN.load(Relaxed)
 }
 
 /// Whether any accelerator is open.

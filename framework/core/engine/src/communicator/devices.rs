@@ -9,36 +9,18 @@ use crate::accelerator::{self, kinds, staging_channel};
 use crate::{Datatype, Info, collective};
 
 impl Communicator {
-    /// Runs `transfer` with a user's buffer and the channel that takes it. In a process with no
-    /// accelerator that costs no more than [`Datatype::buffer`].
-    #[inline(always)]
-    pub fn with_buffer<'a, R>(
+    /// A user's buffer, wherever it lies, and the channel that takes it.
+    pub fn locate<'a>(
         &self,
         datatype: &'a Datatype,
         address: Address,
         count: i64,
-        transfer: impl FnOnce(BufferMut<'a>, &ChannelHandle) -> Result<R>,
-    ) -> Result<R> {
-        match datatype.plain_buffer(address, count)? {
-            Some(buffer) => transfer(buffer, &self.channel),
-            None => self.with_located_buffer(datatype, address, count, transfer),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn with_located_buffer<'a, R>(
-        &self,
-        datatype: &'a Datatype,
-        address: Address,
-        count: i64,
-        transfer: impl FnOnce(BufferMut<'a>, &ChannelHandle) -> Result<R>,
-    ) -> Result<R> {
+    ) -> Result<(BufferMut<'a>, &ChannelHandle)> {
         let buffer = match self.may_use_devices() {
             true => datatype.buffer(address, count)?,
             false => datatype.unlocated_buffer(address, count)?,
         };
-        transfer(buffer, self.channel_for(&buffer))
+        Ok((buffer, self.channel_for(&buffer)))
     }
 
     /// The channel that takes a buffer from [`Datatype::buffer`].

@@ -53,16 +53,12 @@ impl Datatype {
         Ok(unsafe { Buffer::new(address.0, count, datatype) })
     }
 
-    /// The same, if it takes no call to see that it is in the host's memory.
+    /// The same, if it takes no call to see that it is valid and in the host's memory.
     #[inline(always)]
-    pub(crate) fn plain_buffer(
-        &self,
-        address: Address,
-        count: i64,
-    ) -> Result<Option<BufferMut<'_>>> {
-        let count = self.checked_count(count)?;
+    pub fn plain_buffer(&self, address: Address, count: i64) -> Option<BufferMut<'_>> {
+        let is_plain = (count as u64) < self.count_limit.load(Relaxed) && is_plain(address);
         // SAFETY: as in `unlocated_buffer`.
-        Ok(is_plain(address).then(|| unsafe { Buffer::new(address.0, count, &self.shared) }))
+        is_plain.then(|| unsafe { Buffer::new(address.0, count as usize, &self.shared) })
     }
 
     /// What a buffer of this type has for its datatype.

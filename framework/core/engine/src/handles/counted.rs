@@ -12,11 +12,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 /// a permanent object are not counted. Threads that all use `MPI_INT` would otherwise fight over its count.
 pub struct Shared<T>(NonNull<Counted<T>>, PhantomData<T>);
 
+/// The value comes first, so that reaching it takes no addition.
+#[repr(C)]
 pub(super) struct Counted<T> {
+    value: T,
     is_permanent: bool,
     /// Each reference takes memory, so this cannot overflow.
     references: AtomicUsize,
-    value: T,
 }
 
 // SAFETY: as for an `Arc`.

@@ -53,9 +53,9 @@ impl<T: Object> Table<T> {
     /// A predefined object that has been used before.
     #[inline(always)]
     pub fn at_hand(&self, word: u64) -> Option<ManuallyDrop<Shared<T>>> {
-        let slot = is_predefined(word).then(|| self.0.near(word))?;
+        let (_, slot) = is_predefined(word).then(|| self.0.near(word))?;
         // SAFETY: a predefined object is permanent, so its references are not counted.
-        unsafe { lend(&slot.content) }
+        unsafe { lend(slot) }
     }
 
     /// Whether a handle names an object that has been made.

@@ -49,16 +49,18 @@ impl<T: Default> Sparse<T> {
 /// The handles of one kind, and an `S` for each.
 #[repr(C)]
 pub(super) struct Slots<S> {
-    near: [Slot<S>; NEAR_SLOTS as usize],
+    /// The near slots, in two arrays that are quicker to index than one of pairs.
+    near_contents: [S; NEAR_SLOTS as usize],
+    near_stamps: [AtomicU64; NEAR_SLOTS as usize],
     far: Sparse<Slot<S>>,
     /// Boxed, so that an empty table is all zeroes and takes no room in the library's file.
     numbers: OnceBox<BiasedMutex<Numbers>>,
 }
 
-pub(super) struct Slot<S> {
+struct Slot<S> {
     /// Its handle, or zero. So the handle zero names the first slot, which is always vacant.
     stamp: AtomicU64,
-    pub content: S,
+    content: S,
 }
 
 /// What a slot holds until it is first filled.
@@ -66,13 +68,9 @@ pub(super) trait Vacant {
     const VACANT: Self;
 }
 
-impl<S: Vacant> Vacant for Slot<S> {
-    const VACANT: Self = Self { stamp: AtomicU64::new(0), content: S::VACANT };
-}
-
 impl<S: Vacant> Default for Slot<S> {
     fn default() -> Self {
-        Self::VACANT
+        Self { stamp: AtomicU64::new(0), content: S::VACANT }
     }
 }
 
@@ -82,48 +80,65 @@ pub(super) struct Numbers {
     free: VecDeque<u32>,
 }
 
+/// The stamp and the content of a slot.
+type Parts<'a, S> = (&'a AtomicU64, &'a S);
+
 impl<S> Slot<S> {
     #[inline(always)]
-    fn is_named_by(&self, word: u64) -> bool {
-        self.stamp.load(Acquire) == word
+    fn parts(&self) -> Parts<'_, S> {
+        (&self.stamp, &self.content)
     }
+}
+
+#[inline(always)]
+fn if_named_by<S>(slot: Parts<'_, S>, word: u64) -> Option<Parts<'_, S>> {
+    (slot.0.load(Acquire) == word).then_some(slot)
 }
 
 impl<S: Vacant> Slots<S> {
     pub const fn new() -> Self {
-        Self { near: [const { Slot::VACANT }; _], far: Sparse::new(), numbers: OnceBox::new() }
+        Self {
+            near_stamps: [const { AtomicU64::new(0) }; _],
+            near_contents: [const { S::VACANT }; _],
+            far: Sparse::new(),
+            numbers: OnceBox::new(),
+        }
     }
 
     /// The slot at a low index, whichever handle it has now.
     #[inline(always)]
-    pub fn near(&self, index: u64) -> &Slot<S> {
-        &self.near[(index % u64::from(NEAR_SLOTS)) as usize]
+    pub fn near(&self, index: u64) -> Parts<'_, S> {
+        let index = (index % u64::from(NEAR_SLOTS)) as usize;
+        (&self.near_stamps[index], &self.near_contents[index])
     }
 
     /// The content for a handle with a low index. All the bits of the user's word count.
     #[inline(always)]
     pub fn find_near(&self, word: u64) -> Option<&S> {
-        Some(self.near(word)).filter(|slot| slot.is_named_by(word)).map(|slot| &slot.content)
+        if_named_by(self.near(word), word).map(|(_, content)| content)
     }
 
     #[inline(always)]
-    fn at_index(&self, index: u32) -> Option<&Slot<S>> {
-        self.near.get((index & INDEX_MASK) as usize).or_else(|| self.far.get(index))
+    fn at_index(&self, index: u32) -> Option<Parts<'_, S>> {
+        if index & INDEX_MASK < NEAR_SLOTS {
+            return Some(self.near(index.into()));
+        }
+        self.far.get(index).map(Slot::parts)
     }
 
     #[inline(always)]
     pub fn find(&self, id: impl Id) -> Option<&S> {
-        self.named_by(id).map(|slot| &slot.content)
+        self.named_by(id).map(|(_, content)| content)
     }
 
     #[inline(always)]
-    fn named_by(&self, id: impl Id) -> Option<&Slot<S>> {
-        let (near, word) = (self.near(id.bits().into()), id.bits().into());
-        if near.is_named_by(word) {
+    fn named_by(&self, id: impl Id) -> Option<Parts<'_, S>> {
+        let word = id.bits().into();
+        if let Some(near) = if_named_by(self.near(word), word) {
             return Some(near);
         }
         std::hint::cold_path();
-        self.far.get(id.bits()).filter(|slot| slot.is_named_by(word))
+        if_named_by(self.far.get(id.bits())?.parts(), word)
     }
 
     /// Keeps other threads from adding or removing a handle.
@@ -152,27 +167,28 @@ impl<S: Vacant> Slots<S> {
     /// Makes a reserved or predefined handle valid, once `store` has set its slot.
     #[inline]
     pub fn fill(&self, id: impl Id, store: impl FnOnce(&S)) {
-        let slot = self.at_index(id.bits()).unwrap_or_else(|| self.far.get_or_add(id.bits()));
-        store(&slot.content);
-        slot.stamp.store(id.bits().into(), Release);
+        let add = || self.far.get_or_add(id.bits()).parts();
+        let (stamp, content) = self.at_index(id.bits()).unwrap_or_else(add);
+        store(content);
+        stamp.store(id.bits().into(), Release);
     }
 
     /// Ends a handle. Its slot is not used again while `numbers` is locked.
     #[inline]
     pub fn remove(&self, id: impl Id, numbers: &mut Numbers) -> Option<&S> {
-        let (slot, handle) = (self.named_by(id)?, id.bits());
-        slot.stamp.store(0, Release);
+        let ((stamp, content), handle) = (self.named_by(id)?, id.bits());
+        stamp.store(0, Release);
         if !is_predefined(handle.into()) {
             let generation = handle.wrapping_add(1 << INDEX_BITS) & GENERATION_MASK;
             numbers.free.push_back(handle & !GENERATION_MASK | generation);
         }
-        Some(&slot.content)
+        Some(content)
     }
 
     /// Every valid handle.
     pub fn handles<I: Id>(&self) -> Vec<I> {
         let slots = (0..FIRST_INDEX + self.lock().used).filter_map(|index| self.at_index(index));
-        let handles = slots.map(|slot| slot.stamp.load(Acquire)).filter(|&stamp| stamp != 0);
+        let handles = slots.map(|(stamp, _)| stamp.load(Acquire)).filter(|&stamp| stamp != 0);
         handles.map(|handle| I::new(handle as u32)).collect()
     }
 }

@@ -42,7 +42,7 @@ fn free_key(kind: Kind, key: &mut i32) -> Result<()> {
 pub fn comm_get_attr(comm: Outline, key: i32) -> Result<Option<Attribute>> {
     match key {
         TAG_UB => Ok(Some(Attribute::Int(comm.max_tag()))),
-        IO | HOST | WTIME_IS_GLOBAL | APPNUM | UNIVERSE_SIZE | LASTUSEDCODE => {
+        IO | HOST | WTIME_IS_GLOBAL | APPNUM | UNIVERSE_SIZE | LASTUSEDCODE | FT => {
             attribute_of_job(key)
         }
         _ => comm.attributes().get(comm.id(), key),

@@ -1,7 +1,7 @@
 //! Checks of ranks and tags. A result of `None` stands for `MPI_PROC_NULL`.
 
 use tessera_arguments::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
-use tessera_engine::Communicator;
+use tessera_engine::{Communicator, faults};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Error, Result, error};
 
@@ -24,11 +24,11 @@ pub(crate) fn named_peer(
     if !comm.takes_tag(tag) {
         return Err(bad_tag(comm, tag));
     }
-    match rank {
-        _ if is_peer(comm, rank) => Ok(Some(rank as usize)),
-        PROC_NULL => Ok(None),
-        _ => Err(bad_rank(comm, argument, rank)),
+    if is_peer(comm, rank) {
+        return Ok(Some(rank as usize));
     }
+    std::hint::cold_path();
+    if rank == PROC_NULL { Ok(None) } else { Err(bad_rank(comm, argument, rank)) }
 }
 
 #[inline(always)]
@@ -45,6 +45,23 @@ pub(crate) fn source(comm: &Communicator, source: i32, tag: i32) -> Result<Optio
         PROC_NULL => Ok(None),
         _ => Err(bad_rank(comm, "source", source)),
     }
+}
+
+/// Whether they are valid, and name a rank.
+#[inline(always)]
+pub(super) fn is_usual_destination(comm: &Communicator, dest: i32, tag: i32) -> bool {
+    comm.takes_tag(tag) && is_peer(comm, dest)
+}
+
+/// The same, or they have wildcards that no death can disappoint.
+#[inline(always)]
+pub(super) fn is_usual_source(comm: &Communicator, source: i32, tag: i32) -> bool {
+    if is_usual_destination(comm, source, tag) {
+        return true;
+    }
+    std::hint::cold_path();
+    (comm.takes_tag(tag) || tag == ANY_TAG && !comm.is_revoked())
+        && (is_peer(comm, source) || source == ANY_SOURCE && !faults::is_tolerant())
 }
 
 #[inline(always)]

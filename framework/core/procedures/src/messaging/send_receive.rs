@@ -9,6 +9,7 @@ use tessera_sdk::pml::{ANY_SOURCE, Completion, Envelope, SendMode};
 use tessera_sdk::{Buffer, BufferMut, Result, Scratch, batch, poll_once};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
+use crate::messaging::status::status_of;
 use crate::messaging::transfer::{irecv, receive};
 use crate::messaging::{wait, wildcard};
 
@@ -40,9 +41,12 @@ pub fn sendrecv(
         let mut request = irecv(recvbuf, recvcount, recvtype, given_source, recvtag, comm)?;
         return while_sending(comm, &outgoing, dest, sendtag, |_| wait(&mut request, status));
     }
-    while_sending(comm, &outgoing, dest, sendtag, |_| {
-        receive(comm, comm.channel_for(&incoming), &incoming, source, recvtag, status)
-    })
+    let mut envelope = Envelope::EMPTY;
+    let outcome = while_sending(comm, &outgoing, dest, sendtag, |_| {
+        receive(comm, comm.channel_for(&incoming), &incoming, source, recvtag, &mut envelope)
+    });
+    *status = status_of(envelope);
+    outcome
 }
 
 pub fn sendrecv_replace(
@@ -59,13 +63,14 @@ pub fn sendrecv_replace(
     let buffer = datatype.buffer(buf, count)?;
     let (dest, source) =
         (check::destination(comm, dest, sendtag)?, check::source(comm, source, recvtag)?);
-    let mut aside = None;
+    let (mut aside, mut envelope) = (None, Envelope::EMPTY);
     let outcome = while_sending(comm, &buffer, dest, sendtag, |has_left| {
         let room =
             if has_left { buffer } else { aside.insert(Scratch::bytes(buffer.size())?).buffer() };
-        receive(comm, comm.channel_for(&room), &room, source, recvtag, status)
+        receive(comm, comm.channel_for(&room), &room, source, recvtag, &mut envelope)
     });
-    let received = aside.as_ref().map(|aside| aside.buffer().elements(0..status.bytes as usize));
+    *status = status_of(envelope);
+    let received = aside.as_ref().map(|aside| aside.buffer().elements(0..envelope.size));
     outcome.and(received.map_or(Ok(()), |received| buffer.copy_from(&received)))
 }
 

@@ -11,6 +11,14 @@ use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::status::status_of;
 use crate::messaging::wildcard;
 
+/// Errors, `MPI_PROC_NULL` and buffers that may lie on a device go here, so that other calls keep
+/// nothing for them.
+#[cold]
+#[inline(never)]
+fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 #[inline(always)]
 pub fn send(
     buf: Address,
@@ -55,16 +63,16 @@ fn send_in_mode(
     tag: i32,
     comm: &Communicator,
 ) -> Result<()> {
-    comm.with_buffer(
-        datatype,
-        buf,
-        count,
-        #[inline(always)]
-        move |buffer, channel| {
-            let Some(dest) = check::destination(comm, dest, tag)? else { return Ok(()) };
-            channel.send_blocking(&buffer, dest, tag, mode)
-        },
-    )
+    if let Some(buffer) = datatype.plain_buffer(buf, count)
+        && check::is_usual_destination(comm, dest, tag)
+    {
+        return comm.channel().send_blocking(&buffer, dest as usize, tag, mode);
+    }
+    out_of_line(move || {
+        let (buffer, channel) = comm.locate(datatype, buf, count)?;
+        let Some(dest) = check::destination(comm, dest, tag)? else { return Ok(()) };
+        channel.send_blocking(&buffer, dest, tag, mode)
+    })
 }
 
 #[inline(always)]
@@ -77,15 +85,19 @@ pub fn recv(
     comm: &Communicator,
     status: &mut Status,
 ) -> Result<()> {
-    comm.with_buffer(
-        datatype,
-        buf,
-        count,
-        #[inline(always)]
-        move |buffer, channel| {
-            receive(comm, channel, &buffer, check::source(comm, source, tag)?, tag, status)
-        },
-    )
+    let mut envelope = Envelope::EMPTY;
+    let found = &mut envelope;
+    let outcome = match datatype.plain_buffer(buf, count) {
+        Some(buffer) if check::is_usual_source(comm, source, tag) => {
+            comm.channel().receive_blocking(&buffer, source, tag, found)
+        }
+        _ => out_of_line(move || {
+            let (buffer, channel) = comm.locate(datatype, buf, count)?;
+            receive(comm, channel, &buffer, check::source(comm, source, tag)?, tag, found)
+        }),
+    };
+    *status = status_of(envelope);
+    outcome
 }
 
 /// A blocking receive whose arguments have been checked.
@@ -96,19 +108,16 @@ pub(super) fn receive(
     buffer: &BufferMut<'_>,
     source: Option<i32>,
     tag: i32,
-    status: &mut Status,
+    envelope: &mut Envelope,
 ) -> Result<()> {
     let Some(source) = source else {
-        *status = Status::FROM_PROC_NULL;
+        *envelope = FROM_PROC_NULL;
         return Ok(());
     };
     if source == ANY_SOURCE && faults::is_tolerant() {
-        return receive_from_any_survivor(comm, buffer, tag, status);
+        return receive_from_any_survivor(comm, buffer, tag, envelope);
     }
-    let mut envelope = Envelope::EMPTY;
-    let result = channel.receive_blocking(buffer, source, tag, &mut envelope);
-    *status = status_of(envelope);
-    result
+    channel.receive_blocking(buffer, source, tag, envelope)
 }
 
 #[cold]
@@ -117,11 +126,11 @@ fn receive_from_any_survivor(
     comm: &Communicator,
     buffer: &BufferMut<'_>,
     tag: i32,
-    status: &mut Status,
+    envelope: &mut Envelope,
 ) -> Result<()> {
     comm.worker().progress();
-    let (envelope, result) = comm.worker().block_on(wildcard::receive(comm, buffer, tag));
-    *status = status_of(envelope);
+    let result;
+    (*envelope, result) = comm.worker().block_on(wildcard::receive(comm, buffer, tag));
     result
 }
 
@@ -169,20 +178,22 @@ fn start_send(
     tag: i32,
     comm: &Rc<Communicator>,
 ) -> Result<RequestId> {
-    comm.with_buffer(
-        datatype,
-        buf,
-        count,
-        #[inline(always)]
-        move |buffer, channel| {
-            let Some(dest) = check::destination(comm, dest, tag)? else {
-                return Request::done(comm.requests(), FROM_PROC_NULL);
-            };
-            Request::transfer(comm, datatype, buffer.as_read_only(), true, |loan| {
-                loan.send(channel, dest, tag, mode)
-            })
-        },
-    )
+    if let Some(buffer) = datatype.plain_buffer(buf, count)
+        && check::is_usual_destination(comm, dest, tag)
+    {
+        return Request::transfer(comm, datatype, buffer.as_read_only(), true, |loan| {
+            loan.send(comm.channel(), dest as usize, tag, mode)
+        });
+    }
+    out_of_line(move || {
+        let (buffer, channel) = comm.locate(datatype, buf, count)?;
+        let Some(dest) = check::destination(comm, dest, tag)? else {
+            return Request::done(comm.requests(), FROM_PROC_NULL);
+        };
+        Request::transfer(comm, datatype, buffer.as_read_only(), true, |loan| {
+            loan.send(channel, dest, tag, mode)
+        })
+    })
 }
 
 #[inline(always)]
@@ -194,18 +205,18 @@ pub fn irecv(
     tag: i32,
     comm: &Rc<Communicator>,
 ) -> Result<RequestId> {
-    comm.with_buffer(
-        datatype,
-        buf,
-        count,
-        #[inline(always)]
-        move |buffer, channel| {
-            let Some(source) = check::source(comm, source, tag)? else {
-                return Request::done(comm.requests(), FROM_PROC_NULL);
-            };
-            Request::transfer(comm, datatype, &buffer, false, |loan| {
-                loan.receive(channel, source, tag)
-            })
-        },
-    )
+    if let Some(buffer) = datatype.plain_buffer(buf, count)
+        && check::is_usual_source(comm, source, tag)
+    {
+        return Request::transfer(comm, datatype, &buffer, false, |loan| {
+            loan.receive(comm.channel(), source, tag)
+        });
+    }
+    out_of_line(move || {
+        let (buffer, channel) = comm.locate(datatype, buf, count)?;
+        let Some(source) = check::source(comm, source, tag)? else {
+            return Request::done(comm.requests(), FROM_PROC_NULL);
+        };
+        Request::transfer(comm, datatype, &buffer, false, |loan| loan.receive(channel, source, tag))
+    })
 }
