@@ -95,7 +95,8 @@ impl Channel for Communicator {
     }
 
     fn claim(&self, source: i32, tag: i32) -> Option<Claimed> {
-        let (key, message) = self.queues.take_message(self.pattern(source, tag))?;
+        let take = || self.queues.take_message(self.pattern(source, tag));
+        let (key, message) = self.queues.needs_a_look().then(take)??;
         let envelope = message.envelope(key);
         Some(Claimed { envelope, token: self.pml.claimed.borrow_mut().insert(message) as u64 })
     }

@@ -125,22 +125,31 @@ impl<T> Unexpected<T> {
         pattern: Key,
         look_up: impl Fn(&mut Chains) -> Option<usize>,
     ) -> Option<Place> {
-        loop {
-            if !self.filed.is_empty() {
-                self.index(pattern.shape());
-                if let Some(place) = look_up(&mut self.chains[pattern.shape()]) {
-                    return Some(Place::Filed(place));
-                }
-            }
-            let mut front = self.listed.iter().take(SEARCH_DEPTH);
-            if let Some(index) = front.position(|(key, _)| pattern.accepts(*key)) {
-                return Some(Place::Listed(index));
-            }
-            if self.listed.len() <= SEARCH_DEPTH {
-                return None;
-            }
-            self.file_all();
+        if let Some(place) = self.search_files(pattern, &look_up) {
+            return Some(place);
         }
+        let mut front = self.listed.iter().take(SEARCH_DEPTH);
+        if let Some(index) = front.position(|(key, _)| pattern.accepts(*key)) {
+            return Some(Place::Listed(index));
+        }
+        if self.listed.len() <= SEARCH_DEPTH {
+            return None;
+        }
+        self.file_all();
+        self.search_files(pattern, &look_up)
+    }
+
+    #[inline(always)]
+    fn search_files(
+        &mut self,
+        pattern: Key,
+        look_up: impl Fn(&mut Chains) -> Option<usize>,
+    ) -> Option<Place> {
+        if self.filed.is_empty() {
+            return None;
+        }
+        self.index(pattern.shape());
+        look_up(&mut self.chains[pattern.shape()]).map(Place::Filed)
     }
 
     /// Takes out a message that has already left its chain of shape `unchained`.

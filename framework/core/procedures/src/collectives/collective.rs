@@ -32,12 +32,8 @@ impl Collective {
     /// One whose sides overlap, because the user gave `MPI_IN_PLACE`.
     #[inline(always)]
     pub fn in_place(kind: Kind, send: Side, receive: Side, comm: &Communicator) -> Result<Self> {
-        if comm.is_inter() {
-            fail!(BUFFER, "MPI_IN_PLACE is not allowed on an intercommunicator");
-        }
-        let mut collective = Self::new(kind, send, receive);
-        collective.is_in_place = true;
-        Ok(collective)
+        allow_in_place(comm)?;
+        Ok(Self { is_in_place: true, ..Self::new(kind, send, receive) })
     }
 
     #[inline(always)]
@@ -56,9 +52,16 @@ impl Collective {
     #[inline(always)]
     pub fn run(&self, comm: &Rc<Communicator>) -> Result<()> {
         if comm.may_use_devices() || self.is_very_long_reduction() {
-            return self.run_in_general(comm);
+            // A copy, so that other calls need not lay it out in memory.
+            return self.duplicate().run_in_general(comm);
         }
         self.run_as_it_is(comm)
+    }
+
+    #[inline(always)]
+    fn duplicate(&self) -> Self {
+        let (send, receive) = (self.send.clone(), self.receive.clone());
+        Self { send, receive, op: self.op.clone(), edges: self.edges.clone(), ..*self }
     }
 
     #[cold]
@@ -177,6 +180,14 @@ impl Role {
             _ => Self::Member,
         })
     }
+}
+
+#[inline(always)]
+pub(crate) fn allow_in_place(comm: &Communicator) -> Result<()> {
+    if comm.is_inter() {
+        fail!(BUFFER, "MPI_IN_PLACE is not allowed on an intercommunicator");
+    }
+    Ok(())
 }
 
 /// Refuses a send and a receive buffer whose data start at the same byte.

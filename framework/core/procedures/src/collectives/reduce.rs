@@ -5,9 +5,9 @@ use std::rc::Rc;
 use tessera_arguments::{Address, RequestId};
 use tessera_engine::{Communicator, Datatype, Info, Op, Shared};
 use tessera_sdk::Result;
-use tessera_sdk::coll::Kind;
+use tessera_sdk::coll::{Kind, Root};
 
-use crate::collectives::collective::{Collective, Role, refuse_alias};
+use crate::collectives::collective::{Collective, Role, allow_in_place};
 use crate::collectives::operations::check_reduction;
 use crate::collectives::side::Side;
 
@@ -119,11 +119,11 @@ pub(crate) fn on_every_rank(
     comm: &Communicator,
 ) -> Result<Collective> {
     check_reduction(op, datatype)?;
-    let receive = Side::one(recvbuf, count, datatype)?;
-    if sendbuf.is_in_place() {
-        return Ok(Collective::in_place(kind, receive.clone(), receive, comm)?.reducing(op));
+    let is_in_place = sendbuf.is_in_place();
+    if is_in_place {
+        allow_in_place(comm)?;
     }
-    let send = Side::one(sendbuf, count, datatype)?;
-    refuse_alias(send.blocks().whole(), receive.blocks().whole())?;
-    Ok(Collective::new(kind, send, receive).reducing(op))
+    let (send, receive) = Side::pair(sendbuf, recvbuf, count, datatype)?;
+    let (root, op) = (Root::NONE, Some(op.clone()));
+    Ok(Collective { kind, send, receive, root, is_in_place, op, edges: None })
 }

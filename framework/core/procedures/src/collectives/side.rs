@@ -9,6 +9,8 @@ use tessera_engine::{Datatype, Object, Shared};
 use tessera_sdk::coll::{Blocks, BlocksMut};
 use tessera_sdk::{Buffer, BufferMut, Error, Result, Scratch, fail};
 
+use crate::collectives::collective::refuse_alias;
+
 /// One side's arguments. None is looked at until the procedure knows that it is significant.
 #[derive(Clone, Copy)]
 pub(crate) enum Given<'a> {
@@ -56,7 +58,6 @@ impl Given<'_> {
 }
 
 /// Checked buffers, with the datatypes that they refer to.
-#[derive(Clone)]
 pub(crate) struct Side {
     whole: BufferMut<'static>,
     each: usize,
@@ -64,13 +65,24 @@ pub(crate) struct Side {
     datatypes: Held,
 }
 
-#[derive(Clone)]
-#[expect(dead_code, reason = "they are only kept alive")]
 enum Held {
     Nothing,
     One(Shared<Datatype>),
     Many(Rc<[Shared<Datatype>]>),
     Memory(Rc<Scratch<'static>>),
+}
+
+impl Clone for Side {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        let datatypes = match &self.datatypes {
+            Held::Nothing => Held::Nothing,
+            Held::One(datatype) => Held::One(datatype.clone()),
+            Held::Many(datatypes) => Held::Many(datatypes.clone()),
+            Held::Memory(memory) => Held::Memory(memory.clone()),
+        };
+        Self { list: self.list.clone(), datatypes, ..*self }
+    }
 }
 
 impl Side {
@@ -80,8 +92,30 @@ impl Side {
 
     #[inline(always)]
     pub fn one(address: Address, count: i64, datatype: &Shared<Datatype>) -> Result<Self> {
-        let whole = held_buffer(datatype, address, count)?;
-        Ok(Self { whole, each: whole.count(), list: None, datatypes: Held::One(datatype.clone()) })
+        Ok(Self::holding(held_buffer(datatype, address, count)?, datatype))
+    }
+
+    /// Two of that shape, which are the same if `send` is `MPI_IN_PLACE`. Nothing is held until both have
+    /// been checked.
+    #[inline(always)]
+    pub fn pair(
+        send: Address,
+        receive: Address,
+        count: i64,
+        datatype: &Shared<Datatype>,
+    ) -> Result<(Self, Self)> {
+        let received = held_buffer(datatype, receive, count)?;
+        let mut sent = received;
+        if !send.is_in_place() {
+            sent = held_buffer(datatype, send, count)?;
+            refuse_alias(sent, received)?;
+        }
+        Ok((Self::holding(sent, datatype), Self::holding(received, datatype)))
+    }
+
+    #[inline(always)]
+    fn holding(whole: BufferMut<'static>, datatype: &Shared<Datatype>) -> Self {
+        Self { whole, each: whole.count(), list: None, datatypes: Held::One(datatype.clone()) }
     }
 
     /// `len` consecutive blocks of `count` elements.
@@ -185,13 +219,13 @@ impl Side {
     pub fn block(&self, index: usize) -> Self {
         let equal = || Blocks::equal(self.whole, self.each).block(index);
         let whole = self.list.as_ref().map_or_else(equal, |list| list[index]);
-        Self { whole, each: whole.count(), list: None, datatypes: self.datatypes.clone() }
+        Self { whole, each: whole.count(), list: None, ..self.clone() }
     }
 
     /// Some elements of blocks that make up a whole, as a side of their own.
     pub fn part(&self, elements: Range<usize>) -> Self {
         let whole = self.whole.elements(elements);
-        Self { whole, each: whole.count(), list: None, datatypes: self.datatypes.clone() }
+        Self { whole, each: whole.count(), list: None, ..self.clone() }
     }
 
     /// The bytes of data in all its blocks.
@@ -216,7 +250,7 @@ impl Side {
         };
         let list = self.list.as_ref().map(|list| list.iter().map(block).collect());
         let list = list.transpose()?.map(Rc::new);
-        Ok(Self { whole, each: self.each * scale, list, datatypes: self.datatypes.clone() })
+        Ok(Self { whole, each: self.each * scale, list, ..self.clone() })
     }
 }
 

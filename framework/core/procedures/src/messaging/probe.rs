@@ -66,10 +66,10 @@ fn poll_for_message<T>(
 
 #[inline(always)]
 pub fn iprobe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<bool> {
-    let source = check::source(comm, source, tag)?;
-    let found = source.map_or(Ok(Some(FROM_PROC_NULL)), |source| {
-        poll_for_message(comm, source, tag, || comm.channel().probe(source, tag))
-    })?;
+    let found = match check::source(comm, source, tag)? {
+        Some(source) => poll_for_message(comm, source, tag, || comm.channel().probe(source, tag))?,
+        None => Some(FROM_PROC_NULL),
+    };
     Ok(found.map(|envelope| *status = status_of(envelope)).is_some())
 }
 

@@ -75,15 +75,16 @@ impl Sitting {
 
     /// Afterwards this process knows of all that the decision tells of.
     async fn decide(&self) -> Ballot {
-        let (monitor, mut decision) = (Monitor::of(self.comm.worker), None);
+        let monitor = Monitor::of(self.comm.worker);
         let _listening = monitor.listen();
         self.council.vote(self.number, self.ballot.clone());
-        until(|| {
-            decision = self.council.take_decision(self.number);
-            decision.is_some()
-        })
-        .await;
-        let decision = decision.expect("the wait has ended with it");
+        let decision = loop {
+            let steps = self.council.steps();
+            match self.council.take_decision(self.number) {
+                Some(decision) => break decision,
+                None => until(|| self.council.steps() != steps).await,
+            }
+        };
         decision.gone.iter().for_each(|&member| departures::learn(self.council.process(member)));
         monitor.catch_up();
         if decision.is_revoked {

@@ -35,6 +35,7 @@ pub struct Council {
     absent: RefCell<BTreeSet<u32>>,
     agreements: RefCell<BTreeMap<u64, Agreement<Ballot>>>,
     agreements_begun: Cell<u64>,
+    steps: Cell<u64>,
     /// Those below this are forgotten.
     first_kept: Cell<u64>,
     /// Those whose decision this member has yet to take.
@@ -59,6 +60,7 @@ impl Council {
             absent: RefCell::default(),
             agreements: RefCell::default(),
             agreements_begun: Cell::new(0),
+            steps: Cell::new(0),
             first_kept: Cell::new(0),
             open: RefCell::default(),
         };
@@ -165,6 +167,11 @@ impl Council {
         self.advance(number, |agreement, _| agreement.contribute(ballot));
     }
 
+    /// It grows whenever an agreement may have been decided.
+    pub fn steps(&self) -> u64 {
+        self.steps.get()
+    }
+
     /// Gives the decision once, and forgets those that it shows every member to have.
     pub fn take_decision(&self, number: u64) -> Option<Ballot> {
         let agreements = &mut *self.agreements.borrow_mut();
@@ -186,6 +193,7 @@ impl Council {
             event(agreement, &gone);
             agreement.advance(&gone)
         };
+        self.steps.update(|steps| steps + 1);
         for (member, message) in messages {
             self.tell(member, Body::Agreement { number, message });
         }

@@ -59,5 +59,5 @@ pub fn count() -> usize {
 
 /// All but the first `skipped`.
 pub fn since(skipped: usize) -> Vec<Departure> {
-    if skipped == count() { Vec::new() } else { ALL.lock().0[skipped..].to_vec() }
+    ALL.lock().0[skipped..].to_vec()
 }

@@ -155,7 +155,13 @@ impl Monitor {
         self.take_notices() | self.catch_up() | self.end_graces() | self.settle()
     }
 
+    #[inline]
     pub(super) fn catch_up(&'static self) -> bool {
+        self.departures.borrow().len() < departures::count() && self.take_departures()
+    }
+
+    #[cold]
+    fn take_departures(&'static self) -> bool {
         let (news, pml) = (departures::since(self.departures.borrow().len()), self.worker.pml());
         let (false, Ok(pml)) = (news.is_empty(), pml) else { return false };
         self.departures.borrow_mut().extend(&news);
@@ -182,17 +188,24 @@ impl Monitor {
     }
 
     pub(super) fn settle(&self) -> bool {
-        let stricken = self.stricken.take();
-        stricken.iter().filter_map(Weak::upgrade).for_each(|comm| comm.settle());
-        !stricken.is_empty()
+        if self.stricken.borrow().is_empty() {
+            return false;
+        }
+        self.stricken.take().iter().filter_map(Weak::upgrade).for_each(|comm| comm.settle());
+        true
     }
 
     fn take_notices(&'static self) -> bool {
+        let has_delivered = !self.early.borrow().is_empty() && self.deliver_early_notices();
+        notice::receive_all(self.worker, self) || has_delivered
+    }
+
+    #[cold]
+    fn deliver_early_notices(&'static self) -> bool {
         let early = self.early.take();
         let waited = early.len();
         early.into_iter().for_each(|notice| self.deliver(notice));
-        let has_delivered = self.early.borrow().len() < waited;
-        notice::receive_all(self.worker, self) || has_delivered
+        self.early.borrow().len() < waited
     }
 
     pub(super) fn deliver(&'static self, notice: Notice) {
