@@ -46,6 +46,7 @@ fn launch(name: &str, ranks: usize, seconds: u64) {
     let is_noise = |line: &&str| ["", "running 1 test", PASSED].contains(line);
     stdout.lines().filter(|line| !is_noise(line)).for_each(|line| println!("{line}"));
     assert!(job.status.success(), "the job of {ranks} ranks failed ({}):\n{stderr}", job.status);
-    assert!(stdout.contains(PASSED), "the ranks did not run {name} to its end:\n{stderr}");
+    // Hydra may exit with 0 after a time-out.
+    assert!(stdout.contains(PASSED), "the job of {ranks} ranks failed to finish {name}:\n{stderr}");
     eprint!("{stderr}");
 }

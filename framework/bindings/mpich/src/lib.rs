@@ -101,6 +101,6 @@ impl CAbi for Interface {
 /// In Fortran, each of these is one more than in C.
 #[inline(always)]
 fn is_predefined_keyval(family: Family, value: i32) -> bool {
-    use constants::{TAG_UB, UNIVERSE_SIZE, WIN_BASE, WIN_MODEL};
-    matches!((family, value), (Family::Keyval, TAG_UB..=UNIVERSE_SIZE | WIN_BASE..=WIN_MODEL))
+    use constants::{FT, TAG_UB, UNIVERSE_SIZE, WIN_BASE, WIN_MODEL};
+    matches!((family, value), (Family::Keyval, TAG_UB..=UNIVERSE_SIZE | WIN_BASE..=WIN_MODEL | FT))
 }
