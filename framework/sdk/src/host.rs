@@ -230,6 +230,14 @@ pub unsafe trait Host {
     fn report_failure(&self, _context: u32, _tag: i32, process: ProcessId) -> Error {
         crate::error!(PROC_FAILED, "rank {} has died", process.rank)
     }
+
+    /// The segment in which `MPI_Alloc_mem` has put the `len` bytes at `address`. Its last byte is zero
+    /// once it has been freed, and not before, so a process that has mapped it can tell whether that
+    /// address still means it. Do not keep the handle.
+    #[since(1)]
+    fn allocation_around(&self, _address: usize, _len: usize) -> Option<SegmentHandle> {
+        None
+    }
 }
 
 impl HostHandle {

@@ -20,7 +20,10 @@ fn small_pieces_and_slices_match_the_reference() {
 
 #[test]
 fn two_ranks_agree_at_every_size() {
-    Job::new("coll_sm/pair").mca("coll_sm_piece_size", "8k").run().succeeds();
+    for bcast_limit in ["1g", "1k"] {
+        let job = Job::new("coll_sm/pair").mca("coll_sm_piece_size", "8k");
+        job.mca("coll_sm_pair_bcast_limit", bcast_limit).run().succeeds();
+    }
 }
 
 #[test]

@@ -137,6 +137,15 @@ fn small_sends_arrive_while_their_sender_stays_outside_mpi() {
 }
 
 #[test]
+fn memory_from_alloc_mem_is_copied_through_a_mapping_that_ends_with_it() {
+    for (maps, attaches) in [(true, true), (true, false), (false, true)] {
+        let job = Job::new("transport/allocated").mca("pml_ob1_long_copy", "direct");
+        let job = job.mca("btl_sm_map_allocations", maps).mca("btl_sm_cross_memory", attaches);
+        job.arg(maps.to_string()).run().succeeds();
+    }
+}
+
+#[test]
 fn equal_transports_share_long_messages() {
     const BOTH: Carrier = Carrier::new(&[("btl", "self,tcp,ofi")]).needing("btl_ofi");
     let run = |exclusivity| {

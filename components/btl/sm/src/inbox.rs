@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Front | a Claim for each fastbox | fastbox 0 | fastbox 1 | ...
-//! fastbox: Control | Ring | the sender's notes | bulk area | blocks
+//! fastbox: Control | Ring | the sender's notes | its allocations | bulk area | blocks
 //! ```
 //!
 //! A sender claims a vacant fastbox, and notifies the owner whenever it has written to one that is
@@ -19,14 +19,16 @@ use tessera_cross_memory::Token;
 use tessera_sdk::btl::NOTES_SIZE;
 use tessera_sdk::{HostHandle, ProcessId, Result, SegmentHandle, Span, SpanMut, error, fail};
 
+use crate::allocations::{List, Listing};
 use crate::ring::{self, Ring};
 
 /// The parts of a fastbox start at multiples of this, which processors do not prefetch across.
 const PART_ALIGNMENT: usize = 4096;
 const NOTES_OFFSET: usize = size_of::<Head>().next_multiple_of(PART_ALIGNMENT);
-const BULK_OFFSET: usize = NOTES_OFFSET + NOTES_SIZE;
+const LIST_OFFSET: usize = NOTES_OFFSET + NOTES_SIZE;
+const BULK_OFFSET: usize = LIST_OFFSET + size_of::<List>().next_multiple_of(PART_ALIGNMENT);
 /// Changes with the layout, since jobs of different releases may connect.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 /// The mapped front of an inbox, of this process or another.
 #[derive(Clone)]
@@ -69,6 +71,7 @@ struct Control {
     sender_has_left: AtomicBool,
     /// The sender's [`Token`]. Its process id comes last, and is zero until then.
     token: [AtomicUsize; 3],
+    listed_allocations: AtomicUsize,
 }
 
 impl Inbox {
@@ -210,6 +213,13 @@ impl Fastbox {
     pub fn notes(&self) -> SpanMut<'_> {
         // SAFETY: they lie in the fastbox, which this value keeps mapped.
         unsafe { Span::new(self.head.cast::<u8>().add(NOTES_OFFSET).as_ptr(), NOTES_SIZE) }
+    }
+
+    /// Those of the sender.
+    pub fn allocations(&self) -> Listing<'_> {
+        // SAFETY: the list lies in the fastbox, which this value keeps mapped, and holds only atomics.
+        let list = unsafe { self.head.byte_add(LIST_OFFSET).cast().as_ref() };
+        Listing { list, used: &self.control().listed_allocations }
     }
 
     /// For the sender: lets the owner attach to its memory.

@@ -4,6 +4,7 @@
 //! process that writes to it. So a frame outlives its sender, and memory is used only by pairs that
 //! talk.
 
+mod allocations;
 mod endpoint;
 mod first_poll;
 mod inbox;

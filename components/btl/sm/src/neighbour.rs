@@ -1,4 +1,5 @@
-//! Direct copies between two processes of one job, by cross-memory attach.
+//! Direct copies between two processes of one job, by cross-memory attach or through a
+//! [mapping](crate::allocations).
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -9,12 +10,16 @@ use tessera_cross_memory::{Direction, Token, foreign, to_write};
 use tessera_sdk::btl::Neighbour;
 use tessera_sdk::{Span, SpanMut};
 
+use crate::allocations::Mappings;
 use crate::endpoint::Link;
 
 tessera_sdk::parameter! {
     /// Whether a process may copy a long message straight from or to its peer's memory, by
     /// cross-memory attach. If not, both must take part, if only by their helper threads.
     static CROSS_MEMORY: Flag = true, level 4;
+    /// Whether a process maps its peers' memory from MPI_Alloc_mem, to copy long messages with no system
+    /// call. What it has copied then counts in its resident size too.
+    static MAP_ALLOCATIONS: Flag = true, level 5;
     /// How much must pass through 2 MiB of long messages' buffers before the kernel is asked to put a
     /// huge page behind them. Zero never asks.
     // Moving to a huge page takes about as long as sending this much.
@@ -24,6 +29,8 @@ tessera_sdk::parameter! {
 tessera_sdk::metric! {
     /// Bytes that this process has copied straight from or to another's memory.
     static BYTES_COPIED_DIRECTLY: Counter;
+    /// Those of them that it has copied through a mapping.
+    static BYTES_COPIED_BY_MAPPING: Counter;
 }
 
 /// Past this many huge pages their counts start again.
@@ -36,6 +43,7 @@ pub struct Attachment {
     link: Rc<Link>,
     /// The other process's id, once it is known whether this one may attach to it.
     process: OnceCell<Option<i32>>,
+    mappings: Mappings,
 }
 
 /// How much has passed through each huge page's worth of memory, by its start.
@@ -54,7 +62,7 @@ impl Attachment {
         }
         // The other process maps the notes when it hears of this one.
         link.fastbox.notify();
-        Self { link, process: OnceCell::new() }
+        Self { link, process: OnceCell::new(), mappings: Mappings::default() }
     }
 
     fn process(&self) -> Option<i32> {
@@ -65,13 +73,27 @@ impl Attachment {
     }
 
     fn copy(&self, direction: Direction, local: SpanMut<'_>, address: usize) -> bool {
-        let (local, remote) = ([local], [foreign(address, local.len())]);
-        let copy = |process| tessera_cross_memory::copy(process, direction, &local, &remote).ok();
-        let is_copied = self.process().and_then(copy).is_some();
+        let remote = [foreign(address, local.len())];
+        let attach =
+            |process| tessera_cross_memory::copy(process, direction, &[local], &remote).ok();
+        let is_copied = self.copy_by_mapping(direction, local, address)
+            || self.process().and_then(attach).is_some();
         if is_copied {
-            BYTES_COPIED_DIRECTLY.add(local[0].len() as u64);
+            BYTES_COPIED_DIRECTLY.add(local.len() as u64);
         }
         is_copied
+    }
+
+    fn copy_by_mapping(&self, direction: Direction, local: SpanMut<'_>, address: usize) -> bool {
+        let Some(inlet) = self.link.inlet() else { return false };
+        let (host, theirs) = (self.link.transport().host, inlet.fastbox.allocations());
+        self.mappings.with_bytes(host, theirs, (address, local.len()), |remote| {
+            match direction {
+                Direction::Read => local.copy_from(remote),
+                Direction::Write => remote.copy_from(local),
+            }
+            BYTES_COPIED_BY_MAPPING.add(local.len() as u64);
+        })
     }
 }
 
@@ -95,7 +117,14 @@ unsafe impl Neighbour for Attachment {
     }
 
     fn note_use(&self, buffer: Span<'_>) -> bool {
-        self.process().is_some() && self.link.transport().usage.count(buffer)
+        let transport = self.link.transport();
+        match transport.host.allocation_around(buffer.address().addr(), buffer.len()) {
+            Some(segment) => {
+                MAP_ALLOCATIONS.get()
+                    && self.link.fastbox.allocations().add(transport.host, &segment)
+            }
+            None => self.process().is_some() && transport.usage.count(buffer),
+        }
     }
 }
 

@@ -8,11 +8,12 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::pin;
+use std::pin::Pin;
 use std::task::Poll;
 
 use tessera_sdk::{
-    CommunicatorHandle, Courier, Doorbell, HostHandle, Result, SegmentHandle, Span, SpanMut, until,
+    CommunicatorHandle, Courier, Doorbell, Fetcher, HostHandle, Result, SegmentHandle, Span,
+    SpanMut, until,
 };
 
 use crate::mapping::Permit;
@@ -43,6 +44,7 @@ pub struct Board {
     pair: Pair<'static>,
     areas: SpanMut<'static>,
     pub courier: Courier,
+    pub fetcher: Fetcher,
     pub tree: Option<Tree>,
     geometry: Geometry,
     cell_capacity: usize,
@@ -100,6 +102,7 @@ impl Board {
             pair,
             areas,
             courier: Courier::default(),
+            fetcher: Fetcher::default(),
             tree,
             geometry,
             cell_capacity: geometry.region / size / CACHE_LINE * CACHE_LINE,
@@ -174,20 +177,15 @@ impl Board {
     /// Runs a collective until it ends, or a death or a revocation shows that it never will. The board
     /// is then out of step, but so is the communicator, which lets no other collective begin.
     #[inline(always)]
-    pub async fn unless_hopeless(
+    pub fn unless_hopeless(
         &self,
         communicator: &CommunicatorHandle,
-        collective: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
-        if communicator.is_impaired() {
-            communicator.check_rank(self.rank())?;
-        }
-        let mut collective = pin!(collective);
-        poll_fn(|context| match collective.as_mut().poll(context) {
+        mut collective: Pin<&mut impl Future<Output = Result<()>>>,
+    ) -> impl Future<Output = Result<()>> {
+        poll_fn(move |context| match collective.as_mut().poll(context) {
             Poll::Pending if communicator.is_impaired() => self.check_latecomers(communicator),
             outcome => outcome,
         })
-        .await
     }
 
     /// One that has died after it has posted holds nobody up in this round.

@@ -20,6 +20,7 @@ mod tree;
 mod vector;
 
 use std::cell::{Cell, OnceCell};
+use std::pin::pin;
 use std::rc::Rc;
 
 use tessera_sdk::coll::{self, Call, Collectives, Form, Kind, ModuleHandle};
@@ -177,13 +178,14 @@ impl Module {
                 self.board.get_or_init(|| board)
             }
         };
-        match board {
-            Some(board) => board.unless_hopeless(call.communicator, algorithm(board, call)).await,
-            None => {
-                drop(turn);
-                call.phase(*call).await
-            }
+        let Some(board) = board else {
+            drop(turn);
+            return call.phase(*call).await;
+        };
+        if call.communicator.is_impaired() {
+            call.communicator.check_rank(board.rank())?;
         }
+        board.unless_hopeless(call.communicator, pin!(algorithm(board, call))).await
     }
 
     /// Counts a call on a communicator that may never be used enough to repay a mapping.

@@ -16,6 +16,10 @@ tessera_sdk::parameter! {
     /// The longest piece of a broadcast, unless ranks outnumber cores. All ranks need the same value.
     // Readers wait for the first piece. 256 KiB go a seventh faster than with 128 KiB.
     static BCAST_PIECE_SIZE: Size = 32 << 10, level 6, range 1 << 10..=64 << 20;
+    /// A longer broadcast between two ranks goes as a message, which may be copied only once. All ranks
+    /// need the same value.
+    // 1 MiB gains a quarter between cores that share a cache, and loses a tenth between dies.
+    static PAIR_BCAST_LIMIT: Size = 128 << 10, level 6;
 }
 
 tessera_sdk::metric! {
@@ -46,6 +50,10 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
     let (data, size) = (Packed::new(buffer)?, buffer.size());
     let signature = Signature::of(call, size);
     if board.rank() == root {
+        if goes_as_message(board, size) {
+            board.begin(0).await.post(signature);
+            return call.phase(*call).await;
+        }
         let each = bcast_piece(board, size);
         for piece in pieces(size, each) {
             let round = board.begin(each).await;
@@ -63,9 +71,12 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
         if !sent.has_kind_and_root_of(signature) {
             return Err(signature.mismatch(sent, root));
         }
+        if goes_as_message(board, sent.size()) {
+            return call.phase(*call).await;
+        }
         let each = bcast_piece(board, sent.size());
         let end = sent.size().min(start + each);
-        data.get(start.min(size)..end.min(size), round.only_region(root, each));
+        data.get(start.min(size)..end.min(size), round.only_region(root, each), &board.fetcher);
         if board.size() == 2 && each > BCAST_SPLIT_SIZE.get() && Courier::wants_lines_soiled() {
             round.only_region(root, each).soil();
         }
@@ -75,6 +86,11 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
         start = end;
         board.note_progress();
     }
+}
+
+#[inline(always)]
+fn goes_as_message(board: &Board, size: usize) -> bool {
+    size > PAIR_BCAST_LIMIT.get() && board.size() == 2
 }
 
 #[inline(always)]
@@ -104,7 +120,7 @@ pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
         }
         all_posted.await?;
         for peer in board.peers() {
-            target.get(within(&piece, peer, spacing), round.region(peer, each));
+            target.get(within(&piece, peer, spacing), round.region(peer, each), &board.fetcher);
         }
     }
     copied
@@ -130,7 +146,7 @@ pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
         }
         all_posted.await?;
         for peer in board.peers() {
-            target.get(within(&piece, peer, spacing), round.cell(peer, rank, each));
+            target.get(within(&piece, peer, spacing), round.cell(peer, rank, each), &board.fetcher);
         }
     }
     copied

@@ -3,16 +3,13 @@
 
 use std::ops::Range;
 
-use tessera_sdk::{Access, Buffer, Courier, Permission, Result, Span, SpanMut, Writable};
-
-use crate::board::CACHE_LINE;
-
-const STREAMS: usize = 4;
+use tessera_sdk::{Access, Buffer, Courier, Fetcher, Permission, Result, Span, SpanMut, Writable};
 
 tessera_sdk::parameter! {
-    /// Data of this size or more is read from shared memory at several places at once.
-    // An allgather of 64 KiB gains a quarter.
-    static STREAMS_FROM: Size = 16 << 10, level 6;
+    /// Data of this size or more is read from shared memory at several places at once, while that is
+    /// measured to be quicker.
+    // An allgather of 64 KiB between dies gains a quarter.
+    static STREAMS_FROM: Size = Fetcher::WORTHWHILE_LEN, level 6;
 }
 
 pub struct Packed<'a, P: Permission>(Access<'a, P>);
@@ -43,13 +40,13 @@ impl<'a, P: Permission> Packed<'a, P> {
 impl Packed<'_, Writable> {
     /// Fills some of the bytes from the start of `shared`.
     #[inline(always)]
-    pub fn get(&self, bytes: Range<usize>, shared: SpanMut<'_>) {
+    pub fn get(&self, bytes: Range<usize>, shared: SpanMut<'_>, fetcher: &Fetcher) {
         let shared = shared.slice(0..bytes.len());
         match &self.0 {
             Access::Contiguous(span) if bytes.len() < STREAMS_FROM.get() => {
                 span.slice(bytes).copy_short_from(shared)
             }
-            Access::Contiguous(span) => copy_in_streams(span.slice(bytes), shared),
+            Access::Contiguous(span) => fetcher.copy(span.slice(bytes), shared.read_only()),
             Access::Gapped(convertor) => {
                 convertor.seek(bytes.start);
                 // SAFETY: the board is no part of a user's buffer.
@@ -57,25 +54,6 @@ impl Packed<'_, Writable> {
             }
         }
     }
-}
-
-/// A processor prefetches only so far along one stream, which leaves the path from a distant cache
-/// idle.
-#[inline(never)]
-fn copy_in_streams(to: SpanMut<'_>, from: SpanMut<'_>) {
-    let share = from.len() / (STREAMS * CACHE_LINE) * CACHE_LINE;
-    for offset in (0..share).step_by(CACHE_LINE) {
-        for start in (0..STREAMS).map(|stream| stream * share + offset) {
-            // SAFETY: the line lies within both spans, which are equally long and do not overlap.
-            unsafe {
-                to.address()
-                    .add(start)
-                    .copy_from_nonoverlapping(from.address().add(start), CACHE_LINE)
-            }
-        }
-    }
-    let rest = STREAMS * share..from.len();
-    to.slice(rest.clone()).copy_from(from.slice(rest));
 }
 
 /// Cuts `0..total` into pieces of `each` at most. Nothing gives one empty piece, since even then

@@ -150,8 +150,11 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
         let round = board.begin(room * ranks).await;
         let collect = |owner| {
             if let (Some(target), Some(_)) = (&target, previous) {
-                target
-                    .get(bytes(&slice(piece - 1, owner), element), round.cell(owner, owner, room));
+                target.get(
+                    bytes(&slice(piece - 1, owner), element),
+                    round.cell(owner, owner, room),
+                    &board.fetcher,
+                );
             }
         };
         if let Some(previous) = previous {

@@ -27,7 +27,11 @@ pub async fn gather(board: &Board, call: &Call<'_>) -> Result<()> {
     round.wait_for_all(signature, |peer| round.region(peer, size)).await?;
     let (target, spacing) = (Packed::new(call.receive.whole())?, call.receive.block(0).size());
     for peer in board.peers() {
-        target.get(peer * spacing..peer * spacing + size.min(spacing), round.region(peer, size));
+        target.get(
+            peer * spacing..peer * spacing + size.min(spacing),
+            round.region(peer, size),
+            &board.fetcher,
+        );
     }
     own
 }
@@ -48,7 +52,9 @@ pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
     round.post(signature);
     let block = round.only_region(root, size * board.size()).slice(rank * size..(rank + 1) * size);
     match round.wait_for(root, block).await {
-        sent if sent == signature => Packed::new(receive).map(|it| it.get(0..size, block)),
+        sent if sent == signature => {
+            Packed::new(receive).map(|it| it.get(0..size, block, &board.fetcher))
+        }
         sent => Err(signature.mismatch(sent, root)),
     }
 }

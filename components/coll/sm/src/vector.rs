@@ -68,7 +68,7 @@ async fn collect<'a>(
     for peer in board.peers() {
         let (block, sent) = (call.receive.block(peer), size(from(peer)));
         let room = block.size();
-        Packed::new(block)?.get(0..sent.min(room), data(from(peer)));
+        Packed::new(block)?.get(0..sent.min(room), data(from(peer)), &board.fetcher);
         if sent > room {
             outcome = Err(error!(TRUNCATE, "rank {peer} sent {sent} bytes, but only {room} fit"));
         }

@@ -9,11 +9,10 @@ use std::sync::atomic::AtomicUsize;
 use rustix::thread::{MembarrierCommand, membarrier};
 use tessera_sdk::osc::LockKind;
 use tessera_sdk::{
-    CommunicatorHandle, Doorbell, HostHandle, OperationKind, ProcessId, Result, SegmentHandle,
+    CommunicatorHandle, Doorbell, HostHandle, Lease, ProcessId, Result, SpareSegments,
 };
 
 use crate::lock::{Lock, Waiters};
-use crate::spares::{Members, Spares};
 use crate::switch::{Signal, Switch};
 
 tessera_sdk::parameter! {
@@ -38,9 +37,7 @@ pub struct Control {
     doorbells: Vec<(ProcessId, OnceCell<Option<Doorbell>>)>,
     /// Whether every rank does.
     pub allows_atomics: bool,
-    segment: SegmentHandle,
-    members: Members,
-    spares: Rc<Spares>,
+    segment: Lease,
 }
 
 /// One rank's share of the segment. Fields with different writers are on different cache lines.
@@ -78,47 +75,25 @@ impl Control {
     pub async fn new(
         host: &'static HostHandle,
         communicator: &CommunicatorHandle,
-        spares: &Rc<Spares>,
+        spares: &Rc<SpareSegments>,
     ) -> Result<Self> {
         let (rank, size) = (communicator.rank(), communicator.size());
-        let members = Members::of(communicator);
-        let spare =
-            spares.take(members).filter(|(_, spare)| spare.size() >= size * size_of::<Slot>());
-        if let Some((_, spare)) = &spare {
-            // SAFETY: this rank's slot lies within it, and no rank reads that before the next reduction.
-            unsafe { spare.address().cast::<Slot>().add(rank).write_bytes(0, 1) };
-        }
-        let name = spare.as_ref().map_or(0, |spare| spare.0);
-        let mut least = [allow_atomics().into(), name, !name];
-        communicator.allreduce(host, &mut least, OperationKind::MIN).await?;
-        let segment = match spare.filter(|_| least[1] == !least[2]) {
-            Some((_, spare)) => spare,
-            None => communicator.common_segment(host, size * size_of::<Slot>()).await?,
-        };
+        let mut all_allow_atomics = allow_atomics().into();
+        let segment =
+            spares.lease(host, communicator, size_of::<Slot>(), &mut all_allow_atomics).await?;
         // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only
         // atomics.
         let slots = unsafe { std::slice::from_raw_parts(segment.address().cast::<Slot>(), size) };
         let doorbells =
             (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
-        let (own, allows_atomics, spares) = (&slots[rank], least[0] == 1, spares.clone());
+        let (own, allows_atomics) = (&slots[rank], all_allow_atomics == 1);
         let communicator = communicator.clone();
-        Ok(Self {
-            host,
-            communicator,
-            slots,
-            own,
-            rank,
-            doorbells,
-            allows_atomics,
-            segment,
-            members,
-            spares,
-        })
+        Ok(Self { host, communicator, slots, own, rank, doorbells, allows_atomics, segment })
     }
 
     /// Offers the segment to later windows, once no rank uses this one.
     pub fn close(&self) {
-        self.spares.keep(self.members, self.segment.clone());
+        self.segment.give_back();
     }
 
     pub fn part(&self, rank: usize) -> &PartState {

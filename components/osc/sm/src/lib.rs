@@ -15,7 +15,6 @@ mod mailbox;
 mod models;
 mod peer;
 mod probe;
-mod spares;
 mod switch;
 mod sync;
 mod window;
@@ -29,7 +28,7 @@ use tessera_sdk::{CommunicatorHandle, HostHandle, Result, fail};
 use control::Control;
 use peer::Peer;
 use probe::Probe;
-use spares::Spares;
+use tessera_sdk::SpareSegments;
 use window::SharedWindow;
 
 tessera_sdk::export_component! {
@@ -48,7 +47,7 @@ fn open(host: &'static HostHandle) -> Result<ComponentHandle> {
 struct SharedMemory {
     host: &'static HostHandle,
     probe: Probe,
-    spares: Rc<Spares>,
+    spares: Rc<SpareSegments>,
 }
 
 impl Component for SharedMemory {

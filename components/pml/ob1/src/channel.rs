@@ -141,6 +141,11 @@ impl Channel for Communicator {
     fn awaits_any_source(&self, completion: &Completion) -> bool {
         self.queues.pattern_of(completion).source == ANY_SOURCE && self.queues.is_posted(completion)
     }
+
+    fn try_send(&self, buffer: &Buffer<'_>, destination: usize, tag: i32) -> bool {
+        let admitted = self.admit(buffer, destination, SendMode::STANDARD);
+        admitted.is_some_and(|(route, data)| route.send_whole(buffer, data, tag))
+    }
 }
 
 impl Communicator {

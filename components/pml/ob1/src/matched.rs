@@ -85,10 +85,10 @@ impl Receive {
 
     /// Takes a piece, and returns the bytes still to come, unless too many have.
     #[inline]
-    pub fn write(&mut self, piece: Span<'_>) -> Option<usize> {
+    pub fn write(&mut self, piece: Span<'_>, sender: &Peer) -> Option<usize> {
         let position = match &mut self.cursor {
             Ok(cursor) => {
-                cursor.write(piece);
+                cursor.write(piece, sender);
                 cursor.position()
             }
             Err(Discard { position, .. }) => {

@@ -182,6 +182,18 @@ impl Ob1 {
 
     fn send_ordered(&self, peer: &Rc<Peer>, path: &Path, outbox: &mut Outbox) -> Option<()> {
         while let Some(entry) = outbox.in_order.front_mut() {
+            if let Ordered::Eager(send) = entry
+                && let Some(data) = send.cursor.plain_bytes()
+                && data.len() < path.whole_below
+                && !send.has_started
+            {
+                let header = Packet::Whole { key: send.label.key }.header();
+                peer.count_message(path.endpoint.send(header, data)).then_some(())?;
+                if let Some(Ordered::Eager(send)) = outbox.in_order.pop_front() {
+                    send.completer.sent();
+                }
+                continue;
+            }
             let sent = self.advance(peer, path, entry).then(|| outbox.in_order.pop_front())?;
             if let Some(Ordered::Eager(send)) = sent {
                 outbox.finish(path, send);

@@ -4,6 +4,7 @@ use tessera_sdk::btl::{EndpointHandle, Header};
 use tessera_sdk::{Access, Buffer, Permission, ReadOnly, Result, Span, Writable};
 
 use crate::Ob1;
+use crate::peer::Peer;
 
 /// A position in a buffer.
 pub struct Cursor<P: Permission = ReadOnly> {
@@ -79,11 +80,11 @@ impl<P: Permission> Cursor<P> {
 impl Cursor<Writable> {
     /// Takes the next bytes, and drops those that go past the end of the buffer.
     #[inline]
-    pub fn write(&mut self, bytes: Span<'_>) {
+    pub fn write(&mut self, bytes: Span<'_>, sender: &Peer) {
         match &self.access {
             Access::Contiguous(span) => {
                 let rest = span.slice(self.position.min(span.len())..span.len());
-                rest.copy_from(bytes.slice(0..bytes.len().min(rest.len())));
+                sender.fetch(rest, bytes.slice(0..bytes.len().min(rest.len())));
             }
             // SAFETY: the bytes are a frame's or the pml's own, and so no part of the buffer.
             #[allow(unsafe_code)]

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tessera_sdk::btl::Header;
 use tessera_sdk::pml::Traffic;
-use tessera_sdk::{HostHandle, ProcessId, Span};
+use tessera_sdk::{Fetcher, HostHandle, ProcessId, Span, SpanMut};
 
 use crate::credit::Credits;
 use crate::outbox::Outbox;
@@ -32,9 +32,19 @@ pub struct Peer {
     pub outbox: RefCell<Outbox>,
     /// The eager message of which some pieces have come.
     pub incoming: RefCell<Option<Incoming>>,
+    fetcher: Fetcher,
 }
 
 impl Peer {
+    /// Copies a piece of a message that it has sent to the start of `room`.
+    #[inline(always)]
+    pub fn fetch(&self, room: SpanMut<'_>, piece: Span<'_>) {
+        match piece.len() < Fetcher::WORTHWHILE_LEN {
+            true => room.copy_from(piece),
+            false => self.fetcher.copy(room, piece),
+        }
+    }
+
     #[inline]
     pub fn try_send(&self, path: &Path, header: Header) -> bool {
         self.count(path.endpoint.send(header, Span::EMPTY))
@@ -142,6 +152,7 @@ impl Ob1 {
                 path: OnceCell::new(),
                 outbox: RefCell::default(),
                 incoming: RefCell::default(),
+                fetcher: Fetcher::default(),
             })
         };
         if !is_same_job || process.rank >= LISTED_RANKS {

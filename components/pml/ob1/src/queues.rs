@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use tessera_matching::{Key, Posted, Unexpected};
 use tessera_sdk::metric::Part;
 use tessera_sdk::pml::{Completer, Completion, Envelope};
-use tessera_sdk::{BufferMut, ProcessId, btl};
+use tessera_sdk::{BufferMut, ProcessId, Span, btl};
 
 use crate::peer::Peer;
 use crate::wire::Offer;
@@ -62,12 +61,17 @@ pub struct Message {
 }
 
 pub enum Body {
+    /// An eager message that needs no allocation.
+    Short {
+        bytes: [u8; SHORT_MESSAGE],
+        len: usize,
+    },
     Eager {
-        bytes: Bytes,
+        bytes: Vec<u8>,
         digest: Option<u32>,
     },
     Synchronous {
-        bytes: Bytes,
+        bytes: Vec<u8>,
         send: u32,
     },
     /// With the key of the sender's buffer, if that may be read.
@@ -78,16 +82,23 @@ pub enum Body {
     },
 }
 
-/// The longest message that is held with no allocation.
-pub const SHORT_MESSAGE: usize = 32;
-
-pub type Bytes = SmallVec<[u8; SHORT_MESSAGE]>;
+pub const SHORT_MESSAGE: usize = 40;
 
 impl Message {
+    /// Those of an eager message whose send has finished, unless they have a digest.
+    #[inline(always)]
+    pub fn plain_bytes(&self) -> Option<&[u8]> {
+        match &self.body {
+            Body::Short { bytes, len } => Some(&bytes[..*len]),
+            Body::Eager { bytes, digest: None } => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// The id of its send, if that waits for an answer.
     pub fn waiting_send(&self) -> Option<u32> {
         match &self.body {
-            Body::Eager { .. } | Body::Abandoned { .. } => None,
+            Body::Short { .. } | Body::Eager { .. } | Body::Abandoned { .. } => None,
             Body::Synchronous { send, .. } => Some(*send),
             Body::Offered(offered) => Some(offered.0.send),
         }
@@ -99,6 +110,7 @@ impl Message {
 
     pub fn envelope(&self, key: Key) -> Envelope {
         let size = match &self.body {
+            Body::Short { len, .. } => *len,
             Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } => bytes.len(),
             Body::Offered(offered) => offered.0.size,
             Body::Abandoned { size } => *size,
@@ -211,6 +223,35 @@ impl Queues {
     pub fn hold(&self, key: Key, message: Message) {
         let size = message.envelope(key).size;
         self.unexpected.borrow_mut().push(key, message);
+        self.note_message_held(key, size);
+    }
+
+    /// The same for an eager message of up to [`SHORT_MESSAGE`] bytes.
+    #[inline(always)]
+    pub fn hold_short(&self, key: Key, sender: &Rc<Peer>, payload: Span<'_>) {
+        let (sender, mut unexpected) = (sender.clone(), self.unexpected.borrow_mut());
+        let blank = || Body::Short { bytes: [0; SHORT_MESSAGE], len: payload.len() };
+        let message = unexpected.push_with(key, || Message { sender, body: blank() });
+        if let Body::Short { bytes, .. } = &mut message.body {
+            Span::of_mut(bytes).copy_short_from(payload);
+        }
+        drop(unexpected);
+        self.note_message_held(key, payload.len());
+    }
+
+    /// Finds the message for `pattern`, and removes it if `consume` gives something for it.
+    #[inline(always)]
+    pub fn consume_message<R>(
+        &self,
+        pattern: Key,
+        consume: impl FnOnce(Key, &Message) -> Option<R>,
+    ) -> Option<Option<R>> {
+        let outcome = self.unexpected.borrow_mut().consume(pattern, consume)?;
+        Some(outcome.inspect(|_| self.note_message_gone()))
+    }
+
+    #[inline(always)]
+    fn note_message_held(&self, key: Key, size: usize) {
         self.things_to_look_at.update(|count| count + 1);
         self.lengths.unexpected.add(1);
         MESSAGE_UNEXPECTED.emit(|| [key.source.into(), key.tag.into(), size as i64]);

@@ -9,7 +9,7 @@ use tessera_sdk::{BufferMut, Span};
 
 use crate::matched::Receive;
 use crate::peer::Peer;
-use crate::queues::{Body, Bytes, Message, PostedReceive, Queues, SHORT_MESSAGE};
+use crate::queues::{Body, Message, PostedReceive, Queues, SHORT_MESSAGE};
 use crate::wire::{Offer, Packet};
 use crate::{Ob1, increment};
 
@@ -23,7 +23,7 @@ pub enum Incoming {
     Unmatched {
         key: Key,
         size: usize,
-        bytes: Bytes,
+        bytes: Vec<u8>,
     },
 }
 
@@ -51,14 +51,41 @@ impl Ob1 {
         buffer: &BufferMut<'static>,
         completer: Completer,
     ) {
+        let held = match self.copy_held(queues, pattern, buffer) {
+            Some(Some(envelope)) => return completer.received(envelope),
+            Some(None) => queues.take_message(pattern),
+            None => None,
+        };
         let receive = PostedReceive { buffer: *buffer, completer };
-        match queues.take_message(pattern) {
+        match held {
             Some((key, message)) => self.receive_held(key, message, receive),
             None if let Some(process) = queues.failed_process(pattern.source) => {
                 self.fail_posted(process, pattern, receive);
             }
             None => queues.post(pattern, receive),
         }
+    }
+
+    /// Looks for a message that came first, and receives it if that takes only a copy.
+    #[inline(always)]
+    pub fn copy_held(
+        &self,
+        queues: &Queues,
+        pattern: Key,
+        buffer: &BufferMut<'_>,
+    ) -> Option<Option<Envelope>> {
+        let mut creditor = None;
+        let outcome = queues.consume_message(pattern, |Key { source, tag, .. }, message| {
+            let bytes = message.plain_bytes()?;
+            buffer
+                .contiguous()
+                .filter(|it| bytes.len() <= it.len())?
+                .copy_short_from(Span::of(bytes));
+            creditor = message.sender.credits.release(bytes.len()).then(|| message.sender.clone());
+            Some(Envelope { source, tag, size: bytes.len() })
+        });
+        creditor.inspect(|peer| self.return_credits(peer));
+        outcome
     }
 
     /// Handles frames until there is none, or until the program has what it asked for. Taking more
@@ -97,13 +124,14 @@ impl Ob1 {
             return self.on_other_frame(peer, frame).unwrap_or_else(|| self.reject(peer, frame));
         };
         increment(&peer.messages_received);
-        match self.contexts.of(key.context).take_receive(key) {
+        let queues = self.contexts.of(key.context);
+        match queues.take_receive(key) {
             Some(receive) => {
                 self.deliver(peer, key, frame.payload, None, receive);
                 true
             }
             None => {
-                self.hold_whole(peer, key, frame.payload);
+                self.hold_whole(peer, &queues, key, frame.payload);
                 false
             }
         }
@@ -113,6 +141,9 @@ impl Ob1 {
     #[inline]
     pub fn receive_held(&self, key: Key, message: Message, receive: PostedReceive) {
         match &message.body {
+            Body::Short { bytes, len } => {
+                self.deliver(&message.sender, key, Span::of(&bytes[..*len]), None, receive);
+            }
             Body::Eager { bytes, digest } => {
                 self.deliver(&message.sender, key, Span::of(bytes), *digest, receive);
             }
@@ -135,8 +166,12 @@ impl Ob1 {
     }
 
     pub fn release_held(&self, message: &Message) {
-        if let Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } = &message.body {
-            self.release(&message.sender, bytes.len());
+        match &message.body {
+            Body::Short { len, .. } => self.release(&message.sender, *len),
+            Body::Eager { bytes, .. } | Body::Synchronous { bytes, .. } => {
+                self.release(&message.sender, bytes.len());
+            }
+            Body::Offered(_) | Body::Abandoned { .. } => {}
         }
     }
 
@@ -157,7 +192,8 @@ impl Ob1 {
             }
             Packet::More { digest } => return self.on_more(peer, frame.payload, digest),
             Packet::Data { receive, digest } => {
-                return self.on_data(peer, receive, digest, |receive| receive.write(frame.payload));
+                return self
+                    .on_data(peer, receive, digest, |receive| receive.write(frame.payload, peer));
             }
             Packet::Placed { receive, offset } => {
                 let place = |receive: &mut Receive| receive.place(offset, frame.payload);
@@ -193,7 +229,7 @@ impl Ob1 {
                 self.deliver_directly(peer, self.answered(send)?, ticket)?
             }
             Packet::Piece { entry, offset } => {
-                self.direct(peer)?.place(entry, offset, frame.payload)?
+                self.direct(peer)?.place(peer, entry, offset, frame.payload)?
             }
             Packet::Recall { bytes } => {
                 self.answer(peer, Packet::Surrender { bytes: peer.credits.surrender(bytes) });
@@ -245,7 +281,7 @@ impl Ob1 {
         receive: PostedReceive,
     ) {
         let mut receive = self.begin(key, bytes.len(), receive);
-        receive.write(bytes);
+        receive.write(bytes, peer);
         self.finish(peer, receive, digest);
     }
 
@@ -273,27 +309,25 @@ impl Ob1 {
     }
 
     #[inline(never)]
-    fn hold_whole(&self, peer: &Rc<Peer>, key: Key, payload: Span<'_>) {
+    fn hold_whole(&self, peer: &Rc<Peer>, queues: &Queues, key: Key, payload: Span<'_>) {
+        if payload.len() <= SHORT_MESSAGE {
+            return queues.hold_short(key, peer, payload);
+        }
         let body = Body::Eager { bytes: self.copy_to_hold(payload), digest: None };
-        self.contexts.of(key.context).hold(key, Message { sender: peer.clone(), body });
+        queues.hold(key, Message { sender: peer.clone(), body });
     }
 
     #[inline(always)]
-    fn copy_to_hold(&self, payload: Span<'_>) -> Bytes {
-        if payload.len() <= SHORT_MESSAGE {
-            let mut short = [0; SHORT_MESSAGE];
-            Span::of_mut(&mut short).copy_short_from(payload);
-            return Bytes::from_buf_and_len(short, payload.len());
-        }
+    fn copy_to_hold(&self, payload: Span<'_>) -> Vec<u8> {
         let mut bytes = self.room_to_hold(payload.len());
         bytes.extend_from_slice(bytes_of(payload));
         bytes
     }
 
     #[inline]
-    fn room_to_hold(&self, size: usize) -> Bytes {
-        let mut bytes = Bytes::new();
-        if size > bytes.inline_size() && bytes.try_grow(size).is_err() {
+    fn room_to_hold(&self, size: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if bytes.try_reserve_exact(size).is_err() {
             self.host.abort(format_args!(
                 "no memory for a message of {size} bytes that came before its receive: lower \
                  pml_ob1_unexpected_limit"
@@ -314,7 +348,7 @@ impl Ob1 {
     #[inline]
     fn on_more(&self, peer: &Rc<Peer>, piece: Span<'_>, digest: Option<u32>) -> Option<bool> {
         let left = match peer.incoming.borrow_mut().as_mut()? {
-            Incoming::Matched(receive) => receive.write(piece)?,
+            Incoming::Matched(receive) => receive.write(piece, peer)?,
             Incoming::Unmatched { size, bytes, .. } => {
                 bytes.extend_from_slice(bytes_of(piece));
                 size.checked_sub(bytes.len())?

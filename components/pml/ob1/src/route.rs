@@ -116,10 +116,30 @@ impl Route {
         tag: i32,
         envelope: &mut Envelope,
     ) -> Result<()> {
-        if self.queues.needs_a_look() || self.queues.expects(self.inbound.with_tag(tag)) {
+        if self.queues.needs_a_look() {
+            return self.receive_held(buffer, tag, envelope);
+        }
+        if self.queues.expects(self.inbound.with_tag(tag)) {
             return self.post_and_wait(buffer, tag, envelope, None);
         }
         self.receive_next(buffer, tag, envelope)
+    }
+
+    /// For a receive whose message may have come, as it has after a probe.
+    #[inline(never)]
+    fn receive_held(
+        &self,
+        buffer: &BufferMut<'_>,
+        tag: i32,
+        envelope: &mut Envelope,
+    ) -> Result<()> {
+        let Some(Some(copied)) =
+            self.pml.copy_held(&self.queues, self.inbound.with_tag(tag), buffer)
+        else {
+            return self.post_and_wait(buffer, tag, envelope, None);
+        };
+        *envelope = copied;
+        Ok(())
     }
 
     /// For a receive whose message is neither held already nor wanted by an earlier receive.

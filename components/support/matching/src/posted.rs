@@ -1,32 +1,24 @@
 //! Receives that wait for their messages.
 
-use std::collections::VecDeque;
+use std::cell::Cell;
 
-use slab::Slab;
-
-use crate::chains::Chains;
+use crate::Key;
+use crate::index::Index;
 use crate::key::{EXACT, SHAPES};
-use crate::{Filed, Key, SEARCH_DEPTH};
+use crate::queue::{Place, Queue};
 
 /// A queue of receives. A message looks up each of the four patterns that could accept it, and
 /// takes the oldest receive among them.
 pub struct Posted<T> {
-    listed: VecDeque<(Key, T)>,
-    filed: Slab<Filed<T>>,
-    chains: Chains,
-    filed_by_shape: [usize; SHAPES],
-    next_age: u64,
+    queue: Queue<T>,
+    index: Index,
+    /// A bit for each shape of pattern that has ever been indexed.
+    shapes: Cell<u32>,
 }
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self {
-            listed: VecDeque::new(),
-            filed: Slab::new(),
-            chains: Chains::default(),
-            filed_by_shape: [0; SHAPES],
-            next_age: 0,
-        }
+        Self { queue: Queue::default(), index: Index::default(), shapes: Cell::new(0) }
     }
 }
 
@@ -34,7 +26,7 @@ impl<T> Posted<T> {
     /// The number of receives.
     #[inline]
     pub fn len(&self) -> usize {
-        self.listed.len() + self.filed.len()
+        self.queue.len()
     }
 
     /// Whether there is none.
@@ -46,113 +38,67 @@ impl<T> Posted<T> {
     /// Adds the newest receive.
     #[inline(always)]
     pub fn push(&mut self, pattern: Key, receive: T) {
-        self.listed.push_back((pattern, receive));
+        self.queue.push(pattern, || receive);
     }
 
     /// Removes the oldest receive that accepts `message`.
     #[inline(always)]
     pub fn take(&mut self, message: Key) -> Option<T> {
-        if self.filed.is_empty() && self.listed.front()?.0.accepts(message) {
-            return self.listed.pop_front().map(|(_, receive)| receive);
-        }
-        self.search(message)
+        let taken = match self.queue.oldest()?.0.accepts(message) {
+            true => self.queue.take_oldest(),
+            false => self.search(message).and_then(|place| self.queue.take(place)),
+        };
+        taken.map(|(_, receive)| receive)
     }
 
     /// Whether any receive accepts `message`.
     #[inline]
     pub fn accepts(&mut self, message: Key) -> bool {
-        if self.listed.len() > SEARCH_DEPTH {
-            self.file_all();
-        }
-        (0..self.listed.len()).any(|index| self.listed[index].0.accepts(message))
-            || !self.filed.is_empty() && self.filed_firsts(message).next().is_some()
+        self.queue.oldest().is_some_and(|(pattern, _)| pattern.accepts(message))
+            || self.len() > 1 && self.search(message).is_some()
     }
 
     /// Removes a particular receive, which was posted with `pattern`.
-    pub fn withdraw(&mut self, pattern: Key, mut is_it: impl FnMut(&T) -> bool) -> Option<T> {
-        if self.listed.len() > SEARCH_DEPTH {
-            self.file_all();
-        } else if let Some(index) = self.listed.iter().position(|(_, receive)| is_it(receive)) {
-            return self.listed.remove(index).map(|(_, receive)| receive);
-        }
-        let place = self.chains.find(pattern, |place| is_it(&self.filed[place].value))?;
-        self.chains.remove(pattern, place);
-        Some(self.release(place))
+    pub fn withdraw(&mut self, pattern: Key, is_it: impl FnMut(&T) -> bool) -> Option<T> {
+        let place = self.index.find(&self.queue, pattern, is_it, noting_shapes(&self.shapes))?;
+        self.queue.take(place).map(|(_, receive)| receive)
     }
 
     /// Whether it has a particular receive, which was posted with `pattern`.
-    pub fn contains(&mut self, pattern: Key, mut is_it: impl FnMut(&T) -> bool) -> bool {
-        self.file_all();
-        self.chains.find(pattern, |place| is_it(&self.filed[place].value)).is_some()
+    pub fn contains(&mut self, pattern: Key, is_it: impl FnMut(&T) -> bool) -> bool {
+        self.index.find(&self.queue, pattern, is_it, noting_shapes(&self.shapes)).is_some()
     }
 
     /// Removes every receive that `is_wanted`.
     pub fn extract(&mut self, mut is_wanted: impl FnMut(Key, &T) -> bool) -> Vec<(Key, T)> {
-        self.file_all();
-        let wanted = self.filed.iter().filter(|(_, entry)| is_wanted(entry.key, &entry.value));
-        let places: Vec<_> = wanted.map(|(place, entry)| (place, entry.key)).collect();
-        let remove = |(place, pattern)| {
-            self.chains.remove(pattern, place);
-            (pattern, self.release(place))
-        };
-        places.into_iter().map(remove).collect()
+        let wanted = self.queue.since(0).filter(|&(_, key, receive)| is_wanted(key, receive));
+        let places: Vec<_> = wanted.map(|(place, ..)| place).collect();
+        places.into_iter().filter_map(|place| self.queue.take(place)).collect()
     }
 
-    /// Every receive, in no particular order.
+    /// Every receive, oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
-        let filed = self.filed.iter().map(|(_, entry)| (entry.key, &entry.value));
-        filed.chain(self.listed.iter().map(|(key, receive)| (*key, receive)))
+        self.queue.since(0).map(|(_, pattern, receive)| (pattern, receive))
     }
 
     #[inline(never)]
-    fn search(&mut self, message: Key) -> Option<T> {
-        loop {
-            if let Some(place) = self.unchain_oldest(message) {
-                return Some(self.release(place));
+    fn search(&mut self, message: Key) -> Option<Place> {
+        let Self { queue, index, shapes } = self;
+        let look_up = |index: &mut Index| {
+            if shapes.get() == 1 << EXACT {
+                return index.oldest(queue, message);
             }
-            let mut front = self.listed.iter().take(SEARCH_DEPTH);
-            if let Some(index) = front.position(|(pattern, _)| pattern.accepts(message)) {
-                return self.listed.remove(index).map(|(_, receive)| receive);
-            }
-            if self.listed.len() <= SEARCH_DEPTH {
-                return None;
-            }
-            self.file_all();
-        }
+            let in_use = (0..SHAPES).filter(|shape| shapes.get() & 1 << shape != 0);
+            in_use.filter_map(|shape| index.oldest(queue, message.pattern(shape)?)).min()
+        };
+        index.search(queue, |pattern| pattern.accepts(message), look_up, noting_shapes(shapes))
     }
+}
 
-    #[inline]
-    fn unchain_oldest(&mut self, message: Key) -> Option<usize> {
-        if self.filed.is_empty() {
-            return None;
-        }
-        if self.filed_by_shape[EXACT] == self.filed.len() {
-            return self.chains.pop(message);
-        }
-        let oldest = self.filed_firsts(message).min_by_key(|&place| self.filed[place].age)?;
-        self.chains.pop(self.filed[oldest].key)
-    }
-
-    /// The oldest filed receive of each pattern that accepts `message`.
-    #[inline]
-    fn filed_firsts(&self, message: Key) -> impl Iterator<Item = usize> {
-        let shapes = (0..SHAPES).filter(|&shape| self.filed_by_shape[shape] != 0);
-        shapes.filter_map(move |shape| self.chains.first(message.pattern(shape)?))
-    }
-
-    #[inline]
-    fn release(&mut self, place: usize) -> T {
-        let Filed { key, value, .. } = self.filed.remove(place);
-        self.filed_by_shape[key.shape()] -= 1;
-        value
-    }
-
-    #[inline(never)]
-    fn file_all(&mut self) {
-        for (key, value) in self.listed.drain(..) {
-            self.chains.push(key, self.filed.insert(Filed { key, age: self.next_age, value }));
-            self.filed_by_shape[key.shape()] += 1;
-            self.next_age += 1;
-        }
+/// A receive is indexed under its own pattern.
+fn noting_shapes(shapes: &Cell<u32>) -> impl Fn(Key) -> Option<Key> {
+    |pattern| {
+        shapes.update(|shapes| shapes | 1 << pattern.shape());
+        Some(pattern)
     }
 }

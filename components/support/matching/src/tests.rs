@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use tessera_sdk::pml::{ANY_SOURCE, ANY_TAG};
 
+use crate::queue::Queue;
 use crate::{Key, Posted, Unexpected};
 
 const SEEDS: u64 = 150;
@@ -29,7 +30,7 @@ fn receives_match_as_in_a_list() {
             }
             assert_eq!(posted.len(), list.0.len(), "seed {seed}");
         }
-        assert_eq!(by_age(posted.iter()), list.0, "seed {seed}");
+        assert_eq!(listed(posted.iter()), list.0, "seed {seed}");
     }
 }
 
@@ -54,12 +55,27 @@ fn messages_match_as_in_a_list() {
                     let peeked = unexpected.peek(pattern).map(|(key, id)| (key, *id));
                     assert_eq!(peeked, oldest, "seed {seed}");
                 }
-                assert_eq!(unexpected.take(pattern), oldest, "seed {seed}");
+                let is_consumed = program.random.bool();
+                let consumed =
+                    unexpected.consume(pattern, |key, id| is_consumed.then_some((key, *id)));
+                let taken = consumed.and_then(|it| it.or_else(|| unexpected.take(pattern)));
+                assert_eq!(taken, oldest, "seed {seed}");
             }
             assert_eq!(unexpected.len(), list.0.len(), "seed {seed}");
         }
-        assert_eq!(by_age(unexpected.iter()), list.0, "seed {seed}");
+        assert_eq!(listed(unexpected.iter()), list.0, "seed {seed}");
     }
+}
+
+#[test]
+fn a_message_that_is_never_received_keeps_no_room_for_those_after_it() {
+    let (mut queue, key) = (Queue::default(), Key { context: 0, source: 0, tag: 0 });
+    queue.push(key, || 0);
+    for message in 1..10_000 {
+        queue.push(key, || message);
+        assert_eq!(queue.take(queue.places().end - 1), Some((key, message)));
+    }
+    assert!(queue.places().len() <= 8 && queue.oldest() == Some(&(key, 0)));
 }
 
 fn standard_match(pattern: Key, message: Key) -> bool {
@@ -70,10 +86,8 @@ fn standard_match(pattern: Key, message: Key) -> bool {
         && [ANY_SOURCE, message.source].contains(&pattern.source)
 }
 
-fn by_age<'a>(entries: impl Iterator<Item = (Key, &'a usize)>) -> Vec<(Key, usize)> {
-    let mut entries: Vec<_> = entries.map(|(key, id)| (key, *id)).collect();
-    entries.sort_by_key(|entry| entry.1);
-    entries
+fn listed<'a>(entries: impl Iterator<Item = (Key, &'a usize)>) -> Vec<(Key, usize)> {
+    entries.map(|(key, id)| (key, *id)).collect()
 }
 
 #[derive(Default)]

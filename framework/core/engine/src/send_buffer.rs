@@ -28,6 +28,13 @@ struct State {
     unsent: BTreeSet<u64>,
 }
 
+impl State {
+    fn has_room(&self, size: usize) -> bool {
+        self.attached
+            .is_some_and(|(address, room)| address.is_automatic() || self.used + size <= room)
+    }
+}
+
 impl SendBuffer {
     /// The buffer of `MPI_Buffer_attach`.
     pub fn of_process() -> &'static Self {
@@ -62,7 +69,7 @@ impl SendBuffer {
         move || buffer.0.lock().unsent.first().is_none_or(|&oldest| oldest >= later)
     }
 
-    /// Copies a message and starts to send it.
+    /// Starts to send a message, from a copy unless it can leave at once.
     pub fn send(
         &self,
         comm: &Rc<Communicator>,
@@ -71,6 +78,11 @@ impl SendBuffer {
         tag: i32,
     ) -> Result<()> {
         let (worker, size) = (comm.worker(), message.size());
+        if self.0.lock().has_room(size)
+            && comm.channel_for(message).try_send(message, destination, tag)
+        {
+            return Ok(());
+        }
         let bytes = Scratch::bytes(size)?;
         bytes.buffer().copy_from(message)?;
         let (number, buffer, sender) = (self.take_room(worker, size)?, self.clone(), comm.clone());
@@ -95,10 +107,10 @@ impl SendBuffer {
         let mut may_have_moved = true;
         loop {
             let mut state = self.0.lock();
-            let Some((address, capacity)) = state.attached else {
+            let Some((_, capacity)) = state.attached else {
                 fail!(BUFFER, "no buffer is attached for a buffered send of {size} bytes");
             };
-            if address.is_automatic() || state.used + size <= capacity {
+            if state.has_room(size) {
                 let number = state.copies_made;
                 (state.used, state.copies_made) = (state.used + size, number + 1);
                 state.unsent.insert(number);

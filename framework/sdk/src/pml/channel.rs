@@ -136,6 +136,13 @@ pub trait Channel: Sized + 'static {
     fn awaits_any_source(&self, _completion: &Completion) -> bool {
         false
     }
+
+    /// Makes a standard send if the buffer is free at once, and says whether it did. A caller that would
+    /// otherwise have to copy the message tries this first.
+    #[since(1)]
+    fn try_send(&self, _buffer: &Buffer<'_>, _destination: usize, _tag: i32) -> bool {
+        false
+    }
 }
 
 open_enum! {

@@ -126,6 +126,7 @@ typedef struct tessera_option_result_i64 tessera_option_result_i64;
 typedef struct tessera_option_result_io_file_handle tessera_option_result_io_file_handle;
 typedef struct tessera_option_result_usize tessera_option_result_usize;
 typedef struct tessera_option_result_void tessera_option_result_void;
+typedef struct tessera_option_segment_handle tessera_option_segment_handle;
 typedef struct tessera_option_span tessera_option_span;
 typedef struct tessera_option_task_void tessera_option_task_void;
 typedef struct tessera_option_u32 tessera_option_u32;
@@ -1038,6 +1039,7 @@ struct tessera_host_vtable {
     tessera_result_option_datatype (*device_datatype)(const void *object, const tessera_buffer *buffer);
     bool (*tolerates_failures)(const void *object);
     tessera_error (*report_failure)(const void *object, uint32_t context, int32_t tag, tessera_process_id process);
+    tessera_option_segment_handle (*allocation_around)(const void *object, size_t address, size_t len);
 };
 struct tessera_io_component_handle {
     const void *object;
@@ -1335,6 +1337,16 @@ struct tessera_option_result_void {
     tessera_result_void value;
 };
 TESSERA_HAS_SIZE(tessera_option_result_void, 16);
+struct tessera_segment_handle {
+    const void *object;
+    const tessera_segment_vtable *vtable;
+};
+TESSERA_HAS_SIZE(tessera_segment_handle, 16);
+struct tessera_option_segment_handle {
+    bool is_some;
+    tessera_segment_handle value;
+};
+TESSERA_HAS_SIZE(tessera_option_segment_handle, 24);
 struct tessera_option_span {
     bool is_some;
     tessera_span value;
@@ -1521,6 +1533,7 @@ struct tessera_pml_channel_vtable {
     void (*fail_rank)(const void *object, size_t rank);
     tessera_result_void (*interrupt)(const void *object, int32_t first_tag, int32_t last_tag, tessera_error error);
     bool (*awaits_any_source)(const void *object, const tessera_pml_completion *completion);
+    bool (*try_send)(const void *object, const tessera_buffer *buffer, size_t destination, int32_t tag);
 };
 struct tessera_pml_completion {
     tessera_pml_envelope envelope;
@@ -1757,11 +1770,6 @@ struct tessera_result_pointer_datatype {
     const tessera_datatype *value;
 };
 TESSERA_HAS_SIZE(tessera_result_pointer_datatype, 16);
-struct tessera_segment_handle {
-    const void *object;
-    const tessera_segment_vtable *vtable;
-};
-TESSERA_HAS_SIZE(tessera_segment_handle, 16);
 struct tessera_result_segment_handle {
     tessera_error error;
     tessera_segment_handle value;

@@ -2,9 +2,14 @@
 //!
 //! That depends on the processor, on where the cores are, on the pages behind the buffers and on what
 //! the program does with them. So a receiver keeps timing both ways, for each peer and range of sizes.
+//!
+//! Where messages go both ways, frames in one direction gain nothing while the other keeps both
+//! processes in the kernel. So one of the two then follows the other's choice.
 
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
+
+use tessera_sdk::ProcessId;
 
 tessera_sdk::choices! {
     /// How a long message moves between two processes that are both inside MPI.
@@ -22,12 +27,22 @@ tessera_sdk::parameter! {
 }
 
 /// A trial times this many messages each way.
-const SAMPLES: usize = 5;
+const SAMPLES: usize = 6;
 /// The first messages after a change of way find their bytes in the wrong cache.
-const WARM_UP: usize = 2;
-/// The messages between two trials. They double for as long as the verdict stays.
+const WARM_UP: usize = 3;
+const TURN: usize = WARM_UP + SAMPLES;
+/// The other way gets no more samples if its first two each cost this many times more.
+const CLEAR_LOSS: f32 = 1.4;
+/// The messages between two trials. They double for as long as the verdict stays, and are enough to
+/// make what a trial wastes a hundredth of the time.
 const SHORTEST_REST: usize = 16;
 const LONGEST_REST: usize = 2048;
+/// A rest passes this many times faster while its messages cost [`DRIFT`] times more or less than its
+/// first ones did, since the program or the cores have then changed.
+const HASTE: usize = 32;
+const DRIFT: f32 = 1.3;
+/// For how many messages a process goes the way that the other has chosen for one.
+const FOLLOWED: u8 = 4;
 /// Each range of sizes ends at four times the one before, and the first here.
 const FIRST_RANGE: usize = 128 << 10;
 const RANGES: usize = 5;
@@ -46,6 +61,7 @@ pub enum Way {
 
 pub struct Choices {
     fixed: Option<Way>,
+    is_follower: bool,
     ranges: RefCell<[Choice; RANGES]>,
     last_end: Cell<Option<Instant>>,
 }
@@ -55,22 +71,34 @@ struct Choice {
     best: Way,
     rest: usize,
     rest_left: usize,
-    /// The trial's times for each byte: first of the best way so far, and then of the other.
+    /// The times for each byte. In a trial they are first of the best way so far, and then of the other.
     costs: Vec<f32>,
+    /// What the first messages of this rest cost.
+    usual_cost: Option<f32>,
+    /// The other process's way, and for how many more messages it holds.
+    lead: (Way, u8),
 }
 
 impl Choices {
-    pub fn new(is_within_one_process: bool) -> Self {
+    pub fn new(own: ProcessId, other: ProcessId) -> Self {
         let fixed = match LONG_COPY.get() {
-            Policy::Measured => is_within_one_process.then_some(Way::Direct),
+            Policy::Measured => (own == other).then_some(Way::Direct),
             Policy::Frames => Some(Way::Frames),
             Policy::Direct => Some(Way::Direct),
         };
-        Self { fixed, ranges: RefCell::default(), last_end: Cell::new(None) }
+        let is_follower = own.rank > other.rank;
+        Self { fixed, is_follower, ranges: RefCell::default(), last_end: Cell::new(None) }
     }
 
     pub fn way(&self, size: usize) -> Way {
         self.fixed.unwrap_or_else(|| self.ranges.borrow()[range(size)].way())
+    }
+
+    /// Notes the way that the other process has chosen for a message of this one's.
+    pub fn note_theirs(&self, way: Way, size: usize) {
+        if self.is_follower {
+            self.ranges.borrow_mut()[range(size)].lead = (way, FOLLOWED);
+        }
     }
 
     /// Notes that a message which matched at `start` has now come.
@@ -92,34 +120,61 @@ impl Choices {
 
 impl Choice {
     fn way(&self) -> Way {
-        match (self.best, self.costs.len() < WARM_UP + SAMPLES) {
+        match (self.best, self.rest_left > 0 || self.costs.len() < TURN) {
+            _ if self.lead.1 > 0 => self.lead.0,
             (Way::Frames, true) | (Way::Direct, false) => Way::Frames,
             _ => Way::Direct,
         }
     }
 
     fn record(&mut self, way: Way, cost: f32) {
-        if self.rest_left > 0 {
-            return self.rest_left -= 1;
+        if self.lead.1 > 0 {
+            return self.lead.1 -= 1;
         }
         if way == self.way() {
             self.costs.push(cost);
         }
-        if self.costs.len() == 2 * (WARM_UP + SAMPLES) {
-            let (best, other) = self.costs.split_at_mut(WARM_UP + SAMPLES);
-            let is_overturned = median(&mut other[WARM_UP..]) < median(&mut best[WARM_UP..]);
-            (self.best, self.rest) = match is_overturned {
-                true => (self.way(), SHORTEST_REST),
-                false => (self.best, (2 * self.rest).clamp(SHORTEST_REST, LONGEST_REST)),
-            };
-            self.rest_left = self.rest;
-            self.costs.clear();
+        match (self.rest_left, self.costs.len()) {
+            (1.., SHORTEST_REST) => self.go_on_resting(),
+            (0, samples) if samples == 2 * TURN || self.is_clear() => self.end_trial(),
+            _ => {}
         }
+    }
+
+    fn go_on_resting(&mut self) {
+        let cost = typical(&self.costs);
+        let drift = cost / *self.usual_cost.get_or_insert(cost);
+        let pace = if (1.0 / DRIFT..DRIFT).contains(&drift) { 1 } else { HASTE };
+        self.rest_left = self.rest_left.saturating_sub(pace * SHORTEST_REST);
+        self.costs.clear();
+    }
+
+    fn is_clear(&self) -> bool {
+        self.costs.len() == TURN + WARM_UP + 2 && self.ratio() > CLEAR_LOSS
+    }
+
+    /// The cost of the other way, over that of the best so far.
+    fn ratio(&self) -> f32 {
+        typical(&self.costs[TURN + WARM_UP..]) / typical(&self.costs[WARM_UP..TURN])
+    }
+
+    fn end_trial(&mut self) {
+        let waste = (self.ratio() - 1.0) * (self.costs.len() - TURN) as f32;
+        let rest = (2 * self.rest).max((100.0 * waste) as usize);
+        (self.best, self.rest) = match waste < 0.0 {
+            true => (self.way(), SHORTEST_REST),
+            false => (self.best, rest.clamp(SHORTEST_REST, LONGEST_REST)),
+        };
+        (self.rest_left, self.usual_cost) = (self.rest, None);
+        self.costs.clear();
     }
 }
 
-fn median(costs: &mut [f32]) -> f32 {
-    *costs.select_nth_unstable_by(costs.len() / 2, f32::total_cmp).1
+/// The mean of all but the highest, which may have been interrupted. A median would not do, since the
+/// first of several messages that come together bears the gap before them all.
+fn typical(costs: &[f32]) -> f32 {
+    let highest = costs.iter().copied().fold(0.0, f32::max);
+    (costs.iter().sum::<f32>() - highest) / (costs.len() - 1) as f32
 }
 
 fn range(size: usize) -> usize {
@@ -130,12 +185,13 @@ fn range(size: usize) -> usize {
 mod tests {
     use super::*;
 
-    /// Sends messages while `quicker` takes half as long, and counts those that went the other way.
-    fn slow_messages(choice: &mut Choice, quicker: Way, messages: usize) -> usize {
+    /// Sends messages whose costs are those of frames and of direct copies, and counts those that went
+    /// the slower way.
+    fn slow_messages(choice: &mut Choice, costs: [f32; 2], messages: usize) -> usize {
         let is_slow = |_: &usize| {
             let way = choice.way();
-            choice.record(way, if way == quicker { 1.0 } else { 2.0 });
-            way != quicker
+            choice.record(way, costs[way as usize]);
+            costs[way as usize] > costs[1 - way as usize]
         };
         (0..messages).filter(is_slow).count()
     }
@@ -143,10 +199,29 @@ mod tests {
     #[test]
     fn trials_find_the_quicker_way_and_grow_rare() {
         let choice = &mut Choice::default();
-        for quicker in [Way::Direct, Way::Frames, Way::Direct] {
-            slow_messages(choice, quicker, 2 * LONGEST_REST);
+        for (costs, quicker) in [([2.0, 1.0], Way::Direct), ([0.5, 1.0], Way::Frames)] {
+            slow_messages(choice, costs, 2 * LONGEST_REST);
             assert_eq!(choice.best, quicker);
-            assert!(slow_messages(choice, quicker, 10_000) < 100);
+            assert!(slow_messages(choice, costs, 10_000) < 100);
         }
+    }
+
+    #[test]
+    fn a_change_in_the_cost_cuts_a_rest_short() {
+        let choice = &mut Choice::default();
+        slow_messages(choice, [2.0, 1.0], 10_000);
+        assert!(choice.rest_left > LONGEST_REST / 4);
+        assert!(slow_messages(choice, [2.0, 4.0], 200) < 120);
+        assert_eq!(choice.best, Way::Frames);
+    }
+
+    #[test]
+    fn the_higher_rank_follows_the_lower_while_it_sends_to_it() {
+        let [low, high] = [0, 1].map(|rank| ProcessId { job: 1, rank });
+        let (leader, follower, size) = (Choices::new(low, high), Choices::new(high, low), 1 << 20);
+        [&leader, &follower].iter().for_each(|it| it.note_theirs(Way::Direct, size));
+        assert_eq!([leader.way(size), follower.way(size)], [Way::Frames, Way::Direct]);
+        (0..FOLLOWED).for_each(|_| follower.record(Way::Direct, size, Instant::now()));
+        assert_eq!(follower.way(size), Way::Frames);
     }
 }

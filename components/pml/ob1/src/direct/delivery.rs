@@ -87,7 +87,9 @@ impl Ob1 {
     /// Begins to deliver a send whose receiver has an entry for it. `None` if it could not have one.
     pub fn deliver_directly(&self, peer: &Rc<Peer>, send: Send, ticket: Ticket) -> Option<()> {
         let (direct, message) = (self.direct(peer)?, send.cursor.plain_bytes()?);
-        direct.their_ledger()?.entries.get(usize::from(ticket.entry))?;
+        let ledger = direct.their_ledger()?;
+        ledger.entries.get(usize::from(ticket.entry))?;
+        direct.choices.note_theirs(ledger.share(ticket, message.len()).target().way, message.len());
         if direct.neighbour.note_use(message) {
             direct.choices.reconsider();
         }

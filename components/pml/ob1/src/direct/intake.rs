@@ -98,11 +98,11 @@ impl Direct {
     }
 
     /// Takes a piece that has come as a frame. `None` if it breaks the protocol.
-    pub fn place(&self, entry: u8, offset: usize, piece: Span<'_>) -> Option<()> {
+    pub fn place(&self, peer: &Peer, entry: u8, offset: usize, piece: Span<'_>) -> Option<()> {
         let mut intakes = self.intakes.borrow_mut();
         let intake = intakes.iter_mut().find(|intake| intake.ticket.entry == entry)?;
         let end = offset.checked_add(piece.len()).filter(|&end| end <= intake.room.len())?;
-        intake.room.slice(offset..end).copy_from(piece);
+        peer.fetch(intake.room.slice(offset..end), piece);
         intake.moved += piece.len();
         self.silence.end();
         Some(())

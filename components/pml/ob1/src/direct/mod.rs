@@ -100,7 +100,7 @@ impl Ob1 {
                 neighbour,
                 doorbell: self.host.doorbell(peer.process).ok()?,
                 entries: Entries::default(),
-                choices: Choices::new(peer.process == self.host.process()),
+                choices: Choices::new(self.host.process(), peer.process),
                 intakes: RefCell::default(),
                 deliveries: RefCell::default(),
                 silence: Absence::default(),

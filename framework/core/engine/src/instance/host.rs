@@ -1,6 +1,7 @@
 //! The host's services, as components call them.
 
 use std::cell::{Cell, RefCell};
+use std::sync::OnceLock;
 
 use tessera_sdk::btl::{self, BtlHandle, Reach};
 use tessera_sdk::hook::{Activity, HookHandle};
@@ -265,12 +266,23 @@ unsafe impl Host for Services {
         let Some(node) = hierarchy::own_numa_node() else { return Ok(()) };
         tessera_runtime::Segment::prefer_numa_node(name, len, node).map_err(runtime_error)
     }
+
+    fn allocation_around(&self, address: usize, len: usize) -> Option<SegmentHandle> {
+        ALLOCATION_FINDER.get()?(address, len)
+    }
 }
+
+static ALLOCATION_FINDER: OnceLock<fn(usize, usize) -> Option<SegmentHandle>> = OnceLock::new();
 
 /// Shared memory, as the host gives it to components.
 pub struct HostSegment(tessera_runtime::Segment);
 
 impl HostSegment {
+    /// Says how to answer [`Host::allocation_around`], once the program has such memory.
+    pub fn find_allocations_by(finder: fn(usize, usize) -> Option<SegmentHandle>) {
+        ALLOCATION_FINDER.get_or_init(|| finder);
+    }
+
     pub fn create(len: usize) -> Result<Self> {
         tessera_runtime::Segment::create(len).map(Self).map_err(runtime_error)
     }

@@ -1,11 +1,15 @@
-//! The shared segments that `MPI_Alloc_mem` draws on, so that a window over its memory needs no
-//! system call.
+//! The shared segments that `MPI_Alloc_mem` draws on, so that a window over its memory, or a long message
+//! in it, needs no system call.
 //!
 //! Each holds a file descriptor, so there are only a few, and small allocations share one. An arena
 //! is filled from its start, and used again once all that it gave out has been freed.
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Release;
 
+use rustix::mm::{Advice, madvise};
 use tessera_engine::instance::HostSegment;
 use tessera_engine::{BiasedMutex, library};
 use tessera_sdk::{Segment, SegmentHandle};
@@ -47,8 +51,7 @@ pub fn allocate(size: usize, alignment: usize) -> Option<*mut u8> {
         return None;
     }
     let len = check_available(size as u128 + alignment as u128).ok()?.max(SMALLEST);
-    let pages = OwnedPages::new(Arc::new(HostSegment::create(len).ok()?), 0..len);
-    arenas.push(Arena { pages, used: 0, allocations: 0 });
+    arenas.push(Arena::new(len)?);
     arenas.last_mut()?.take(size, alignment)
 }
 
@@ -80,6 +83,20 @@ pub fn segment_around(address: usize, size: usize) -> Option<SegmentHandle> {
 }
 
 impl Arena {
+    fn new(len: usize) -> Option<Self> {
+        HostSegment::find_allocations_by(segment_around);
+        let pages = OwnedPages::new(Arc::new(HostSegment::create(len).ok()?), 0..len);
+        let arena = Self { pages, used: 0, allocations: 0 };
+        arena.sign_of_life().store(1, Release);
+        Some(arena)
+    }
+
+    /// Its last byte, by which other processes that have mapped it know that it is still here.
+    fn sign_of_life(&self) -> &AtomicU8 {
+        // SAFETY: the byte lies within the segment, and is never given out.
+        unsafe { AtomicU8::from_ptr(self.pages.segment().address().add(self.size() - 1)) }
+    }
+
     fn size(&self) -> usize {
         self.pages.segment().size()
     }
@@ -99,6 +116,17 @@ impl Arena {
         let end = address
             .checked_sub(self.pages.segment().address().addr())
             .and_then(|offset| offset.checked_add(size));
-        end.is_some_and(|end| end <= self.size())
+        end.is_some_and(|end| end < self.size())
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        self.sign_of_life().store(0, Release);
+        // Other processes' mappings would keep its memory.
+        // SAFETY: the program has freed all that lay there.
+        _ = unsafe {
+            madvise(self.pages.segment().address().cast(), self.size(), Advice::LinuxRemove)
+        };
     }
 }
