@@ -41,6 +41,12 @@ fn the_shared_pointer_works_in_memory_and_by_messages() {
 }
 
 #[test]
+fn one_rank_flushes_a_local_file_for_all_and_the_next_file_starts_afresh() {
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    Job::new("io/closing").ranks(3).in_folder(folder.path()).run().succeeds();
+}
+
+#[test]
 fn atomic_accesses_do_not_mix() {
     succeeds_and_leaves_nothing(Job::new("io/atomic").ranks(3));
 }

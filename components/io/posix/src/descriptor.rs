@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use rustix::fs::FallocateFlags;
 use rustix::io::{Errno, retry_on_intr};
-use tessera_sdk::io::{Direction, Mode};
+use tessera_sdk::io::{Direction, Mode, Stripe};
 use tessera_sdk::{Error, Result};
 
 use crate::cache::ClientCache;
@@ -116,13 +116,13 @@ impl Descriptor {
         Ok(())
     }
 
-    /// Spreads `bytes` over `pieces`, which ascend, in one go. Returns false if that cannot be done.
-    pub fn write_mapped(&self, pieces: &[Range<u64>], bytes: &[u8]) -> Result<bool> {
+    /// Spreads `bytes` over `stripes`, which ascend, in one go. Returns false if that cannot be done.
+    pub fn write_mapped(&self, stripes: &[Stripe], bytes: &[u8]) -> Result<bool> {
         let file = self.mappable.get_or_init(|| Mappable::of(&self.file));
-        let (Some(file), Some(last)) = (file, pieces.last()) else { return Ok(false) };
+        let (Some(file), Some(last)) = (file, stripes.last()) else { return Ok(false) };
         // A mapping cannot make the file longer.
-        self.write(last.start, &bytes[bytes.len() - (last.end - last.start) as usize..])?;
-        Ok(self.change(|_| file.write(pieces, bytes)))
+        self.write(last.end() - last.length, &bytes[bytes.len() - last.length as usize..])?;
+        Ok(self.change(|_| file.write(stripes, bytes)))
     }
 
     /// A change counts once it is over, since a flush that has begun sooner may miss it.
@@ -190,12 +190,22 @@ impl Descriptor {
         self.flush().inspect(|()| self.cache.empty(&self.file))
     }
 
+    pub fn is_local(&self) -> bool {
+        file_system::is_local(&self.file)
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.flushed_changes.load(SeqCst) >= self.changes.load(SeqCst)
+    }
+
     /// Waits until this process's changes are on the device.
     pub fn flush(&self) -> Result<()> {
+        if self.is_flushed() { Ok(()) } else { self.flush_for_all() }
+    }
+
+    /// The same for those of every process that shares its cache of the file.
+    pub fn flush_for_all(&self) -> Result<()> {
         let changes = self.changes.load(SeqCst);
-        if self.flushed_changes.load(SeqCst) >= changes {
-            return Ok(());
-        }
         match retry_on_intr(|| rustix::fs::fdatasync(&self.file)) {
             // A device such as /dev/null has nothing to synchronise.
             Ok(()) | Err(Errno::INVAL) => _ = self.flushed_changes.fetch_max(changes, SeqCst),

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use tessera_sdk::io::{self, Hint, Mode, Transfer};
-use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Task, Turnstile, error};
+use tessera_sdk::{
+    CommunicatorHandle, HostHandle, OperationKind, Result, SpareSegments, Task, Turnstile, error,
+};
 
 use crate::aggregation::{self, Workspace};
 use crate::descriptor::{self, Descriptor};
@@ -39,6 +41,7 @@ pub struct PosixFile {
     /// Kept from one aggregated transfer to the next, which then meets no page faults.
     pub workspace: Cell<Workspace>,
     pub turns: Option<Turns>,
+    is_on_one_host: bool,
     shared_pointer: SharedPointer,
     /// What to delete on closing. The program may have changed its folder by then.
     doomed_path: Option<PathBuf>,
@@ -47,6 +50,7 @@ pub struct PosixFile {
 impl PosixFile {
     pub async fn open(
         host: &'static HostHandle,
+        spares: Rc<SpareSegments>,
         communicator: &CommunicatorHandle,
         path: &Path,
         mode: Mode,
@@ -73,7 +77,7 @@ impl PosixFile {
             Ok((descriptor, doomed_path.map_err(|cause| failure("locate", path, cause))?))
         };
         let (descriptor, doomed_path) = communicator.agree(host, host.unlocked(open)).await?;
-        let shared_pointer = SharedPointer::new(host, communicator).await?;
+        let shared_pointer = SharedPointer::new(host, &spares, communicator).await?;
         let turns = Turns::if_needed(host, communicator, &descriptor, hosts > 1).await?;
 
         Ok(Self {
@@ -85,6 +89,7 @@ impl PosixFile {
             atomic_transfers: Turnstile::default(),
             workspace: Cell::default(),
             turns,
+            is_on_one_host: hosts == 1,
             shared_pointer,
             doomed_path,
         })
@@ -113,12 +118,31 @@ impl PosixFile {
         }
     }
 
+    /// Ranks that share a kernel's cache of a local file leave it to one, since each flush waits for the
+    /// device.
+    async fn flush_together(&self) -> Result<()> {
+        let descriptor = self.descriptor()?;
+        let mut all =
+            [self.is_on_one_host && descriptor.is_local(), descriptor.is_flushed()].map(u8::from);
+        if self.is_on_one_host {
+            // After a death the others' writes are theirs to flush.
+            let outcome =
+                self.communicator.allreduce(self.host, &mut all, OperationKind::MIN).await;
+            all[0] &= u8::from(outcome.is_ok());
+        }
+        match all {
+            [1, 0] if self.communicator.rank() == 0 => self.call(Descriptor::flush_for_all),
+            [1, _] => Ok(()),
+            _ => self.call(Descriptor::flush),
+        }
+    }
+
     async fn finish(&self) -> Result<()> {
-        let synced = if self.doomed_path.is_some() { Ok(()) } else { self.call(Descriptor::flush) };
+        let synced = if self.doomed_path.is_some() { Ok(()) } else { self.flush_together().await };
         let descriptor = self.descriptor.take().and_then(Rc::into_inner);
         self.host.unlocked(|| drop(descriptor));
         let synced = self.agree(synced).await;
-        self.shared_pointer.stop(&self.communicator).await?;
+        self.shared_pointer.stop(&self.communicator, synced.is_ok()).await?;
         if let Some(turns) = &self.turns {
             turns.stop().await?;
         }

@@ -27,7 +27,7 @@ mod turns;
 use std::rc::Rc;
 
 use tessera_sdk::io::{self, FileHandle, Hint, Mode};
-use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Task};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, SpareSegments, Task};
 
 use file::PosixFile;
 use name::path;
@@ -39,11 +39,12 @@ tessera_sdk::export_component! {
 }
 
 fn open(host: &'static HostHandle) -> Result<io::ComponentHandle> {
-    Ok(io::ComponentHandle::new(Posix { host }))
+    Ok(io::ComponentHandle::new(Posix { host, spares: Rc::default() }))
 }
 
 struct Posix {
     host: &'static HostHandle,
+    spares: Rc<SpareSegments>,
 }
 
 impl io::Component for Posix {
@@ -58,7 +59,8 @@ impl io::Component for Posix {
         mode: Mode,
         hints: &'a [Hint],
     ) -> Task<'a, FileHandle> {
-        let opening = PosixFile::open(self.host, communicator, path(name), mode, hints);
+        let opening =
+            PosixFile::open(self.host, self.spares.clone(), communicator, path(name), mode, hints);
         Task::new(async { opening.await.map(FileHandle::new) })
     }
 

@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use tessera_sdk::io::Stripe;
 
 use crate::file_system;
 
@@ -37,17 +38,19 @@ impl Mappable {
         Some(Self { file, last: Mutex::new(None) })
     }
 
-    /// Spreads `bytes` over `pieces`, which lie within the file. Returns whether all have been written.
+    /// Spreads `bytes` over `stripes`, which lie within the file. Returns whether all have been written.
     ///
     /// The kernel makes the copy, so that a full disk or a shortened file fails it and raises no signal.
-    pub fn write(&self, pieces: &[Range<u64>], bytes: &[u8]) -> bool {
-        let start = pieces.iter().map(|piece| piece.start).min().unwrap_or(0);
-        let end = pieces.iter().map(|piece| piece.end).max().unwrap_or(start);
+    pub fn write(&self, stripes: &[Stripe], bytes: &[u8]) -> bool {
+        let start = stripes.iter().map(|stripe| stripe.offset).min().unwrap_or(0);
+        let end = stripes.iter().map(Stripe::end).max().unwrap_or(start);
         let Some(mapping) = self.mapping(start..end) else { return false };
-        let places = Vec::from_iter(pieces.iter().map(|piece| libc::iovec {
+        let place = |piece: Range<u64>| libc::iovec {
             iov_base: (mapping.address + (piece.start - mapping.bytes.start) as usize) as *mut _,
             iov_len: (piece.end - piece.start) as usize,
-        }));
+        };
+        let mut places = Vec::new();
+        stripes.iter().for_each(|stripe| places.extend(stripe.pieces().map(place)));
         let source =
             libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
         // SAFETY: the source is only read, and every place lies in the mapping.

@@ -1,10 +1,13 @@
 //! The shared file pointer: a word of shared memory, or else a number that rank 0 keeps.
 #![allow(unsafe_code)]
 
+use std::rc::Rc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use tessera_sdk::pml::ANY_SOURCE;
-use tessera_sdk::{Buffer, CommunicatorHandle, HostHandle, Result, SegmentHandle, Task, Turnstile};
+use tessera_sdk::{
+    Buffer, CommunicatorHandle, HostHandle, Lease, Result, SpareSegments, Task, Turnstile,
+};
 
 use crate::file::tags::{POINTER_REPLY, POINTER_REQUEST};
 
@@ -17,16 +20,23 @@ tessera_sdk::parameter! {
 }
 
 pub enum SharedPointer {
-    InMemory(SegmentHandle),
+    InMemory(Lease),
     /// A rank asks one question at a time, so that no thread takes the answer to another's.
     Kept(Turnstile),
 }
 
 impl SharedPointer {
     /// Collective.
-    pub async fn new(host: &HostHandle, communicator: &CommunicatorHandle) -> Result<Self> {
+    pub async fn new(
+        host: &HostHandle,
+        spares: &Rc<SpareSegments>,
+        communicator: &CommunicatorHandle,
+    ) -> Result<Self> {
         if POINTER_IN_MEMORY.get() && communicator.shares_memory()? {
-            return communicator.common_segment(host, size_of::<i64>()).await.map(Self::InMemory);
+            return spares
+                .lease(host, communicator, size_of::<i64>(), &mut 0)
+                .await
+                .map(Self::InMemory);
         }
         if communicator.rank() == KEEPER {
             host.spawn(Task::new(keep(communicator.clone())));
@@ -56,10 +66,14 @@ impl SharedPointer {
         }
     }
 
-    /// Called when no rank will advance the pointer again.
-    pub async fn stop(&self, communicator: &CommunicatorHandle) -> Result<()> {
-        if matches!(self, Self::Kept(_)) && communicator.rank() == KEEPER {
-            communicator.send(Buffer::EMPTY, KEEPER, POINTER_REQUEST).await?;
+    /// Called as the file is closed. Unless that `has_gone_well`, some rank may still use the pointer.
+    pub async fn stop(&self, communicator: &CommunicatorHandle, has_gone_well: bool) -> Result<()> {
+        match self {
+            Self::InMemory(segment) if has_gone_well => segment.give_back(),
+            Self::Kept(_) if communicator.rank() == KEEPER => {
+                communicator.send(Buffer::EMPTY, KEEPER, POINTER_REQUEST).await?;
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use tessera_sdk::Result;
 use tessera_sdk::io::Stripe;
+use tessera_sdk::{Result, Span};
 
+use crate::cursor::total_size;
 use crate::descriptor::Descriptor;
 use crate::mapped::MOST_PIECES;
 use crate::memory::grow;
@@ -25,42 +26,54 @@ const LONGEST_GROUP: u64 = 256 << 10;
 /// Pieces that lie close together, and the part of the file that holds them all.
 #[derive(Default)]
 struct Group {
-    pieces: Vec<Range<u64>>,
+    stripes: Vec<Stripe>,
+    pieces: u64,
     extent: Range<u64>,
 }
 
-struct Groups<I: Iterator> {
-    pieces: std::iter::Peekable<I>,
+struct Groups<'a> {
+    stripes: &'a [Stripe],
+    /// The pieces of the first stripe that earlier groups have.
+    taken: u64,
+    most_pieces: u64,
     current: Group,
 }
 
-fn groups(stripes: &[Stripe]) -> Groups<impl Iterator<Item = Range<u64>>> {
-    let pieces = stripes.iter().flat_map(|stripe| stripe.pieces()).peekable();
-    Groups { pieces, current: Group::default() }
-}
-
-impl<I: Iterator<Item = Range<u64>>> Groups<I> {
-    fn next(&mut self) -> Option<&Group> {
-        let (Group { pieces, extent }, stride) = (&mut self.current, SIEVE_STRIDE.get() as u64);
-        *extent = self.pieces.next()?;
-        pieces.clear();
-        pieces.push(extent.clone());
-        let mut last_start = extent.start;
-        while pieces.len() < MOST_PIECES
-            && let Some(piece) = self.pieces.next_if(|piece| {
-                (last_start..last_start + stride).contains(&piece.start)
-                    && piece.end - extent.start <= LONGEST_GROUP
-            })
-        {
-            (last_start, extent.end) = (piece.start, extent.end.max(piece.end));
-            pieces.push(piece);
-        }
-        Some(&self.current)
+impl<'a> Groups<'a> {
+    fn new(stripes: &'a [Stripe], most_pieces: u64) -> Self {
+        Self { stripes, taken: 0, most_pieces, current: Group::default() }
     }
-}
 
-fn length(range: &Range<u64>) -> usize {
-    (range.end - range.start) as usize
+    fn next(&mut self) -> Option<&Group> {
+        let (group, widest) = (&mut self.current, SIEVE_STRIDE.get() as u64);
+        let mut last_start = self.stripes.first().map(|it| it.offset + self.taken * it.stride)?;
+        group.stripes.clear();
+        (group.pieces, group.extent) = (0, last_start..last_start);
+        while let [stripe, rest @ ..] = self.stripes {
+            let (offset, is_first) =
+                (stripe.offset + self.taken * stripe.stride, group.pieces == 0);
+            let room = (group.extent.start + LONGEST_GROUP).checked_sub(offset + stripe.length);
+            let is_near = (last_start..last_start + widest).contains(&offset) && room.is_some();
+            if !(is_first || is_near) || group.pieces == self.most_pieces {
+                break;
+            }
+            let mut count = (stripe.count - self.taken).min(self.most_pieces - group.pieces);
+            if count > 1 {
+                let further = room.filter(|_| stripe.stride < widest).unwrap_or(0) / stripe.stride;
+                count = count.min(1 + further);
+            }
+            let part = Stripe { offset, count, ..*stripe };
+            group.stripes.push(part);
+            (group.pieces, group.extent.end) =
+                (group.pieces + count, group.extent.end.max(part.end()));
+            (last_start, self.taken) = (part.end() - part.length, self.taken + count);
+            if self.taken < stripe.count {
+                break;
+            }
+            (self.stripes, self.taken) = (rest, 0);
+        }
+        Some(group)
+    }
 }
 
 /// Fills `bytes`, or as many as the file has. Returns their number.
@@ -68,29 +81,39 @@ pub fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Re
     if let [Stripe { offset, count: 1, .. }] = *stripes {
         return descriptor.read(offset, bytes);
     }
-    let (mut groups, mut filled, mut with_gaps) = (groups(stripes), 0, Vec::new());
-    while let Some(Group { pieces, extent }) = groups.next() {
-        if let [piece] = pieces.as_slice() {
-            let read = descriptor.read(piece.start, &mut bytes[filled..filled + length(piece)])?;
-            filled += read;
-            if read < length(piece) {
-                break;
-            }
-            continue;
-        }
-        grow(&mut with_gaps, length(extent))?;
-        let read = descriptor.read(extent.start, &mut with_gaps[..length(extent)])?;
-        for piece in pieces {
-            let start = (piece.start - extent.start) as usize;
-            let found = &with_gaps[start.min(read)..(start + length(piece)).min(read)];
-            bytes[filled..filled + found.len()].copy_from_slice(found);
-            filled += found.len();
-            if found.len() < length(piece) {
-                return Ok(filled);
-            }
+    let (mut groups, mut filled, mut with_gaps) = (Groups::new(stripes, u64::MAX), 0, Vec::new());
+    while let Some(Group { stripes, pieces, extent }) = groups.next() {
+        let (room, len) = (&mut bytes[filled..][..total_size(stripes)], extent.end - extent.start);
+        let found = if *pieces == 1 {
+            descriptor.read(extent.start, room)?
+        } else {
+            grow(&mut with_gaps, len as usize)?;
+            let read = descriptor.read(extent.start, &mut with_gaps[..len as usize])?;
+            pick(stripes, extent.start, &with_gaps[..read], room)
+        };
+        filled += found;
+        if found < room.len() {
+            break;
         }
     }
     Ok(filled)
+}
+
+/// Copies pieces out of the file's bytes from `start` on, until one is cut short. Returns their size.
+fn pick(stripes: &[Stripe], start: u64, with_gaps: &[u8], room: &mut [u8]) -> usize {
+    let (with_gaps, room, mut filled) = (Span::of(with_gaps), Span::of_mut(room), 0);
+    for stripe in stripes {
+        for piece in stripe.pieces() {
+            let [from, to] =
+                [piece.start, piece.end].map(|it| with_gaps.len().min((it - start) as usize));
+            room.slice(filled..room.len()).copy_short_from(with_gaps.slice(from..to));
+            filled += to - from;
+            if to - from < stripe.length as usize {
+                return filled;
+            }
+        }
+    }
+    filled
 }
 
 /// Writes no byte between the pieces, since anybody may be writing there.
@@ -98,15 +121,15 @@ pub fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> R
     if let [Stripe { offset, count: 1, .. }] = *stripes {
         return descriptor.write(offset, bytes);
     }
-    let mut groups = groups(stripes);
-    while let Some(Group { pieces, extent }) = groups.next() {
-        let mut data = take(&mut bytes, pieces.iter().map(length).sum());
+    let mut groups = Groups::new(stripes, MOST_PIECES as u64);
+    while let Some(Group { stripes, pieces, extent }) = groups.next() {
+        let mut data = take(&mut bytes, total_size(stripes));
         let break_even = WRITES_PER_MAPPING + (extent.end - extent.start) / BYTES_PER_SAVED_WRITE;
-        if pieces.len() as u64 > break_even && descriptor.write_mapped(pieces, data)? {
+        if *pieces > break_even && descriptor.write_mapped(stripes, data)? {
             continue;
         }
-        for piece in pieces {
-            descriptor.write(piece.start, take(&mut data, length(piece)))?;
+        for piece in stripes.iter().flat_map(|stripe| stripe.pieces()) {
+            descriptor.write(piece.start, take(&mut data, (piece.end - piece.start) as usize))?;
         }
     }
     Ok(())
@@ -114,4 +137,30 @@ pub fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> R
 
 fn take<'a>(bytes: &mut &'a [u8], count: usize) -> &'a [u8] {
     bytes.split_off(..count).expect("the pieces add up to the transfer")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_keep_every_piece_in_order_and_stay_within_their_limits() {
+        let stripe = |offset, length, stride, count| Stripe { offset, length, stride, count };
+        let stripes = [
+            stripe(10, 4, 8, 2500),
+            stripe(20_010, 100, 1000, 600),
+            Stripe::piece(5, 7),
+            stripe(1 << 30, 8, 1 << 20, 3),
+            Stripe::piece(1 << 31, 2 * LONGEST_GROUP),
+        ];
+        let (mut groups, mut counts, mut pieces) = (Groups::new(&stripes, 1024), vec![], vec![]);
+        while let Some(group) = groups.next() {
+            let own = Vec::from_iter(group.stripes.iter().flat_map(|it| it.pieces()));
+            assert_eq!(group.extent, own[0].start..own[own.len() - 1].end);
+            counts.push(group.pieces);
+            pieces.extend(own);
+        }
+        assert_eq!(pieces, Vec::from_iter(stripes.iter().flat_map(|it| it.pieces())));
+        assert_eq!(counts, [1024, 1024, 711, 263, 78, 1, 1, 1, 1, 1]);
+    }
 }
