@@ -41,18 +41,29 @@ enum State<B> {
     /// `voters` may include this member.
     Open {
         merged: Option<B>,
-        voters: BTreeSet<u32>,
+        voters: Members,
         voted_to: Option<u32>,
     },
     Decided {
         decision: B,
-        informed: BTreeSet<u32>,
+        informed: Members,
     },
+}
+
+/// A few neighbours, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Members(Vec<u32>);
+
+impl Members {
+    /// Says whether it is new.
+    fn insert(&mut self, member: u32) -> bool {
+        self.0.binary_search(&member).inspect_err(|&place| self.0.insert(place, member)).is_err()
+    }
 }
 
 impl<B: Ballot> Agreement<B> {
     pub fn new(tree: Tree, own: u32) -> Self {
-        let state = State::Open { merged: None, voters: BTreeSet::new(), voted_to: None };
+        let state = State::Open { merged: None, voters: Members::default(), voted_to: None };
         Self { tree, own, state }
     }
 
@@ -72,7 +83,7 @@ impl<B: Ballot> Agreement<B> {
                 }
             }
             (State::Open { .. }, Message::Decision(decision)) => {
-                self.state = State::Decided { decision, informed: [sender].into() };
+                self.state = State::Decided { decision, informed: Members(vec![sender]) };
             }
             (State::Decided { informed, .. }, Message::Decision(_)) => _ = informed.insert(sender),
             (State::Decided { .. }, Message::Vote(_)) => {}
@@ -84,14 +95,19 @@ impl<B: Ballot> Agreement<B> {
     pub fn advance(&mut self, dead: &BTreeSet<u32>) -> Vec<(u32, Message<B>)> {
         let (parent, children) = self.tree.neighbours(self.own, dead);
         if let State::Open { merged: Some(merged), voters, voted_to } = &mut self.state
-            && children.iter().chain([&self.own]).all(|member| voters.contains(member))
+            && children
+                .iter()
+                .chain([&self.own])
+                .all(|member| voters.0.binary_search(member).is_ok())
         {
             merged.note_dead(dead);
             let ballot = merged.clone();
             match parent {
                 Some(parent) if voted_to.replace(parent) == Some(parent) => {}
                 Some(parent) => return vec![(parent, Message::Vote(ballot))],
-                None => self.state = State::Decided { decision: ballot, informed: BTreeSet::new() },
+                None => {
+                    self.state = State::Decided { decision: ballot, informed: Members::default() }
+                }
             }
         }
         let State::Decided { decision, informed } = &mut self.state else { return Vec::new() };

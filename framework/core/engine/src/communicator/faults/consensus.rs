@@ -1,49 +1,16 @@
 //! Agreeing on a flag, and on a communicator of the survivors. Each takes one agreement.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
 use tessera_sdk::{Result, error, until};
 
+use super::ballot::{Ballot, Details};
 use super::council::Council;
 use super::health::Fate;
 use super::{Monitor, departures};
 use crate::communicator::create::Role;
 use crate::communicator::{Context, Members};
 use crate::{Communicator, Group};
-
-/// The sets are of a council's members, and the pairs have a value for each of its sides.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Ballot {
-    flags: [i32; 2],
-    gone: BTreeSet<u32>,
-    /// The deaths that every voter has acknowledged.
-    acknowledged: BTreeSet<u32>,
-    is_revoked: bool,
-    /// Every voter has finished the agreements before this one.
-    pub oldest_open: u64,
-    /// For a shrink: the contexts within and across that a side prefers, and those of the members that
-    /// could not have them.
-    usual_contexts: [Option<[u32; 2]>; 2],
-    other_contexts: BTreeMap<u32, [u32; 2]>,
-}
-
-impl tessera_agreement::Ballot for Ballot {
-    fn merge(&mut self, other: Self) {
-        self.flags = [0, 1].map(|side| self.flags[side] & other.flags[side]);
-        self.gone.extend(other.gone);
-        self.acknowledged.retain(|member| other.acknowledged.contains(member));
-        self.is_revoked |= other.is_revoked;
-        self.oldest_open = self.oldest_open.min(other.oldest_open);
-        self.usual_contexts = [0, 1].map(|it| self.usual_contexts[it].or(other.usual_contexts[it]));
-        self.other_contexts.extend(other.other_contexts);
-    }
-
-    fn note_dead(&mut self, dead: &BTreeSet<u32>) {
-        self.gone.extend(dead);
-    }
-}
 
 /// This member's part in one agreement.
 struct Sitting {
@@ -59,16 +26,10 @@ impl Sitting {
         let unfinished = || error!(COMM, "the request of its MPI_Comm_idup has not completed");
         let council = comm.council().ok_or_else(unfinished)?.clone();
         let (number, oldest_open) = council.begin_agreement();
-        let acknowledged = comm.acknowledged_failures().into_iter();
-        let ballot = Ballot {
-            flags: [!0; 2],
-            gone: BTreeSet::new(),
-            acknowledged: acknowledged.filter_map(|process| council.member(process)).collect(),
-            is_revoked: comm.is_revoked(),
-            oldest_open,
-            usual_contexts: [None; 2],
-            other_contexts: BTreeMap::new(),
-        };
+        let mut ballot = Ballot::new(comm.is_revoked(), oldest_open);
+        for process in comm.acknowledged_failures() {
+            ballot.details_mut().acknowledged.extend(council.member(process));
+        }
         let side = council.place_of(council.own()).0;
         Ok(Self { comm: comm.clone(), council, side, number, ballot })
     }
@@ -85,7 +46,11 @@ impl Sitting {
                 None => until(|| self.council.steps() != steps).await,
             }
         };
-        decision.gone.iter().for_each(|&member| departures::learn(self.council.process(member)));
+        decision
+            .details()
+            .gone
+            .iter()
+            .for_each(|&member| departures::learn(self.council.process(member)));
         monitor.catch_up();
         if decision.is_revoked {
             self.comm.hear_of(Fate::Revoked);
@@ -93,7 +58,7 @@ impl Sitting {
         decision
     }
 
-    fn survivors(&self, decision: &Ballot, side: usize, of: &Group, which: usize) -> Members {
+    fn survivors(&self, decision: &Details, side: usize, of: &Group, which: usize) -> Members {
         let is_on_side = |member: &u32| self.council.place_of(*member).0 == side;
         let members = (0..self.council.size()).filter(is_on_side);
         let members = members.filter(|member| !decision.gone.contains(member));
@@ -117,7 +82,8 @@ pub fn agree(
     sitting.ballot.flags[sitting.side] = flag;
     Ok(async move {
         let (decision, Sitting { comm, council, side, .. }) = (sitting.decide().await, &sitting);
-        let unacknowledged = decision.gone.difference(&decision.acknowledged).next();
+        let Details { gone, acknowledged, .. } = decision.details();
+        let unacknowledged = gone.iter().find(|member| !acknowledged.contains(member));
         let outcome = unacknowledged.map(|&member| comm.death_of(council.process(member)));
         (decision.flags[side ^ usize::from(comm.is_inter())], outcome.map_or(Ok(()), Err))
     })
@@ -136,16 +102,17 @@ pub fn shrink(
     let across = Context::allocate(worker, Some(preferences[1]))?;
     let (own, usual) =
         ([within.id(), across.id()], [preferences[0].id(worker)?, preferences[1].id(worker)?]);
-    sitting.ballot.usual_contexts[sitting.side] = Some(usual);
-    sitting.ballot.other_contexts.extend((own != usual).then_some((sitting.council.own(), own)));
+    let details = sitting.ballot.details_mut();
+    details.usual_contexts[sitting.side] = Some(usual);
+    details.other_contexts.extend((own != usual).then_some((sitting.council.own(), own)));
     Ok(async move {
         let (decision, Sitting { comm, side, .. }) = (sitting.decide().await, &sitting);
-        let members = sitting.survivors(&decision, *side, &comm.group, 0);
+        let members = sitting.survivors(decision.details(), *side, &comm.group, 0);
         let local = Communicator::intra(worker, within, members, comm.errhandler.get())?;
         if !comm.is_inter() {
             return Ok(Some(local));
         }
-        let remote = sitting.survivors(&decision, side ^ 1, comm.peer_group(), 1);
+        let remote = sitting.survivors(decision.details(), side ^ 1, comm.peer_group(), 1);
         (remote.group.size() > 0).then(|| Communicator::inter(across, local, remote)).transpose()
     })
 }

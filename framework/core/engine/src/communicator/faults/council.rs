@@ -4,13 +4,13 @@
 //! one that can tell another.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use tessera_agreement::{Agreement, Tree};
 use tessera_sdk::ProcessId;
 
-use super::consensus::Ballot;
+use super::ballot::Ballot;
 use super::departures::Departure;
 use super::health::Fate;
 use super::notice::{Address, Body, Notice};
@@ -33,13 +33,20 @@ pub struct Council {
     told: RefCell<BTreeSet<u32>>,
     /// Those that do not have the communicator.
     absent: RefCell<BTreeSet<u32>>,
-    agreements: RefCell<BTreeMap<u64, Agreement<Ballot>>>,
-    agreements_begun: Cell<u64>,
-    steps: Cell<u64>,
+    /// In the order of their numbers.
+    agreements: RefCell<VecDeque<Kept>>,
     /// Those below this are forgotten.
     first_kept: Cell<u64>,
-    /// Those whose decision this member has yet to take.
-    open: RefCell<BTreeSet<u64>>,
+    agreements_begun: Cell<u64>,
+    /// The oldest whose decision this member has yet to take.
+    oldest_open: Cell<u64>,
+    steps: Cell<u64>,
+}
+
+struct Kept {
+    number: u64,
+    agreement: Agreement<Ballot>,
+    is_taken: bool,
 }
 
 impl Council {
@@ -62,7 +69,7 @@ impl Council {
             agreements_begun: Cell::new(0),
             steps: Cell::new(0),
             first_kept: Cell::new(0),
-            open: RefCell::default(),
+            oldest_open: Cell::new(0),
         };
         council.note_departures(&Monitor::of(comm.worker).departures());
         council
@@ -118,7 +125,8 @@ impl Council {
         let members = departures.iter().filter_map(|it| self.member(it.process));
         if members.filter(|&member| self.gone.borrow_mut().insert(member)).count() > 0 {
             self.pass_fate_on();
-            let numbers = Vec::from_iter(self.agreements.borrow().keys().copied());
+            let still_matters = |it: &Kept| (is_tolerant() || !it.is_taken).then_some(it.number);
+            let numbers = Vec::from_iter(self.agreements.borrow().iter().filter_map(still_matters));
             numbers.into_iter().for_each(|number| self.advance(number, |_, _| {}));
         }
     }
@@ -157,10 +165,7 @@ impl Council {
 
     /// The number of the next agreement, and of the oldest that this member has not finished.
     pub fn begin_agreement(&self) -> (u64, u64) {
-        let number = self.agreements_begun.replace(self.agreements_begun.get() + 1);
-        let open = &mut *self.open.borrow_mut();
-        open.insert(number);
-        (number, open.first().copied().unwrap_or(number))
+        (self.agreements_begun.replace(self.agreements_begun.get() + 1), self.oldest_open.get())
     }
 
     pub fn vote(&self, number: u64, ballot: Ballot) {
@@ -175,21 +180,27 @@ impl Council {
     /// Gives the decision once, and forgets those that it shows every member to have.
     pub fn take_decision(&self, number: u64) -> Option<Ballot> {
         let agreements = &mut *self.agreements.borrow_mut();
-        let decision = agreements.get(&number)?.decision()?.clone();
-        self.open.borrow_mut().remove(&number);
-        if !is_tolerant() {
-            agreements.remove(&number);
+        let place = agreements.binary_search_by_key(&number, |it| it.number).ok()?;
+        let decision = agreements[place].agreement.decision()?.clone();
+        agreements[place].is_taken = true;
+        let is_next = |it: &&Kept| it.is_taken && it.number == self.oldest_open.get();
+        for taken in agreements.range(place..).take_while(is_next) {
+            self.oldest_open.set(taken.number + 1);
         }
         self.first_kept.update(|first| first.max(decision.oldest_open));
-        agreements.retain(|&number, _| number >= decision.oldest_open);
+        while agreements.pop_front_if(|it| it.number < decision.oldest_open).is_some() {}
         Some(decision)
     }
 
     fn advance(&self, number: u64, event: impl FnOnce(&mut Agreement<Ballot>, &BTreeSet<u32>)) {
         let messages = {
             let (mut agreements, gone) = (self.agreements.borrow_mut(), self.gone.borrow());
-            let new = || Agreement::new(Tree { size: self.size(), radix: RADIX }, self.own);
-            let agreement = agreements.entry(number).or_insert_with(new);
+            let place = agreements.partition_point(|it| it.number < number);
+            if agreements.get(place).is_none_or(|it| it.number != number) {
+                let agreement = Agreement::new(Tree { size: self.size(), radix: RADIX }, self.own);
+                agreements.insert(place, Kept { number, agreement, is_taken: false });
+            }
+            let agreement = &mut agreements[place].agreement;
             event(agreement, &gone);
             agreement.advance(&gone)
         };

@@ -13,6 +13,7 @@
 //! | [`notice`], [`council`] | What the members tell each other about it |
 //! | [`consensus`] | Agreeing and shrinking |
 
+mod ballot;
 mod checks;
 mod consensus;
 mod council;

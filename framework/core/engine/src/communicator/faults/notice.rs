@@ -10,12 +10,15 @@ use tessera_agreement::Message;
 use tessera_sdk::pml::ANY_SOURCE;
 use tessera_sdk::{Buffer, ProcessId, Result, Task, error};
 
-use super::consensus::Ballot;
+use super::ballot::Ballot;
 use super::health::Fate;
 use super::{Monitor, is_tolerant};
 use crate::communicator::{Context, Members};
 use crate::tags::NOTICE;
 use crate::{Communicator, Errhandler, Group, Pool, Worker, library};
+
+/// Room for all but those that list many members.
+const USUAL_SIZE: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub struct Notice {
@@ -51,7 +54,14 @@ pub enum Body {
 impl Notice {
     /// One that cannot be sent is for a process that is gone.
     pub fn send(&self, worker: &'static Worker, receiver: ProcessId) {
-        let bytes = postcard::to_allocvec(self).expect("plain data can be encoded");
+        let bytes = Vec::with_capacity(USUAL_SIZE);
+        let bytes = postcard::to_extend(self, bytes).expect("plain data can be encoded");
+        if receiver.job == self.sender.0
+            && let Ok(bootstrap) = Communicator::bootstrap(worker)
+            && bootstrap.channel.try_send(&Buffer::of(&bytes), receiver.rank as usize, NOTICE)
+        {
+            return;
+        }
         let send = async move {
             let (comm, rank) = way_to(worker, receiver)?;
             comm.to_handle().send(Buffer::of(&bytes), rank, NOTICE).await
