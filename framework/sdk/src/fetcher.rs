@@ -22,8 +22,8 @@ pub struct Fetcher {
     /// Above zero if recent trials favoured several streams.
     verdict: Cell<i8>,
     copies: Cell<u8>,
-    /// The time for each byte of this trial's first copy.
-    usual_cost: Cell<f32>,
+    /// The picoseconds for each byte of this trial's first copy.
+    usual_cost: Cell<u32>,
 }
 
 impl Fetcher {
@@ -41,7 +41,7 @@ impl Fetcher {
         let cost_of = |streams| {
             let start = Instant::now();
             copy(streams);
-            start.elapsed().as_secs_f32() / from.len() as f32
+            (start.elapsed().as_nanos() as u64 * 1000 / from.len().max(1) as u64) as u32
         };
         let streams = self.verdict.get() > 0;
         match self.copies.replace((self.copies.get() + 1) % COPIES_PER_TRIAL) {

@@ -31,16 +31,16 @@ const SAMPLES: usize = 6;
 /// The first messages after a change of way find their bytes in the wrong cache.
 const WARM_UP: usize = 3;
 const TURN: usize = WARM_UP + SAMPLES;
-/// The other way gets no more samples if its first two each cost this many times more.
-const CLEAR_LOSS: f32 = 1.4;
+/// The other way gets no more samples if its first two each cost over this percentage of the best way's.
+const CLEAR_LOSS: usize = 140;
 /// The messages between two trials. They double for as long as the verdict stays, and are enough to
 /// make what a trial wastes a hundredth of the time.
 const SHORTEST_REST: usize = 16;
 const LONGEST_REST: usize = 2048;
-/// A rest passes this many times faster while its messages cost [`DRIFT`] times more or less than its
+/// A rest passes this many times faster while its messages cost [`DRIFT`] percent more or less than its
 /// first ones did, since the program or the cores have then changed.
 const HASTE: usize = 32;
-const DRIFT: f32 = 1.3;
+const DRIFT: usize = 25;
 /// For how many messages a process goes the way that the other has chosen for one.
 const FOLLOWED: u8 = 4;
 /// Each range of sizes ends at four times the one before, and the first here.
@@ -71,10 +71,11 @@ struct Choice {
     best: Way,
     rest: usize,
     rest_left: usize,
-    /// The times for each byte. In a trial they are first of the best way so far, and then of the other.
-    costs: Vec<f32>,
+    /// The picoseconds for each byte. In a trial they are first of the best way so far, and then of the
+    /// other. They are whole numbers, since a program may trap floating-point exceptions.
+    costs: Vec<usize>,
     /// What the first messages of this rest cost.
-    usual_cost: Option<f32>,
+    usual_cost: Option<usize>,
     /// The other process's way, and for how many more messages it holds.
     lead: (Way, u8),
 }
@@ -107,7 +108,8 @@ impl Choices {
         let last_end = self.last_end.replace(Some(end)).unwrap_or(start);
         let transfer = end - start.max(last_end);
         let cost = (end - last_end).min(transfer * (1 + LONGEST_GAP));
-        self.ranges.borrow_mut()[range(size)].record(way, cost.as_secs_f32() / size as f32);
+        self.ranges.borrow_mut()[range(size)]
+            .record(way, 1 + cost.as_nanos() as usize * 1000 / size.max(1));
     }
 
     /// Has the next messages time both ways again.
@@ -127,7 +129,7 @@ impl Choice {
         }
     }
 
-    fn record(&mut self, way: Way, cost: f32) {
+    fn record(&mut self, way: Way, cost: usize) {
         if self.lead.1 > 0 {
             return self.lead.1 -= 1;
         }
@@ -143,27 +145,28 @@ impl Choice {
 
     fn go_on_resting(&mut self) {
         let cost = typical(&self.costs);
-        let drift = cost / *self.usual_cost.get_or_insert(cost);
-        let pace = if (1.0 / DRIFT..DRIFT).contains(&drift) { 1 } else { HASTE };
+        let drift = (100 * cost / *self.usual_cost.get_or_insert(cost)).abs_diff(100);
+        let pace = if drift < DRIFT { 1 } else { HASTE };
         self.rest_left = self.rest_left.saturating_sub(pace * SHORTEST_REST);
         self.costs.clear();
     }
 
     fn is_clear(&self) -> bool {
-        self.costs.len() == TURN + WARM_UP + 2 && self.ratio() > CLEAR_LOSS
+        self.costs.len() == TURN + WARM_UP + 2 && self.percentage() > CLEAR_LOSS
     }
 
-    /// The cost of the other way, over that of the best so far.
-    fn ratio(&self) -> f32 {
-        typical(&self.costs[TURN + WARM_UP..]) / typical(&self.costs[WARM_UP..TURN])
+    /// The cost of the other way, against that of the best so far.
+    fn percentage(&self) -> usize {
+        100 * typical(&self.costs[TURN + WARM_UP..]) / typical(&self.costs[WARM_UP..TURN])
     }
 
     fn end_trial(&mut self) {
-        let waste = (self.ratio() - 1.0) * (self.costs.len() - TURN) as f32;
-        let rest = (2 * self.rest).max((100.0 * waste) as usize);
-        (self.best, self.rest) = match waste < 0.0 {
-            true => (self.way(), SHORTEST_REST),
-            false => (self.best, rest.clamp(SHORTEST_REST, LONGEST_REST)),
+        (self.best, self.rest) = match self.percentage().checked_sub(100) {
+            None => (self.way(), SHORTEST_REST),
+            Some(loss) => {
+                let rest = (2 * self.rest).max(loss * (self.costs.len() - TURN));
+                (self.best, rest.clamp(SHORTEST_REST, LONGEST_REST))
+            }
         };
         (self.rest_left, self.usual_cost) = (self.rest, None);
         self.costs.clear();
@@ -172,9 +175,9 @@ impl Choice {
 
 /// The mean of all but the highest, which may have been interrupted. A median would not do, since the
 /// first of several messages that come together bears the gap before them all.
-fn typical(costs: &[f32]) -> f32 {
-    let highest = costs.iter().copied().fold(0.0, f32::max);
-    (costs.iter().sum::<f32>() - highest) / (costs.len() - 1) as f32
+fn typical(costs: &[usize]) -> usize {
+    let highest = costs.iter().copied().fold(0, usize::max);
+    (costs.iter().sum::<usize>() - highest) / (costs.len() - 1)
 }
 
 fn range(size: usize) -> usize {
@@ -187,7 +190,7 @@ mod tests {
 
     /// Sends messages whose costs are those of frames and of direct copies, and counts those that went
     /// the slower way.
-    fn slow_messages(choice: &mut Choice, costs: [f32; 2], messages: usize) -> usize {
+    fn slow_messages(choice: &mut Choice, costs: [usize; 2], messages: usize) -> usize {
         let is_slow = |_: &usize| {
             let way = choice.way();
             choice.record(way, costs[way as usize]);
@@ -199,7 +202,7 @@ mod tests {
     #[test]
     fn trials_find_the_quicker_way_and_grow_rare() {
         let choice = &mut Choice::default();
-        for (costs, quicker) in [([2.0, 1.0], Way::Direct), ([0.5, 1.0], Way::Frames)] {
+        for (costs, quicker) in [([20, 10], Way::Direct), ([5, 10], Way::Frames)] {
             slow_messages(choice, costs, 2 * LONGEST_REST);
             assert_eq!(choice.best, quicker);
             assert!(slow_messages(choice, costs, 10_000) < 100);
@@ -209,9 +212,9 @@ mod tests {
     #[test]
     fn a_change_in_the_cost_cuts_a_rest_short() {
         let choice = &mut Choice::default();
-        slow_messages(choice, [2.0, 1.0], 10_000);
+        slow_messages(choice, [20, 10], 10_000);
         assert!(choice.rest_left > LONGEST_REST / 4);
-        assert!(slow_messages(choice, [2.0, 4.0], 200) < 120);
+        assert!(slow_messages(choice, [20, 40], 200) < 120);
         assert_eq!(choice.best, Way::Frames);
     }
 
