@@ -5,7 +5,6 @@
 
 use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
-use std::ptr;
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
@@ -93,10 +92,24 @@ fn is_programs(frame: Frame, anchor: usize) -> bool {
     frame.stack_pointer > anchor && !OWN_CODE.contains(&frame.address)
 }
 
+/// It is assembly, since the word belongs to no variable. In a build with a sanitizer, whose frames are
+/// realigned, it may be padding, and then matches no return address.
+///
 /// # Safety
 /// The address is in this thread's stack.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 unsafe fn read_word(address: usize) -> usize {
+    let word;
     // SAFETY: the caller vouches for it.
-    unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() }
+    unsafe {
+        std::arch::asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    word
+}
+
+/// Other processors' calls push no return address.
+#[cfg(not(target_arch = "x86_64"))]
+unsafe fn read_word(_address: usize) -> usize {
+    0
 }
