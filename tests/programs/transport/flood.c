@@ -16,6 +16,8 @@ int main(void) {
     static unsigned char in[SIZE];
     unsigned char *out = message(SIZE + COUNT, 1, 0);
     start();
+    /* A provider may make its own buffers at the first message: 35 MiB on verbs. */
+    MPI_Sendrecv(out, SIZE, MPI_BYTE, 1 - rank, 3, in, SIZE, MPI_BYTE, 1 - rank, 3, WORLD, MPI_STATUS_IGNORE);
     long before = peak_kib();
     if (rank == 0) {
         for (int i = 0; i < COUNT; i++) MPI_Isend(out + i, SIZE, MPI_BYTE, 1, 0, WORLD, &requests[i]);
