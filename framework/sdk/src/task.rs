@@ -73,6 +73,17 @@ impl<'a, T: Ffi> Task<'a, T> {
         Self { raw, borrows: PhantomData }
     }
 
+    /// A task that advances this one, and leaves it alive when it is dropped.
+    ///
+    /// # Safety
+    /// No two of those are stepped at once.
+    #[inline]
+    pub unsafe fn lend(&self) -> Task<'_, T> {
+        unsafe extern "C" fn keep(_: *mut c_void) {}
+        let raw = RawTask { state: self.raw.state, poll: self.raw.poll, drop: keep };
+        Task { raw, borrows: PhantomData }
+    }
+
     /// Advances the task, and returns its result if it has finished.
     #[inline]
     pub fn step(&mut self) -> Option<Result<T>> {

@@ -77,6 +77,37 @@ impl<M: Method> Prepared for Planned<M> {
             position: Cell::new(0),
         })
     }
+
+    unsafe fn pack(self: &Rc<Self>, address: *mut u8, count: usize, packed: &mut [u8]) {
+        let range = 0..packed.len().min(count * self.plan.size());
+        // SAFETY: the bytes are a mutable slice's, and the caller vouches for the elements.
+        unsafe { self.transfer::<true>(address, count, range, packed.as_mut_ptr()) }
+    }
+
+    unsafe fn unpack(self: &Rc<Self>, address: *mut u8, count: usize, packed: &[u8]) {
+        let range = 0..packed.len().min(count * self.plan.size());
+        // SAFETY: the bytes are a slice's, and are only read. The caller vouches for the elements.
+        unsafe { self.transfer::<false>(address, count, range, packed.as_ptr().cast_mut()) }
+    }
+}
+
+impl<M: Method> Planned<M> {
+    /// Moves `range` of the packed form of `count` elements at `address`.
+    ///
+    /// # Safety
+    /// The elements are valid, and `packed` is as long as the range. The destination is writable.
+    #[inline(always)]
+    unsafe fn transfer<const PACK: bool>(
+        &self,
+        address: *mut u8,
+        count: usize,
+        range: Range<usize>,
+        packed: *mut u8,
+    ) {
+        // SAFETY: the walk covers just those bytes.
+        let mut visitor = self.method.visitor(unsafe { Copier::<PACK>::new(packed) });
+        self.plan.walk(address, count, range, &mut visitor);
+    }
 }
 
 struct Cursor<M: Method> {
@@ -96,12 +127,9 @@ impl<M: Method> Cursor<M> {
     /// # Safety
     /// There are `len` bytes at `packed`, which are writable if `PACK`.
     unsafe fn transfer<const PACK: bool>(&self, packed: *mut u8, len: usize) -> usize {
-        let Planned { plan, method } = &*self.planned;
         let range = self.ahead(len);
-        // SAFETY: the walk covers `len` bytes at most, of memory for which the convertor's maker
-        // vouches.
-        let mut visitor = method.visitor(unsafe { Copier::<PACK>::new(packed) });
-        plan.walk(self.address, self.count, range.clone(), &mut visitor);
+        // SAFETY: that is `len` bytes at most, of memory for which the convertor's maker vouches.
+        unsafe { self.planned.transfer::<PACK>(self.address, self.count, range.clone(), packed) };
         self.position.set(range.end);
         range.len()
     }

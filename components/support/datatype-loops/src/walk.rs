@@ -49,7 +49,10 @@ impl<N> Plan<N> {
     ) {
         if let Some(root) = self.root.as_deref().filter(|_| !range.is_empty()) {
             let first = base.wrapping_offset(self.origin);
-            let _ = array(visitor, root, Strided { first, count, stride: self.extent }, range);
+            let _ = match count {
+                1 => visit(visitor, root, first, range),
+                _ => array(visitor, root, Strided { first, count, stride: self.extent }, range),
+            };
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Buffer, COPY_PIECE, Permission, ReadOnly, Span, SpanMut, Writable};
+use super::{Buffer, COPY_PIECE, Permission, ReadOnly, Span, SpanMut, Writable, meets};
 use crate::Result;
 use crate::datatype::ConvertorHandle;
 
@@ -63,7 +63,7 @@ impl<'a, P: Permission> Conversion<'a, P> {
     /// As [`pack`](Self::pack), into a span. If that may overlap the buffer, the bytes go through a copy.
     #[inline(always)]
     pub fn pack_into(&self, packed: SpanMut<'_>) -> usize {
-        if self.may_overlap(*packed) {
+        if meets(&self.reach, *packed) {
             return in_pieces(packed.len(), |done, piece| {
                 let len = self.pack(piece);
                 packed.slice(done..done + len).write(&piece[..len]);
@@ -72,12 +72,6 @@ impl<'a, P: Permission> Conversion<'a, P> {
         }
         // SAFETY: the convertor is all that runs meanwhile, and its buffer lies elsewhere.
         self.pack(unsafe { packed.as_mut_slice() })
-    }
-
-    #[inline(always)]
-    fn may_overlap(&self, span: Span<'_>) -> bool {
-        let start = span.address().addr();
-        start < self.reach.end && self.reach.start < start + span.len()
     }
 
     /// Lists where the next bytes lie, `limit` at most, without copying. Returns the number of
@@ -114,7 +108,7 @@ impl Conversion<'_, Writable> {
     /// copy.
     #[inline(always)]
     pub fn unpack_from(&self, packed: Span<'_, impl Permission>) -> usize {
-        if self.may_overlap(packed.read_only()) {
+        if meets(&self.reach, packed.read_only()) {
             return in_pieces(packed.len(), |done, piece| {
                 packed.slice(done..packed.len()).read(piece);
                 self.unpack(piece)

@@ -249,6 +249,22 @@ impl<'a> BufferMut<'a> {
         if size > room {
             fail!(TRUNCATE, "{size} bytes do not fit a buffer of {room}");
         }
+        // SAFETY: each datatype gets its own buffer's memory, and the packed bytes lie elsewhere.
+        unsafe {
+            match (source.contiguous(), source.datatype, self.contiguous(), self.datatype) {
+                (None, Some(from), Some(to), _) if !meets(&source.reach(), *to) => {
+                    from.committed.pack(source.address, source.count, to.as_mut_slice())
+                }
+                (Some(from), _, None, Some(to)) if !meets(&self.reach(), from) => {
+                    to.committed.unpack(self.address, self.count, from.as_slice())
+                }
+                _ => self.copy_by_conversions(source, size),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn copy_by_conversions(&self, source: &Buffer<'_>, size: usize) -> Result<()> {
         let (from, to) = (source.access()?, self.access()?);
         match (&from, &to) {
             (Access::Contiguous(from), Access::Contiguous(to)) => to.copy_from(*from),
@@ -261,6 +277,12 @@ impl<'a> BufferMut<'a> {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn meets(addresses: &Range<usize>, span: Span<'_>) -> bool {
+    let start = span.address().addr();
+    start < addresses.end && addresses.start < start + span.len()
 }
 
 #[inline(never)]

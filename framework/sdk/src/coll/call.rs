@@ -31,7 +31,7 @@ pub struct Call<'a> {
     pub receive: BlocksMut<'a>,
     /// The operation of a reduction.
     pub operation: Option<&'a OperationHandle>,
-    /// The peers of a neighbourhood collective.
+    /// The peers of a neighbourhood collective, which are the same in every call on the communicator.
     pub neighbours: Option<&'a Neighbours<'a>>,
     /// The modules that have not seen the call yet, highest first.
     pub(super) below: RSlice<'a, Layer>,
@@ -84,6 +84,11 @@ impl<'a> Call<'a> {
             Ok(module) => module.start(&self),
             Err(error) => Task::new(async { Err(error) }),
         }
+    }
+
+    /// For the host: asks the module that would perform the call for a [plan](super::Module::plan).
+    pub fn plan(mut self) -> Option<Task<'a>> {
+        self.descend().ok()?.plan(&self)
     }
 
     /// Leaves the call to the modules below.

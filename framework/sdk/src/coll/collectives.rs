@@ -19,6 +19,11 @@ macro_rules! collectives {
                 false
             }
 
+            /// As [`Module::plan`].
+            fn plan<'a>(&'a self, _call: &Call<'a>) -> Option<Task<'a>> {
+                None
+            }
+
             $(
                 #[doc = concat!("Performs a [`Kind::", stringify!($kind), "`].")]
                 async fn $method(&self, call: &Call<'_>) -> Result<()> {
@@ -54,6 +59,10 @@ macro_rules! collectives {
                     })*
                     unknown => Task::new(async move { unknown_kind(unknown) }),
                 }
+            }
+
+            fn plan<'a>(&'a self, call: &Call<'a>) -> Option<Task<'a>> {
+                self.collectives.plan(call)
             }
         }
     };

@@ -114,4 +114,14 @@ pub trait Module {
 
     /// Makes a task that performs a copy of the call.
     fn start<'a>(self: &Rc<Self>, call: &Call<'a>) -> Task<'a>;
+
+    /// Does once what a persistent call would do at every start, if that gains anything. The task may be
+    /// stepped again when it has finished, and then performs the call anew.
+    ///
+    /// The communicator [serves that call alone](crate::Communicator::is_private), and has performed it
+    /// before. The host asks now and then until it gets a plan, and some ranks may go on without one.
+    #[since(1)]
+    fn plan<'a>(&'a self, _call: &Call<'a>) -> Option<Task<'a>> {
+        None
+    }
 }

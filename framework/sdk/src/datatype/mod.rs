@@ -95,6 +95,32 @@ pub trait Committed {
     /// Bytes from which [`Host::datatype_from`](crate::Host::datatype_from) rebuilds the type in
     /// another process.
     fn describe(&self) -> Vec<u8>;
+
+    /// Fills `packed` from the start of those elements, as a new convertor would.
+    ///
+    /// # Safety
+    /// As for [`convertor`](Committed::convertor).
+    #[since(1)]
+    #[allow(unsafe_code)]
+    unsafe fn pack(&self, address: *mut u8, count: usize, packed: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        let convertor = unsafe { self.convertor(address, count) }?;
+        convertor.pack(packed);
+        convertor.finish()
+    }
+
+    /// Copies `packed` to the start of those elements, as a new convertor would.
+    ///
+    /// # Safety
+    /// As for [`convertor`](Committed::convertor).
+    #[since(1)]
+    #[allow(unsafe_code)]
+    unsafe fn unpack(&self, address: *mut u8, count: usize, packed: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        let convertor = unsafe { self.convertor(address, count) }?;
+        convertor.unpack(packed);
+        convertor.finish()
+    }
 }
 
 impl Datatype {

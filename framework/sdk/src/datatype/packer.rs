@@ -53,6 +53,26 @@ pub trait Prepared {
     /// Their packed size must fit a `usize`, and their memory must stay valid while the convertor
     /// copies. One that only lists spans touches no memory.
     unsafe fn convertor(self: &Rc<Self>, address: *mut u8, count: usize) -> ConvertorHandle;
+
+    /// Fills `packed` from the start of those elements. Short data is quicker with no convertor.
+    ///
+    /// # Safety
+    /// As for [`convertor`](Prepared::convertor).
+    #[since(1)]
+    unsafe fn pack(self: &Rc<Self>, address: *mut u8, count: usize, packed: &mut [u8]) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.convertor(address, count) }.pack(packed);
+    }
+
+    /// Copies `packed` to the start of those elements.
+    ///
+    /// # Safety
+    /// As for [`convertor`](Prepared::convertor).
+    #[since(1)]
+    unsafe fn unpack(self: &Rc<Self>, address: *mut u8, count: usize, packed: &[u8]) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.convertor(address, count) }.unpack(packed);
+    }
 }
 
 open_enum! {

@@ -36,7 +36,7 @@ use std::rc::Rc;
 pub use stripe::Stripe;
 
 use crate::ffi::OwnedText;
-use crate::{Buffer, BufferMut, CommunicatorHandle, HostHandle, Result, Task, Version};
+use crate::{Buffer, BufferMut, CommunicatorHandle, HostHandle, Result, SpanMut, Task, Version};
 use crate::{interface, open_enum, plain};
 
 /// The `io` framework.
@@ -122,6 +122,27 @@ pub trait File {
     #[since(1)]
     fn takes_device_buffers(&self) -> bool {
         false
+    }
+
+    /// A [`transfer`](File::transfer) of one run of bytes at `offset`, which is over when it returns.
+    /// It gives `None`, having done nothing, if the host is to call that method.
+    ///
+    /// Only a read changes the bytes.
+    #[since(1)]
+    fn transfer_bytes(
+        &self,
+        _direction: Direction,
+        _offset: u64,
+        _bytes: SpanMut<'_>,
+    ) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// A [`sync`](File::sync) of all ranks, which fails on every rank or on none. Collective. With `None`
+    /// the host calls that method on each.
+    #[since(1)]
+    fn sync_together(self: &Rc<Self>) -> Option<Task<'static>> {
+        None
     }
 }
 

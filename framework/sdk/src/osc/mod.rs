@@ -3,7 +3,7 @@
 //! Each window gets the component of highest priority that every rank has and that takes it. A
 //! component moves data, completes operations and grants locks. The host does the rest, once for
 //! all components: it provides the memory, checks arguments and epochs, and builds fences and
-//! post/start/complete/wait from [`Window::flush_all`] and messages of its own.
+//! post/start/complete/wait from [`Window::flush_all`] and [signals](Window::carries_signals).
 //!
 //! # Contract
 //!
@@ -29,7 +29,7 @@ mod window;
 use std::rc::Rc;
 
 pub use access::{Accumulate, Target, Update};
-pub use window::{LockKind, Window, WindowHandle, WindowVtable};
+pub use window::{LockKind, Signal, Window, WindowHandle, WindowVtable};
 
 use crate::{CommunicatorHandle, HostHandle, Result, Version, interface, open_enum, plain};
 

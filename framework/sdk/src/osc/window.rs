@@ -119,6 +119,34 @@ pub trait Window {
     ) -> Result<bool> {
         Ok(false)
     }
+
+    /// Whether it carries [`Signal`]s, with the same answer on every rank. If not, the host sends
+    /// them as messages.
+    #[since(1)]
+    fn carries_signals(&self) -> bool {
+        false
+    }
+
+    /// Gives `rank` a signal without waiting, and wakes it.
+    #[since(1)]
+    fn signal(&self, _rank: usize, _signal: Signal) {}
+
+    /// Takes one such signal from `rank`, and says whether there was any. What that rank has stored
+    /// before it gave the signal can then be seen.
+    #[since(1)]
+    fn take_signal(&self, _rank: usize, _signal: Signal) -> bool {
+        false
+    }
+}
+
+open_enum! {
+    /// What the ranks of a post/start/complete/wait epoch tell each other.
+    Signal {
+        /// A target has called `MPI_Win_post`.
+        POSTED = 0,
+        /// An origin has called `MPI_Win_complete`.
+        COMPLETED = 1,
+    }
 }
 
 open_enum! {

@@ -187,6 +187,7 @@ typedef struct tessera_result_option_datatype tessera_result_option_datatype;
 typedef struct tessera_result_option_datatype_prepared_handle tessera_result_option_datatype_prepared_handle;
 typedef struct tessera_result_option_osc_window_handle tessera_result_option_osc_window_handle;
 typedef struct tessera_result_option_task_void tessera_result_option_task_void;
+typedef struct tessera_result_option_usize tessera_result_option_usize;
 typedef struct tessera_result_option_vec_u8 tessera_result_option_vec_u8;
 typedef struct tessera_result_osc_component_handle tessera_result_osc_component_handle;
 typedef struct tessera_result_pml_channel_handle tessera_result_pml_channel_handle;
@@ -580,6 +581,7 @@ struct tessera_coll_module_vtable {
     bool (*is_forced)(const void *object, tessera_coll_kind kind);
     tessera_result_void (*run)(const void *object, const tessera_coll_call *call);
     tessera_task_void (*start)(const void *object, const tessera_coll_call *call);
+    tessera_option_task_void (*plan)(const void *object, const tessera_coll_call *call);
 };
 struct tessera_coll_neighbour {
     size_t rank;
@@ -666,6 +668,8 @@ struct tessera_datatype_committed_vtable {
     void (*release)(const void *);
     tessera_result_datatype_convertor_handle (*convertor)(const void *object, uint8_t *address, size_t count);
     tessera_vec_u8 (*describe)(const void *object);
+    tessera_result_void (*pack)(const void *object, uint8_t *address, size_t count, tessera_slice_u8 packed);
+    tessera_result_void (*unpack)(const void *object, uint8_t *address, size_t count, tessera_slice_u8 packed);
 };
 struct tessera_datatype_convertor_handle {
     const void *object;
@@ -711,6 +715,8 @@ struct tessera_datatype_prepared_vtable {
     void (*retain)(const void *);
     void (*release)(const void *);
     tessera_datatype_convertor_handle (*convertor)(const void *object, uint8_t *address, size_t count);
+    void (*pack)(const void *object, uint8_t *address, size_t count, tessera_slice_u8 packed);
+    void (*unpack)(const void *object, uint8_t *address, size_t count, tessera_slice_u8 packed);
 };
 struct tessera_slice_u8 {
     uint8_t *start;
@@ -1080,6 +1086,8 @@ struct tessera_io_file_vtable {
     tessera_vec_io_hint (*hints)(const void *object);
     tessera_task_void (*close)(const void *object);
     bool (*takes_device_buffers)(const void *object);
+    tessera_result_option_usize (*transfer_bytes)(const void *object, tessera_io_direction direction, uint64_t offset, tessera_span bytes);
+    tessera_option_task_void (*sync_together)(const void *object);
 };
 struct tessera_vec_u8 {
     uint8_t *start;
@@ -1449,6 +1457,11 @@ struct tessera_osc_part {
     uint64_t spare[2];
 };
 TESSERA_HAS_SIZE(tessera_osc_part, 48);
+typedef int32_t tessera_osc_signal;
+enum {
+    TESSERA_OSC_SIGNAL_POSTED = 0,
+    TESSERA_OSC_SIGNAL_COMPLETED = 1,
+};
 struct tessera_osc_window_vtable {
     size_t table_size;
     void (*retain)(const void *);
@@ -1475,6 +1488,9 @@ struct tessera_osc_window_vtable {
     tessera_result_void (*close)(const void *object);
     bool (*needs_progress)(const void *object);
     tessera_result_bool (*accumulate_bytes)(const void *object, size_t rank, size_t offset, tessera_osc_update update, tessera_span results, tessera_span operands);
+    bool (*carries_signals)(const void *object);
+    void (*signal)(const void *object, size_t rank, tessera_osc_signal signal);
+    bool (*take_signal)(const void *object, size_t rank, tessera_osc_signal signal);
 };
 typedef int32_t tessera_parameter_type;
 enum {
@@ -1745,6 +1761,11 @@ struct tessera_result_option_task_void {
     tessera_option_task_void value;
 };
 TESSERA_HAS_SIZE(tessera_result_option_task_void, 40);
+struct tessera_result_option_usize {
+    tessera_error error;
+    tessera_option_usize value;
+};
+TESSERA_HAS_SIZE(tessera_result_option_usize, 24);
 struct tessera_result_option_vec_u8 {
     tessera_error error;
     tessera_option_vec_u8 value;
