@@ -60,6 +60,10 @@ pub fn enters_a_worker(parameter: &Parameter) -> bool {
         && matches!(parameter.kind, Kind::Handle(handle) if handle.belongs_to_a_worker())
 }
 
+pub fn is_request(parameter: &Parameter) -> bool {
+    matches!(parameter.kind, Kind::Handle(handle) if handle.name == "request")
+}
+
 pub fn result_type(procedure: &Procedure) -> String {
     result_type_of(procedure, |parameter| match parameter.is_array() {
         true => format!("Vec<{}>", value_type(parameter.kind)),
@@ -145,6 +149,7 @@ fn argument_type(parameter: &Parameter) -> String {
         (_, Length::Scalar) if is_written => format!("&mut {value}"),
         (Kind::Status, Length::Scalar) => format!("&{value}"),
         (_, Length::Scalar) => value,
+        _ if is_request(parameter) => "&[impl RequestSlot]".into(),
         _ if is_written => format!("&mut [{value}]"),
         _ => format!("&[{value}]"),
     }

@@ -2,7 +2,7 @@
 
 use super::types::{codec, snake_case};
 use super::{Entry, Steps};
-use crate::body::{enters_a_worker, resolved_object};
+use crate::body::{enters_a_worker, is_request, resolved_object};
 use crate::kind::{Callback, Handle, Width};
 use crate::procedure::{Direction, Length};
 use crate::{Kind, Parameter, Twin};
@@ -175,6 +175,11 @@ fn array(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
                 entry.chars(name)
             ),
         };
+    }
+    if is_request(parameter) {
+        let slots = format!("arrays::requests::<{codec}>({name}, {capacity}, {name:?})?");
+        steps.read_inputs.push(format!("let {name}_value = {slots};"));
+        return format!("{name}_value");
     }
     steps.read_inputs.push(format!("let mut {name}_value = arrays::Scratch::new();"));
     steps.read_inputs.push(match parameter.direction {

@@ -130,7 +130,7 @@ pub fn is_tool(kind: Kind) -> bool {
 }
 
 /// The machine type of a handle.
-pub trait RawHandle: Copy {
+pub trait RawHandle: Copy + PartialEq {
     fn widen(self) -> usize;
     fn narrow(raw: usize) -> Self;
 }

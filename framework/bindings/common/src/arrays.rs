@@ -1,11 +1,12 @@
-//! The user's arrays, which are copied because their elements need converting.
+//! The user's arrays, whose elements need converting.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
 use smallvec::{Array, SmallVec};
-use tessera_arguments::{List, ReadArray, WriteArray};
+use tessera_arguments::{Id, List, ReadArray, RequestId, RequestSlot, WriteArray};
 use tessera_sdk::{Error, ErrorClass, Result, error};
 
 use crate::codec::{Codec, Int};
@@ -140,6 +141,37 @@ impl<C: Codec> WriteArray<C::Value> for Lazy<C> {
         // An ignored array is null, and so the error is of no interest.
         let _ = unsafe { write::<C>(self.pointer, values.len(), values, self.name) };
     }
+}
+
+/// A handle in the user's array of requests.
+#[repr(transparent)]
+pub struct Slot<C: Codec>(Cell<C::Raw>);
+
+impl<C: Codec<Value = RequestId, Raw: PartialEq>> RequestSlot for Slot<C> {
+    #[inline(always)]
+    fn is_null(&self) -> bool {
+        self.0.get() == C::encode(RequestId::NULL)
+    }
+
+    #[inline(always)]
+    fn get(&self) -> RequestId {
+        C::decode(self.0.get())
+    }
+
+    #[inline(always)]
+    fn set(&self, request: RequestId) {
+        self.0.set(C::encode(request));
+    }
+}
+
+#[inline(always)]
+pub unsafe fn requests<'a, C: Codec>(
+    pointer: Pointer,
+    len: usize,
+    name: &'static str,
+) -> Result<&'a [Slot<C>]> {
+    // SAFETY: the crate's contract, and a slot has the layout of a handle.
+    unsafe { borrow(pointer, len, name) }
 }
 
 /// The weights of a graph's edges, unless they are `MPI_UNWEIGHTED`.

@@ -1,9 +1,11 @@
 //! Arguments that the binding cannot convert beforehand, because only the procedure knows how long
-//! they are or whether this rank has to give them at all.
+//! they are, whether this rank has to give them at all, or which of their elements it needs.
 #![allow(unsafe_code)]
 
 use smallvec::SmallVec;
 use tessera_sdk::Result;
+
+use crate::RequestId;
 
 /// An array that takes no allocation while it is short.
 pub type List<T> = SmallVec<[T; 8]>;
@@ -44,4 +46,25 @@ impl<T> dyn ReadArray<T> + '_ {
 pub trait WriteArray<T> {
     /// Stores the first elements, unless the user asked for the array to be ignored.
     fn write(&self, values: &[T]);
+}
+
+/// An element of the user's array of requests, where it lies. A call that finishes one of many requests
+/// thus converts few.
+pub trait RequestSlot {
+    fn is_null(&self) -> bool;
+
+    fn get(&self) -> RequestId;
+
+    fn set(&self, request: RequestId);
+
+    /// Lets `change` have the handle. It is stored only if it differs, as some arrays are read-only.
+    #[inline(always)]
+    fn update<R>(&self, change: impl FnOnce(&mut RequestId) -> R) -> R {
+        let (old, mut new) = (self.get(), self.get());
+        let outcome = change(&mut new);
+        if new != old {
+            self.set(new);
+        }
+        outcome
+    }
 }

@@ -13,7 +13,7 @@ mod status;
 pub use address::Address;
 pub use attribute::Attribute;
 pub use callbacks::*;
-pub use deferred::{Array, AtRoot, Later, List, OutArray, ReadArray, WriteArray};
+pub use deferred::{Array, AtRoot, Later, List, OutArray, ReadArray, RequestSlot, WriteArray};
 pub use handles::*;
 pub use status::Status;
 

@@ -59,7 +59,7 @@ pub use info::Info;
 pub use mutex::BiasedMutex;
 pub use name::Name;
 pub use op::Op;
-pub use request::{Behaviour, Cursor, Pool, Request, StandIn};
+pub use request::{Behaviour, Cursor, Plan, Pool, Request, StandIn};
 pub use runs::Runs;
 pub use send_buffer::SendBuffer;
 pub use session::Session;

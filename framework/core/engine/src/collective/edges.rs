@@ -9,8 +9,9 @@ pub struct Edges {
     pub in_degree: usize,
     /// The same for the send side.
     pub out_degree: usize,
-    sources: Vec<Neighbour>,
-    destinations: Vec<Neighbour>,
+    /// It points into the lists.
+    neighbours: Neighbours<'static>,
+    _lists: [Vec<Neighbour>; 2],
 }
 
 impl Edges {
@@ -22,16 +23,22 @@ impl Edges {
         if matches!(topology, Topology::Cartesian(_)) {
             sources.sort_by_key(|source| source.block ^ 1);
         }
+        let lists = [sources, without_nulls(&all.destinations)];
+        // SAFETY: the elements never move or change, and are lent for no longer than they live.
+        #[allow(unsafe_code)]
+        let [sources, destinations] =
+            lists.each_ref().map(|list| unsafe { &*std::ptr::from_ref(list.as_slice()) });
         Self {
             in_degree: all.sources.len(),
             out_degree: all.destinations.len(),
-            sources,
-            destinations: without_nulls(&all.destinations),
+            neighbours: Neighbours::new(sources, destinations),
+            _lists: lists,
         }
     }
 
-    pub fn neighbours(&self) -> Neighbours<'_> {
-        Neighbours::new(&self.sources, &self.destinations)
+    #[inline(always)]
+    pub fn neighbours(&self) -> &Neighbours<'_> {
+        &self.neighbours
     }
 }
 

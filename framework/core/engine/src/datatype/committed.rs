@@ -110,6 +110,16 @@ impl Committed for Content {
         Ok(unsafe { prepared.convertor(address, count) })
     }
 
+    unsafe fn pack(&self, address: *mut u8, count: usize, packed: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        self.prepared(Representation::NATIVE).map(|it| unsafe { it.pack(address, count, packed) })
+    }
+
+    unsafe fn unpack(&self, address: *mut u8, count: usize, packed: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        self.prepared(Representation::NATIVE).map(|it| unsafe { it.unpack(address, count, packed) })
+    }
+
     fn describe(&self) -> Vec<u8> {
         let head = [self.primitive.0.into(), self.typemap.lower_bound()];
         head.into_iter().chain(self.typemap.typed_program()).flat_map(i64::to_le_bytes).collect()

@@ -82,8 +82,11 @@ impl Predefined {
         let take = |operand: &Buffer<'_>| {
             if operand.address() == result.address() { Ok(()) } else { result.copy_from(operand) }
         };
+        let predefined = primitive_type(primitive).ok();
+        // Such an array is one of padded pairs, if it is not contiguous.
         let is_plain_array = |buffer: &&Buffer<'_>| {
-            is_array_of(primitive, buffer)
+            let types = buffer.datatype().zip(predefined);
+            types.is_some_and(|(own, other)| own.committed.is_same_object(&other.committed))
                 && !overlap_in_part(buffer.address(), result.address(), result.reach().len())
         };
         match self.kind {
@@ -152,12 +155,6 @@ unsafe fn apply_to_copies(
 #[inline(always)]
 fn overlap_in_part(one: *mut u8, other: *mut u8, len: usize) -> bool {
     one != other && one.addr().abs_diff(other.addr()) < len
-}
-
-/// Whether `buffer` has the predefined type of `primitive`: a padded pair, if it is not contiguous.
-fn is_array_of(primitive: Primitive, buffer: &Buffer<'_>) -> bool {
-    let types = buffer.datatype().zip(primitive_type(primitive).ok());
-    types.is_some_and(|(own, predefined)| own.committed.is_same_object(&predefined.committed))
 }
 
 /// As [`Buffer::conversion`], for a caller that has no host at hand.

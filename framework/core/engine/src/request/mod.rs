@@ -27,14 +27,11 @@ use tessera_sdk::{Buffer, Error, Permission, Result, Task, error, fail};
 
 pub use self::pool::{Cursor, Pool};
 pub use self::staging::StandIn;
+pub use self::tasks::Plan;
 use crate::{Communicator, Datatype, Reporter, Shared, faults, on_users_threads};
 
 /// What a request does besides completing.
 pub trait Behaviour: Any {
-    fn is_persistent(&self) -> bool {
-        false
-    }
-
     /// Begins a persistent request's operation.
     fn start(self: Rc<Self>, completer: Completer) {
         completer.sent();
@@ -85,6 +82,7 @@ pub struct Request {
     slot: pool::Slot,
     is_active: Cell<bool>,
     is_send: Cell<bool>,
+    is_persistent: Cell<bool>,
     /// What a plain send or receive must keep alive.
     transfer: Cell<Option<(Rc<Communicator>, Shared<Datatype>)>>,
     behaviour: RefCell<Option<Rc<dyn Behaviour>>>,
@@ -121,6 +119,7 @@ impl Request {
     }
 
     /// Makes an active request, which the caller must finish with the completer.
+    #[inline]
     pub fn pending(
         pool: &'static Pool,
         behaviour: Rc<dyn Behaviour>,
@@ -130,11 +129,12 @@ impl Request {
         Ok((request.id(), request.begin()))
     }
 
-    /// Makes an inactive request, whose behaviour is persistent.
+    /// Makes a persistent request, which is inactive.
     #[inline]
     pub fn inactive(pool: &'static Pool, behaviour: Rc<dyn Behaviour>) -> Result<RequestId> {
         let request = pool.allocate()?;
         request.behaviour.replace(Some(behaviour));
+        request.is_persistent.set(true);
         Ok(request.id())
     }
 
@@ -216,8 +216,9 @@ impl Request {
         }
     }
 
+    #[inline]
     pub fn start(&'static self) -> Result<()> {
-        let Some(behaviour) = self.behaviour().filter(|behaviour| behaviour.is_persistent()) else {
+        let Some(behaviour) = self.behaviour().filter(|_| self.is_persistent.get()) else {
             fail!(REQUEST, "the request is not persistent");
         };
         if self.is_active() {
@@ -230,6 +231,7 @@ impl Request {
         Ok(())
     }
 
+    #[inline]
     pub fn cancel(&self) -> Result<()> {
         if !self.is_active() {
             fail!(REQUEST, "the persistent request has not been started");
@@ -275,21 +277,20 @@ impl Request {
         status: &mut Status,
         result: Result<()>,
     ) -> Result<()> {
-        let behaviour = self.behaviour();
-        let ends = !behaviour.as_ref().is_some_and(|behaviour| behaviour.is_persistent());
-        if ends {
+        let result = if self.is_persistent.get() {
+            result.and(self.behaviour().map_or(Ok(()), |behaviour| behaviour.query(status)))
+        } else {
             // A user's function that passes the handle to MPI then gets an error.
             self.abandon();
-        }
-        let mut result =
-            result.and(behaviour.as_ref().map_or(Ok(()), |behaviour| behaviour.query(status)));
-        if let Some(behaviour) = behaviour.filter(|_| ends) {
-            result = result.and(behaviour.release());
-        }
+            match self.behaviour() {
+                Some(behaviour) => result.and(behaviour.query(status)).and(behaviour.release()),
+                None => result,
+            }
+        };
         if result.is_err() {
             self.blame();
         }
-        if ends {
+        if !self.is_persistent.get() {
             *handle = REQUEST_NULL;
             self.behaviour.take();
             self.recycle();
@@ -340,6 +341,7 @@ impl Request {
     fn discard(&'static self) -> Result<()> {
         _ = self.completion.take_result();
         self.is_active.set(false);
+        self.is_persistent.set(false);
         let behaviour = self.behaviour.take();
         self.recycle();
         behaviour.map_or(Ok(()), |behaviour| behaviour.release())

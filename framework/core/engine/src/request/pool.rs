@@ -92,6 +92,7 @@ impl Pool {
             },
             is_active: Cell::new(false),
             is_send: Cell::new(false),
+            is_persistent: Cell::new(false),
             transfer: Cell::new(None),
             behaviour: RefCell::new(None),
         };

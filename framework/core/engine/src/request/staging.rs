@@ -36,10 +36,6 @@ struct Staged<C> {
 }
 
 impl<C: StandIn> Behaviour for Staged<C> {
-    fn is_persistent(&self) -> bool {
-        self.inner.is_persistent()
-    }
-
     fn start(self: Rc<Self>, completer: Completer) {
         if let Err(error) = self.copy.copy_in() {
             return completer.failed(Envelope::EMPTY, error);

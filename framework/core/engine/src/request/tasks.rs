@@ -11,6 +11,14 @@ use tessera_sdk::{Result, Task};
 use super::{Behaviour, Pool, Request};
 use crate::{Reporter, Worker};
 
+/// The arguments of an operation, which a request keeps for its task to borrow.
+pub trait Plan: 'static {
+    fn task(&self) -> Task<'_>;
+
+    /// The object whose error handler gets the task's error.
+    fn owner(&self) -> Rc<dyn Reporter>;
+}
+
 impl Request {
     /// Makes a request of a future, which is polled once now. Its error goes to the handler of
     /// `owner`.
@@ -20,7 +28,9 @@ impl Request {
         owner: Rc<dyn Reporter>,
         future: impl Future<Output = Result<()>> + 'static,
     ) -> Result<RequestId> {
-        Self::from_future_with_status(pool, owner, without_status(future))
+        let (id, completer) = Self::pending(pool, Rc::new(Once(owner)))?;
+        pool.worker.spawn_for(Task::new(future), completer);
+        Ok(id)
     }
 
     /// The same, for an operation whose status has a size.
@@ -35,13 +45,18 @@ impl Request {
         Ok(id)
     }
 
-    /// Makes a persistent request, which runs a new future from `make` at each start.
-    pub fn persistent<F: Future<Output = Result<()>> + 'static>(
-        pool: &'static Pool,
-        owner: Rc<dyn Reporter>,
-        make: impl Fn() -> F + 'static,
-    ) -> Result<RequestId> {
-        Self::inactive(pool, Rc::new(Repeated { worker: pool.worker, owner, make }))
+    /// Makes a request that performs `plan` once, from now on.
+    #[inline(always)]
+    pub fn of_plan(pool: &'static Pool, plan: impl Plan) -> Result<RequestId> {
+        let planned = Rc::new(Planned { worker: pool.worker, plan });
+        let (id, completer) = Self::pending(pool, planned.clone())?;
+        planned.start(completer);
+        Ok(id)
+    }
+
+    /// Makes a persistent request, which performs `plan` at each start.
+    pub fn persistent(pool: &'static Pool, plan: impl Plan) -> Result<RequestId> {
+        Self::inactive(pool, Rc::new(Planned { worker: pool.worker, plan }))
     }
 
     /// Polls `future` now and in the background, and gives its outcome to `completer`.
@@ -59,12 +74,6 @@ impl Request {
             Ok(())
         })));
     }
-}
-
-fn without_status(
-    future: impl Future<Output = Result<()>>,
-) -> impl Future<Output = Result<Envelope>> {
-    then(future, |outcome| outcome.map(|()| Envelope::EMPTY))
 }
 
 /// As `async { finish(future.await) }`, which would keep room for two copies of the future.
@@ -99,22 +108,20 @@ impl Behaviour for Once {
     }
 }
 
-struct Repeated<M> {
+struct Planned<P> {
     worker: &'static Worker,
-    owner: Rc<dyn Reporter>,
-    make: M,
+    plan: P,
 }
 
-impl<F: Future<Output = Result<()>> + 'static, M: Fn() -> F + 'static> Behaviour for Repeated<M> {
-    fn is_persistent(&self) -> bool {
-        true
-    }
-
+impl<P: Plan> Behaviour for Planned<P> {
     fn start(self: Rc<Self>, completer: Completer) {
-        Request::complete_with(self.worker, completer, without_status((self.make)()));
+        // SAFETY: its request keeps the plan in place until the completer is used, by when the task
+        // has been dropped.
+        let plan = unsafe { &*std::ptr::from_ref(&self.plan) };
+        self.worker.spawn_for(plan.task(), completer);
     }
 
     fn reporter(&self) -> Option<Rc<dyn Reporter>> {
-        Some(self.owner.clone())
+        Some(self.plan.owner())
     }
 }

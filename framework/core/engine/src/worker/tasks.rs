@@ -10,7 +10,8 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use tessera_sdk::metric::Part;
-use tessera_sdk::{Task, Wakeable, Waker};
+use tessera_sdk::pml::{Completer, Envelope};
+use tessera_sdk::{Result, Task, Wakeable, Waker};
 
 use super::Worker;
 use crate::library;
@@ -38,6 +39,8 @@ pub(super) struct Slot {
     wakeable: Wakeable,
     tasks: &'static Tasks,
     task: Cell<Option<Task<'static>>>,
+    /// What takes the task's outcome.
+    completer: Cell<Option<Completer>>,
     state: Cell<State>,
     is_listed_as_asleep: Cell<bool>,
 }
@@ -100,12 +103,14 @@ impl Tasks {
         false
     }
 
+    #[inline]
     fn add(&'static self, task: Task<'static>) -> &'static Slot {
         let slot = self.free.borrow_mut().pop().unwrap_or_else(|| {
             Box::leak(Box::new(Slot {
                 wakeable: Wakeable { wake, on_one_worker: PhantomData },
                 tasks: self,
                 task: Cell::new(None),
+                completer: Cell::new(None),
                 state: Cell::new(State::Free),
                 is_listed_as_asleep: Cell::new(false),
             }))
@@ -122,13 +127,13 @@ impl Tasks {
         let outcome = task.step();
         self.polled.set(outer);
         match outcome {
-            Some(Err(error)) if !error.class().is_fault() => {
-                library::abort(error.class().0, &error.to_string())
-            }
-            Some(_) => {
+            Some(outcome) => {
+                let completer = slot.completer.take();
                 slot.state.set(State::Free);
                 self.unfinished.update(|count| count - 1);
                 self.free.borrow_mut().push(slot);
+                drop(task);
+                conclude(outcome, completer);
                 return State::Free;
             }
             None if slot.state.get() == State::PolledAndBlocked => {
@@ -141,6 +146,18 @@ impl Tasks {
         }
         slot.task.set(Some(task));
         slot.state.get()
+    }
+}
+
+#[inline(always)]
+fn conclude(outcome: Result<()>, completer: Option<Completer>) {
+    match (outcome, completer) {
+        (Ok(()), Some(completer)) => completer.received(Envelope::EMPTY),
+        (Err(error), Some(completer)) => completer.failed(Envelope::EMPTY, error),
+        (Err(error), None) if !error.class().is_fault() => {
+            library::abort(error.class().0, &error.to_string())
+        }
+        (_, None) => {}
     }
 }
 
@@ -174,7 +191,16 @@ impl Worker {
         }
     }
 
-    /// The same, but first in the next round.
+    /// Polls `task` likewise, drops it, and then gives its outcome to `completer`.
+    pub(crate) fn spawn_for(&'static self, task: Task<'static>, completer: Completer) {
+        let slot = self.tasks.add(task);
+        slot.completer.set(Some(completer));
+        if self.tasks.step(slot) != State::Free {
+            self.attend();
+        }
+    }
+
+    /// As [`spawn`](Self::spawn), but first in the next round.
     pub fn spawn_later(&'static self, task: Task<'static>) {
         self.tasks.add(task).make_ready();
     }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use tessera_arguments::RequestId;
 use tessera_engine::collective::Edges;
-use tessera_engine::{Communicator, Op, Request, Shared, on_users_threads};
-use tessera_sdk::coll::{Call, Form, Kind, Layer, Neighbours, Root};
-use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, fail};
+use tessera_engine::{Communicator, Op, Plan, Reporter, Request, Shared, on_users_threads};
+use tessera_sdk::coll::{Call, Form, Kind, Layer, Root};
+use tessera_sdk::{BufferMut, CommunicatorHandle, OperationKind, Result, Task, fail};
 
 use crate::collectives::persistent::Persistent;
 use crate::collectives::side::Side;
@@ -84,57 +84,65 @@ impl Collective {
 
     #[inline(always)]
     pub(super) fn run_as_it_is(&self, comm: &Rc<Communicator>) -> Result<()> {
-        let (handle, neighbours, tag) =
-            (comm.to_handle(), self.neighbours(), comm.next_blocking_tag(self.kind));
+        let (handle, tag) = (comm.to_handle(), comm.next_blocking_tag(self.kind));
         let stack = comm.begin_collective(self.kind, self.root, tag)?;
-        self.call(&handle, neighbours.as_ref(), stack, tag, true).run()
+        self.call(&handle, stack, tag, true).run()
     }
 
     /// Starts it as a request.
+    #[inline(always)]
     pub fn start(self, comm: &Rc<Communicator>) -> Result<RequestId> {
-        let (owner, comm, tag) = (comm.clone(), comm.clone(), comm.next_nonblocking_tag(self.kind));
-        Request::from_future(
-            comm.requests(),
-            owner,
-            async move { self.perform(&comm, tag, true).await },
-        )
+        Request::of_plan(comm.requests(), Nonblocking { collective: self, venue: Venue::of(comm) })
     }
 
     /// Makes a persistent request of it.
     pub fn prepare(self, comm: &Rc<Communicator>) -> Result<RequestId> {
-        let persistent = Rc::new(Persistent::new(self, comm)?);
-        Request::persistent(comm.requests(), comm.clone(), move || persistent.clone().perform())
+        Request::persistent(comm.requests(), Persistent::new(self, comm)?)
     }
 
-    pub async fn perform(&self, comm: &Rc<Communicator>, tag: i32, is_ordered: bool) -> Result<()> {
-        let staging = comm.may_use_devices().then(|| Staging::new(self, comm).map(Box::new));
-        let staging = staging.transpose()?;
-        let collective = staging.as_ref().map_or(self, |staging| staging.collective());
-        let (handle, neighbours) = (comm.to_handle(), self.neighbours());
-        let task = {
-            let stack = comm.begin_collective(self.kind, self.root, tag)?;
-            let mut call = collective.call(&handle, neighbours.as_ref(), stack, tag, is_ordered);
-            call.form = Form::NONBLOCKING;
-            call.start()
+    /// The task that performs it while the program goes on.
+    #[inline(always)]
+    pub(super) fn task<'a>(&'a self, venue: &'a Venue, tag: i32, is_ordered: bool) -> Task<'a> {
+        let task = match venue.comm.may_use_devices() {
+            false => self.task_as_it_is(venue, tag, is_ordered),
+            true => Task::new(async move {
+                let staging = Staging::new(self, &venue.comm)?;
+                staging.finish(staging.collective().task_as_it_is(venue, tag, is_ordered).await)
+            }),
         };
+        self.keep_from_the_helper(task)
+    }
+
+    /// Asks for a task that performs it at every start.
+    pub(super) fn plan<'a>(&'a self, venue: &'a Venue, stack: &'a [Layer]) -> Option<Task<'a>> {
+        let mut call = self.call(&venue.handle, stack, 0, true);
+        call.form = Form::NONBLOCKING;
+        call.plan()
+    }
+
+    /// The helper thread must run no function of the user's.
+    #[inline(always)]
+    pub(super) fn keep_from_the_helper<'a>(&self, task: Task<'a>) -> Task<'a> {
         let calls_user = self.op.as_ref().is_some_and(|op| op.kind() == OperationKind::USER);
-        let outcome = on_users_threads(calls_user, task).await;
-        match &staging {
-            Some(staging) => staging.finish(outcome),
-            None => outcome,
-        }
+        if calls_user { Task::new(on_users_threads(true, task)) } else { task }
     }
 
     #[inline(always)]
-    fn neighbours(&self) -> Option<Neighbours<'_>> {
-        self.edges.as_ref().map(|edges| edges.neighbours())
+    fn task_as_it_is<'a>(&'a self, venue: &'a Venue, tag: i32, is_ordered: bool) -> Task<'a> {
+        match venue.comm.begin_collective(self.kind, self.root, tag) {
+            Ok(stack) => {
+                let mut call = self.call(&venue.handle, stack, tag, is_ordered);
+                call.form = Form::NONBLOCKING;
+                call.start()
+            }
+            Err(error) => Task::new(async { Err(error) }),
+        }
     }
 
     #[inline(always)]
     fn call<'a>(
         &'a self,
         communicator: &'a CommunicatorHandle,
-        neighbours: Option<&'a Neighbours<'a>>,
         stack: &'a [Layer],
         tag: i32,
         is_ordered: bool,
@@ -146,9 +154,38 @@ impl Collective {
             self.receive.blocks(),
         );
         call.operation = self.op.as_ref().map(|op| op.operation());
-        call.neighbours = neighbours;
+        call.neighbours = self.edges.as_ref().map(|edges| edges.neighbours());
         call.is_in_place = self.is_in_place;
         call.rooted(self.root).on(stack, tag, is_ordered)
+    }
+}
+
+/// The communicator of a collective that outlasts its call, and the handle that components borrow.
+pub(super) struct Venue {
+    pub comm: Rc<Communicator>,
+    handle: CommunicatorHandle,
+}
+
+impl Venue {
+    #[inline(always)]
+    pub fn of(comm: &Rc<Communicator>) -> Self {
+        Self { comm: comm.clone(), handle: comm.to_handle() }
+    }
+}
+
+struct Nonblocking {
+    collective: Collective,
+    venue: Venue,
+}
+
+impl Plan for Nonblocking {
+    fn task(&self) -> Task<'_> {
+        let Self { collective, venue } = self;
+        collective.task(venue, venue.comm.next_nonblocking_tag(collective.kind), true)
+    }
+
+    fn owner(&self) -> Rc<dyn Reporter> {
+        self.venue.comm.clone()
     }
 }
 

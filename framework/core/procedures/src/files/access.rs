@@ -1,4 +1,4 @@
-//! The one path of every read and write.
+//! A read or write of any form, once it is checked.
 
 use std::rc::Rc;
 
@@ -8,6 +8,7 @@ use tessera_sdk::io::{Direction, FileHandle, Stripe, Transfer};
 use tessera_sdk::pml::Envelope;
 use tessera_sdk::{Buffer, Result, Task, error, fail};
 
+use crate::files::call::Call;
 use crate::files::representation::Representation;
 use crate::files::tiling::too_far;
 use crate::files::view::View;
@@ -17,7 +18,7 @@ use crate::messaging::wait;
 tessera_sdk::parameter! {
     /// A nonblocking file access of this size or more is left to the helper thread.
     // Handing one over takes about 20 µs, as long as the page cache takes for half of this.
-    static MPI_FILE_BACKGROUND_SIZE: Size = 512 << 10, level 5;
+    pub(super) static MPI_FILE_BACKGROUND_SIZE: Size = 512 << 10, level 5;
 }
 
 /// Where an access starts, and whether it is collective. Offsets count etypes.
@@ -60,40 +61,15 @@ struct Data {
 }
 
 impl Access {
-    pub fn read(
-        file: &Rc<File>,
-        place: Place,
-        address: Address,
-        count: i64,
-        datatype: &Shared<Datatype>,
-    ) -> Self {
-        Self::new(file, Direction::READ, place, (address, count, datatype))
-    }
-
-    pub fn write(
-        file: &Rc<File>,
-        place: Place,
-        address: Address,
-        count: i64,
-        datatype: &Shared<Datatype>,
-    ) -> Self {
-        Self::new(file, Direction::WRITE, place, (address, count, datatype))
-    }
-
-    fn new(
-        file: &Rc<File>,
-        direction: Direction,
-        place: Place,
-        buffer: (Address, i64, &Shared<Datatype>),
-    ) -> Self {
-        let data = Data::new(file, direction, buffer).and_then(|data| data.placed(file, place));
+    pub fn new(Call { file, direction, place, address, count, datatype }: Call<'_>) -> Self {
+        let data = Data::new(file, direction, (address, count, datatype));
+        let data = data.and_then(|data| data.placed(file, place));
         Self { file: file.clone(), direction, place, data }
     }
 
-    /// As a blocking call.
-    pub fn run(self, status: &mut Status) -> Result<()> {
-        status.bytes = self.file.worker.block_on(self.perform(false))? as u64;
-        Ok(())
+    /// As a blocking call, which gives the bytes moved.
+    pub fn run(self) -> Result<usize> {
+        self.file.worker.block_on(self.perform(false))
     }
 
     /// As a nonblocking call.
@@ -126,7 +102,7 @@ impl Access {
                 Err(error!(IO, "another split collective on {} has not ended", file.describe()));
         }
         if self.data.is_err() {
-            return file.worker.block_on(self.perform(false)).map(drop);
+            return self.run().map(drop);
         }
         file.split_collective.set(Some(SplitCollective {
             direction,

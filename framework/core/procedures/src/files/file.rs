@@ -137,13 +137,9 @@ impl File {
 
     pub(crate) fn require_direction(&self, direction: Direction) -> Result<()> {
         match direction {
-            Direction::READ if !self.mode.reads() => {
-                fail!(ACCESS, "{} was opened with MPI_MODE_WRONLY", self.describe())
-            }
-            Direction::WRITE if !self.mode.writes() => {
-                fail!(READ_ONLY, "{} was opened with MPI_MODE_RDONLY", self.describe())
-            }
-            _ => Ok(()),
+            _ if self.mode.allows(direction) => Ok(()),
+            Direction::READ => fail!(ACCESS, "{} was opened with MPI_MODE_WRONLY", self.describe()),
+            _ => fail!(READ_ONLY, "{} was opened with MPI_MODE_RDONLY", self.describe()),
         }
     }
 

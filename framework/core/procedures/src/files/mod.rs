@@ -4,6 +4,7 @@
 //! and a list of places. The module makes no system call, and knows no particular component.
 
 mod access;
+mod call;
 mod components;
 mod file;
 mod mode;

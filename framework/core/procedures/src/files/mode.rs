@@ -46,6 +46,11 @@ impl AccessMode {
         !self.has(MODE_WRONLY)
     }
 
+    #[inline(always)]
+    pub fn allows(self, direction: io::Direction) -> bool {
+        if direction == io::Direction::READ { self.reads() } else { self.writes() }
+    }
+
     pub fn writes(self) -> bool {
         !self.has(MODE_RDONLY)
     }

@@ -38,16 +38,20 @@ impl Tiling {
         self.size == 0
     }
 
+    /// Where some bytes lie, if the view is one piece, as it is in a file that has just been opened.
+    #[inline(always)]
+    pub fn piece(&self, bytes: Range<u64>) -> Option<Stripe> {
+        let [(_, Stripe { offset, count: 1, .. })] = self.stripes[..] else { return None };
+        let length =
+            (bytes.start < bytes.end && bytes.end <= self.size).then(|| bytes.end - bytes.start)?;
+        let end = (offset + bytes.end).checked_add(self.displacement)?;
+        (end <= LARGEST_OFFSET).then(|| Stripe::piece(end - length, length))
+    }
+
     /// Where some bytes of the view lie. The view must not be empty, unless they are.
     pub fn stripes(&self, bytes: Range<u64>) -> Result<Vec<Stripe>> {
-        // The view that a file is opened with is one piece.
-        if let [(_, Stripe { offset, count: 1, .. })] = self.stripes[..]
-            && bytes.start < bytes.end
-            && bytes.end <= self.size
-        {
-            let end = shifted(offset + bytes.end, self.displacement)?;
-            let length = bytes.end - bytes.start;
-            return Ok(vec![Stripe::piece(end - length, length)]);
+        if let Some(piece) = self.piece(bytes.clone()) {
+            return Ok(vec![piece]);
         }
         let (mut found, mut next) = (Vec::new(), bytes.start);
         while next < bytes.end {

@@ -86,6 +86,18 @@ impl View {
         self.tiling.stripes(self.bytes_before(position)?..self.bytes_before(end)?)
     }
 
+    /// The offset and the etypes of `len` bytes from `position` on, if they go to one piece of the file as
+    /// they are.
+    #[inline(always)]
+    pub fn piece(&self, position: i64, len: usize) -> Option<(u64, i64)> {
+        let is_plain = matches!(self.representation, Representation::Native)
+            && (len as u64).is_multiple_of(self.etype_size);
+        let start =
+            u64::try_from(position).ok().filter(|_| is_plain)?.checked_mul(self.etype_size)?;
+        let piece = self.tiling.piece(start..start.checked_add(len as u64)?)?;
+        Some((piece.offset, (len as u64 / self.etype_size) as i64))
+    }
+
     pub fn byte_offset(&self, position: i64) -> Result<i64> {
         self.tiling.offset_of(self.bytes_before(position)?).map(|offset| offset as i64)
     }

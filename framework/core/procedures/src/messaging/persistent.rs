@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use tessera_arguments::{Address, RequestId};
+use tessera_arguments::{Address, RequestId, RequestSlot};
 use tessera_engine::{Behaviour, Communicator, Cursor, Datatype, Reporter, Request, Shared};
 use tessera_sdk::Result;
 use tessera_sdk::pml::{Completer, Completion, Envelope, PersistentHandle, SendMode};
@@ -114,10 +114,10 @@ pub fn start(request: RequestId) -> Result<()> {
 }
 
 #[inline]
-pub fn startall(requests: &[RequestId]) -> Result<()> {
+pub fn startall(requests: &[impl RequestSlot]) -> Result<()> {
     let mut cursor = Cursor::new();
-    for &request in requests {
-        start_one(&mut cursor, request)?;
+    for request in requests {
+        start_one(&mut cursor, request.get())?;
     }
     Ok(())
 }
@@ -148,10 +148,6 @@ enum Action {
 }
 
 impl Behaviour for Prepared {
-    fn is_persistent(&self) -> bool {
-        true
-    }
-
     #[inline]
     fn start(self: Rc<Self>, completer: Completer) {
         match &self.action {

@@ -109,7 +109,7 @@ fn make(
     }
     let window = Window {
         members: Members::new(&memory, units, flavor, &module),
-        _attendance: module.needs_progress().then(|| worker.keep_attended()),
+        attendance: module.needs_progress().then(|| worker.keep_attended()),
         module,
         epochs: Epochs::default(),
         id: Window::table().reserve()?,

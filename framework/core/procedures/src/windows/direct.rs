@@ -55,8 +55,9 @@ impl Window {
     }
 
     /// Completes every operation, at the origin and at the target.
+    #[inline(always)]
     pub(crate) fn flush_all(&self) -> Result<()> {
         self.flush_direct();
-        self.module.flush_all()
+        if self.members.are_all_direct { Ok(()) } else { self.module.flush_all() }
     }
 }

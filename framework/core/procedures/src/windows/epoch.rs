@@ -97,7 +97,7 @@ impl Window {
             Access::AfterFence | Access::Fence => epochs.access.set(Access::Fence),
             Access::LockAll { .. } => {}
             Access::Start if epochs.targets.borrow().binary_search(&rank).is_ok() => {
-                epochs.posts.wait(self.worker())?;
+                epochs.posts.wait(self)?;
             }
             Access::Start => fail!(RMA_SYNC, "rank {rank} is not in the group of MPI_Win_start"),
             Access::Locks(_) => fail!(RMA_SYNC, "rank {rank} is not locked"),

@@ -2,26 +2,23 @@
 
 use tessera_engine::Reporter;
 use tessera_engine::hang::{Explain, Remarks, peer_of};
-use tessera_sdk::osc::LockKind;
+use tessera_sdk::osc::{LockKind, Signal};
 
 use crate::windows::Window;
-use crate::windows::active::{COMPLETED, POSTED};
 use crate::windows::epoch::{Access, Awaited};
+use crate::windows::notices::signal_of;
 
 impl Explain for Window {
     fn explain(&self, remarks: &mut Remarks) {
         let (comm, window) = (&self.communicator, self.describe());
-        let mut in_barrier = None;
-        for (rank, tag) in remarks.take_receives(comm) {
+        let receives = remarks.take_receives(comm);
+        let in_barrier = receives.iter().find(|it| it.1 < 0).map(|it| peer_of(comm, it.0));
+        let messages = receives.iter().filter_map(|&(rank, tag)| Some((rank, signal_of(tag)?)));
+        let carried = [&self.epochs.completions, &self.epochs.posts];
+        let carried = carried.into_iter().flat_map(|it| it.missing(self));
+        for (rank, signal) in messages.chain(carried) {
             let peer = peer_of(comm, rank);
-            let call = match tag {
-                POSTED => "MPI_Win_post",
-                COMPLETED => "MPI_Win_complete",
-                _ => {
-                    in_barrier = in_barrier.or((tag < 0).then_some(peer));
-                    continue;
-                }
-            };
+            let call = if signal == Signal::POSTED { "MPI_Win_post" } else { "MPI_Win_complete" };
             remarks.add(format!("waiting for {peer} to call {call} on {window}"), Some(peer));
         }
         match self.epochs.awaited.get() {

@@ -33,6 +33,7 @@ pub(crate) struct Members {
     used: Branch,
     units: Runs<usize>,
     len: usize,
+    pub are_all_direct: bool,
 }
 
 /// A tree in which the digits of a rank lead to it. It only grows, so members never move.
@@ -47,13 +48,14 @@ impl Members {
             (rank, Member { unit, size, permit: Permit::default(), direct })
         });
         let (used, len) = (Branch::default(), units.len());
-        let listed = if memory.parts.len() == len {
+        let listed: Box<[Member]> = if memory.parts.len() == len {
             known.map(|(_, member)| member).collect()
         } else {
             known.for_each(|(rank, member)| _ = used.find_or_add(rank, rank, || member));
             Box::default()
         };
-        Self { listed, used, units, len }
+        let are_all_direct = listed.iter().filter(|it| it.direct.is_some()).count() == len;
+        Self { listed, used, units, len, are_all_direct }
     }
 
     pub fn len(&self) -> usize {

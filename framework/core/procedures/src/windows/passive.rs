@@ -118,13 +118,17 @@ pub fn win_flush_all(win: &Window) -> Result<()> {
 pub fn win_flush_local_all(win: &Window) -> Result<()> {
     require_passive(win)?;
     poll_now_and_then(win);
+    if win.members.are_all_direct {
+        fence(Acquire);
+        return Ok(());
+    }
     win.module.flush_local_all()
 }
 
 /// A loop around it waits for another rank's operation, which this process may have to serve.
 #[inline(always)]
 pub fn win_sync(win: &Window) -> Result<()> {
-    if win.module.needs_progress() {
+    if win.attendance.is_some() {
         win.worker().progress();
     }
     poll_now_and_then(win);

@@ -21,7 +21,8 @@ use crate::windows::memory::Memory;
 pub struct Window {
     // Fields drop in this order: the component's state before the memory that it points into.
     pub(crate) module: WindowHandle,
-    pub(crate) _attendance: Option<Attendance>,
+    /// There is one if other ranks' operations may need this process's progress.
+    pub(crate) attendance: Option<Attendance>,
     pub(crate) members: Members,
     pub(crate) epochs: Epochs,
     pub(crate) id: WinId,

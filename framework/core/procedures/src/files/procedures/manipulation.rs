@@ -106,5 +106,10 @@ pub fn file_get_atomicity(fh: &Rc<File>) -> Result<bool> {
 }
 
 pub fn file_sync(fh: &Rc<File>) -> Result<()> {
-    fh.collectively(async { fh.team.agree(fh.backend.sync()).await })
+    fh.collectively(async {
+        match fh.backend.sync_together() {
+            Some(task) => task.await,
+            None => fh.team.agree(fh.backend.sync()).await,
+        }
+    })
 }

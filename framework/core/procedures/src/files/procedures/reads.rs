@@ -9,6 +9,7 @@ use tessera_sdk::io::Direction;
 
 use crate::files::File;
 use crate::files::access::{Access, Place};
+use crate::files::call::Call;
 
 pub fn file_read_at(
     fh: &Rc<File>,
@@ -18,7 +19,7 @@ pub fn file_read_at(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::At(offset), buf, count, datatype).run(status)
+    Call::read(fh, Place::At(offset), buf, count, datatype).run(status)
 }
 
 pub fn file_iread_at(
@@ -28,7 +29,7 @@ pub fn file_iread_at(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::read(fh, Place::At(offset), buf, count, datatype).start()
+    Call::read(fh, Place::At(offset), buf, count, datatype).start()
 }
 
 pub fn file_read_at_all(
@@ -39,7 +40,7 @@ pub fn file_read_at_all(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::AtAll(offset), buf, count, datatype).run(status)
+    Call::read(fh, Place::AtAll(offset), buf, count, datatype).run(status)
 }
 
 pub fn file_iread_at_all(
@@ -49,7 +50,7 @@ pub fn file_iread_at_all(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::read(fh, Place::AtAll(offset), buf, count, datatype).start()
+    Call::read(fh, Place::AtAll(offset), buf, count, datatype).start()
 }
 
 pub fn file_read_at_all_begin(
@@ -59,7 +60,7 @@ pub fn file_read_at_all_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::read(fh, Place::AtAll(offset), buf, count, datatype).begin()
+    Call::read(fh, Place::AtAll(offset), buf, count, datatype).begin()
 }
 
 pub fn file_read_at_all_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {
@@ -73,7 +74,7 @@ pub fn file_read(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::Own, buf, count, datatype).run(status)
+    Call::read(fh, Place::Own, buf, count, datatype).run(status)
 }
 
 pub fn file_iread(
@@ -82,7 +83,7 @@ pub fn file_iread(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::read(fh, Place::Own, buf, count, datatype).start()
+    Call::read(fh, Place::Own, buf, count, datatype).start()
 }
 
 pub fn file_read_all(
@@ -92,7 +93,7 @@ pub fn file_read_all(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::OwnAll, buf, count, datatype).run(status)
+    Call::read(fh, Place::OwnAll, buf, count, datatype).run(status)
 }
 
 pub fn file_iread_all(
@@ -101,7 +102,7 @@ pub fn file_iread_all(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::read(fh, Place::OwnAll, buf, count, datatype).start()
+    Call::read(fh, Place::OwnAll, buf, count, datatype).start()
 }
 
 pub fn file_read_all_begin(
@@ -110,7 +111,7 @@ pub fn file_read_all_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::read(fh, Place::OwnAll, buf, count, datatype).begin()
+    Call::read(fh, Place::OwnAll, buf, count, datatype).begin()
 }
 
 pub fn file_read_all_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {
@@ -124,7 +125,7 @@ pub fn file_read_shared(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::Shared, buf, count, datatype).run(status)
+    Call::read(fh, Place::Shared, buf, count, datatype).run(status)
 }
 
 pub fn file_iread_shared(
@@ -133,7 +134,7 @@ pub fn file_iread_shared(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::read(fh, Place::Shared, buf, count, datatype).start()
+    Call::read(fh, Place::Shared, buf, count, datatype).start()
 }
 
 pub fn file_read_ordered(
@@ -143,7 +144,7 @@ pub fn file_read_ordered(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::read(fh, Place::Ordered, buf, count, datatype).run(status)
+    Call::read(fh, Place::Ordered, buf, count, datatype).run(status)
 }
 
 pub fn file_read_ordered_begin(
@@ -152,7 +153,7 @@ pub fn file_read_ordered_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::read(fh, Place::Ordered, buf, count, datatype).begin()
+    Call::read(fh, Place::Ordered, buf, count, datatype).begin()
 }
 
 pub fn file_read_ordered_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {

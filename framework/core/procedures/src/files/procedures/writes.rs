@@ -9,6 +9,7 @@ use tessera_sdk::io::Direction;
 
 use crate::files::File;
 use crate::files::access::{Access, Place};
+use crate::files::call::Call;
 
 pub fn file_write_at(
     fh: &Rc<File>,
@@ -18,7 +19,7 @@ pub fn file_write_at(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::At(offset), buf, count, datatype).run(status)
+    Call::write(fh, Place::At(offset), buf, count, datatype).run(status)
 }
 
 pub fn file_iwrite_at(
@@ -28,7 +29,7 @@ pub fn file_iwrite_at(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::write(fh, Place::At(offset), buf, count, datatype).start()
+    Call::write(fh, Place::At(offset), buf, count, datatype).start()
 }
 
 pub fn file_write_at_all(
@@ -39,7 +40,7 @@ pub fn file_write_at_all(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::AtAll(offset), buf, count, datatype).run(status)
+    Call::write(fh, Place::AtAll(offset), buf, count, datatype).run(status)
 }
 
 pub fn file_iwrite_at_all(
@@ -49,7 +50,7 @@ pub fn file_iwrite_at_all(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::write(fh, Place::AtAll(offset), buf, count, datatype).start()
+    Call::write(fh, Place::AtAll(offset), buf, count, datatype).start()
 }
 
 pub fn file_write_at_all_begin(
@@ -59,7 +60,7 @@ pub fn file_write_at_all_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::write(fh, Place::AtAll(offset), buf, count, datatype).begin()
+    Call::write(fh, Place::AtAll(offset), buf, count, datatype).begin()
 }
 
 pub fn file_write_at_all_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {
@@ -73,7 +74,7 @@ pub fn file_write(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::Own, buf, count, datatype).run(status)
+    Call::write(fh, Place::Own, buf, count, datatype).run(status)
 }
 
 pub fn file_iwrite(
@@ -82,7 +83,7 @@ pub fn file_iwrite(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::write(fh, Place::Own, buf, count, datatype).start()
+    Call::write(fh, Place::Own, buf, count, datatype).start()
 }
 
 pub fn file_write_all(
@@ -92,7 +93,7 @@ pub fn file_write_all(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::OwnAll, buf, count, datatype).run(status)
+    Call::write(fh, Place::OwnAll, buf, count, datatype).run(status)
 }
 
 pub fn file_iwrite_all(
@@ -101,7 +102,7 @@ pub fn file_iwrite_all(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::write(fh, Place::OwnAll, buf, count, datatype).start()
+    Call::write(fh, Place::OwnAll, buf, count, datatype).start()
 }
 
 pub fn file_write_all_begin(
@@ -110,7 +111,7 @@ pub fn file_write_all_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::write(fh, Place::OwnAll, buf, count, datatype).begin()
+    Call::write(fh, Place::OwnAll, buf, count, datatype).begin()
 }
 
 pub fn file_write_all_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {
@@ -124,7 +125,7 @@ pub fn file_write_shared(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::Shared, buf, count, datatype).run(status)
+    Call::write(fh, Place::Shared, buf, count, datatype).run(status)
 }
 
 pub fn file_iwrite_shared(
@@ -133,7 +134,7 @@ pub fn file_iwrite_shared(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<RequestId> {
-    Access::write(fh, Place::Shared, buf, count, datatype).start()
+    Call::write(fh, Place::Shared, buf, count, datatype).start()
 }
 
 pub fn file_write_ordered(
@@ -143,7 +144,7 @@ pub fn file_write_ordered(
     datatype: &Shared<Datatype>,
     status: &mut Status,
 ) -> Result<()> {
-    Access::write(fh, Place::Ordered, buf, count, datatype).run(status)
+    Call::write(fh, Place::Ordered, buf, count, datatype).run(status)
 }
 
 pub fn file_write_ordered_begin(
@@ -152,7 +153,7 @@ pub fn file_write_ordered_begin(
     count: i64,
     datatype: &Shared<Datatype>,
 ) -> Result<()> {
-    Access::write(fh, Place::Ordered, buf, count, datatype).begin()
+    Call::write(fh, Place::Ordered, buf, count, datatype).begin()
 }
 
 pub fn file_write_ordered_end(fh: &Rc<File>, _buf: Address, status: &mut Status) -> Result<()> {

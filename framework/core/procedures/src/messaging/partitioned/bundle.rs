@@ -21,37 +21,42 @@ pub fn longest(count: usize, partition_size: usize) -> usize {
 }
 
 #[derive(Default)]
-pub struct Bundle(Vec<u8>);
+pub struct Bundle {
+    room: Vec<u8>,
+    len: usize,
+}
 
 impl Bundle {
-    /// Makes room in an empty one, which then need not grow.
+    /// Makes room in an empty one for as many of `count` partitions as it may take.
     pub fn reserve(&mut self, count: usize, partition_size: usize) {
-        self.0.reserve_exact(longest(count, partition_size));
+        self.room.resize(self.room.len().max(longest(count, partition_size)), 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, index: usize, partition: &Buffer<'_>) -> Result<()> {
-        let start = self.0.len();
-        self.0.extend_from_slice(&(index as Index).to_ne_bytes());
-        if let Some(bytes) = partition.contiguous() {
-            bytes.append_to(&mut self.0);
-            return Ok(());
-        }
-        self.0.resize(self.0.len() + partition.size(), 0);
-        let packed = Buffer::of_mut(&mut self.0[start + size_of::<Index>()..]).copy_from(partition);
-        packed.inspect_err(|_| self.0.truncate(start))
+        let end = self.len + size_of::<Index>() + partition.size();
+        let (head, data) = self.room[self.len..end].split_at_mut(size_of::<Index>());
+        head.copy_from_slice(&(index as Index).to_ne_bytes());
+        Buffer::of_mut(data).copy_from(partition).map(|()| self.len = end)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len == 0
     }
 
     pub fn has_room_for(&self, partition_size: usize) -> bool {
-        self.0.len() + size_of::<Index>() + partition_size <= CAPACITY
+        self.len + size_of::<Index>() + partition_size <= CAPACITY
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        &self.room[..self.len]
+    }
+
+    /// Takes over the room of one that has left, unless it has its own.
+    pub fn inherit(&mut self, sent: Self) {
+        if self.room.is_empty() {
+            self.room = sent.room;
+        }
     }
 }
 

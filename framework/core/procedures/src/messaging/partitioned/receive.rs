@@ -7,7 +7,7 @@ use tessera_arguments::{Address, Id, RequestId};
 use tessera_engine::tags::TagSpace;
 use tessera_engine::{Behaviour, Communicator, Datatype, Info, Reporter, Request, Shared, hang};
 use tessera_sdk::pml::{Completer, Envelope};
-use tessera_sdk::{Access, Buffer, BufferMut, Result, Scratch, Task, error, fail, until};
+use tessera_sdk::{Access, Buffer, BufferMut, Result, Scratch, Span, Task, error, fail, until};
 
 use super::{Introduction, Partitions, bundle, finish_piece, with_side};
 use crate::messaging::check::{self, FROM_PROC_NULL};
@@ -166,7 +166,7 @@ impl Receiver {
                 missing -= 1;
                 match &target {
                     Access::Contiguous(span) => {
-                        span.slice(index * piece_size..span.len()).write(data)
+                        span.slice(index * piece_size..span.len()).copy_short_from(Span::of(data))
                     }
                     Access::Gapped(conversion) => {
                         conversion.seek(index * piece_size);
@@ -211,10 +211,6 @@ impl Receiver {
 }
 
 impl Behaviour for Receiver {
-    fn is_persistent(&self) -> bool {
-        true
-    }
-
     fn start(self: Rc<Self>, completer: Completer) {
         self.pieces.borrow_mut().clear();
         match self.partitions.peer {

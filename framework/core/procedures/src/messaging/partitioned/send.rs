@@ -113,9 +113,10 @@ impl Sender {
         if must_leave { self.send_bundle() } else { Ok(()) }
     }
 
+    #[inline(never)]
     fn send_bundle(&self) -> Result<()> {
-        let bundle = self.bundle.take();
-        if !bundle.is_empty() {
+        if !self.bundle.borrow().is_empty() {
+            let bundle = self.bundle.take();
             let request = self.send(&Buffer::of(bundle.bytes()), self.tags.tag(0))?;
             self.messages.borrow_mut().push_back((request, bundle));
         }
@@ -123,6 +124,7 @@ impl Sender {
     }
 
     /// The data must stay until the request has finished.
+    #[inline(never)]
     fn send(&self, data: &Buffer<'_>, tag: i32) -> Result<RequestId> {
         let Partitions { comm, datatype, peer, .. } = &self.partitions;
         Request::transfer(comm, datatype, data, true, |loan| match *peer {
@@ -142,18 +144,15 @@ impl Sender {
             }
             result = result.and(self.send_bundle());
             let oldest = self.messages.borrow_mut().pop_front();
-            if let Some((request, _bundle)) = oldest {
+            if let Some((request, bundle)) = oldest {
                 result = result.and(finish_piece(&self.partitions.comm, request).await);
+                self.bundle.borrow_mut().inherit(bundle);
             }
         }
     }
 }
 
 impl Behaviour for Sender {
-    fn is_persistent(&self) -> bool {
-        true
-    }
-
     fn start(self: Rc<Self>, completer: Completer) {
         self.is_ready.iter().for_each(|is_ready| is_ready.set(false));
         self.not_ready.set(self.is_ready.len());
