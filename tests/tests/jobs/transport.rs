@@ -28,6 +28,12 @@ macro_rules! protocol_tests {
         }
 
         #[test]
+        fn a_synchronous_send_waits_for_its_match_at_every_size() {
+            let Some(job) = job("synchronous") else { return };
+            job.run().succeeds().is_quiet();
+        }
+
+        #[test]
         fn operations_are_cancelled_unless_they_have_matched() {
             let Some(job) = job("cancel") else { return };
             job.run().succeeds().is_quiet();

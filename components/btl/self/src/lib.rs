@@ -2,8 +2,7 @@
 
 mod neighbour;
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use tessera_sdk::btl::{
@@ -38,7 +37,9 @@ const MAX_FRAMES: usize = 16;
 fn open(host: &'static HostHandle) -> Result<BtlHandle> {
     Ok(BtlHandle::new(Loop {
         process: host.process(),
-        frames: RefCell::default(),
+        slots: Default::default(),
+        first: Cell::new(0),
+        queued: Cell::new(0),
         sent: Tally::new(&MESSAGES_SENT, &BYTES_SENT),
     }))
 }
@@ -47,17 +48,18 @@ fn open(host: &'static HostHandle) -> Result<BtlHandle> {
 #[repr(align(64))]
 struct Loop {
     process: ProcessId,
-    frames: RefCell<Frames>,
+    /// A ring, which starts again at its first slot whenever it is empty.
+    slots: [Slot; MAX_FRAMES],
+    first: Cell<usize>,
+    queued: Cell<usize>,
     sent: Tally,
 }
 
-/// Each buffer is in one of these places, and none is ever freed, so a span of one stays valid.
 #[derive(Default)]
-struct Frames {
-    queued: VecDeque<(Header, usize, Vec<u8>)>,
-    reserved: Option<Vec<u8>>,
-    being_read: Option<Vec<u8>>,
-    spare: Vec<Vec<u8>>,
+struct Slot {
+    header: Cell<Header>,
+    len: Cell<usize>,
+    bytes: OnceCell<Box<[Cell<u8>]>>,
 }
 
 impl Btl for Loop {
@@ -80,7 +82,7 @@ impl Btl for Loop {
     }
 
     fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
-        if self.frames.borrow().queued.is_empty() {
+        if self.queued.get() == 0 {
             return false;
         }
         arrival.sender = self.process;
@@ -100,36 +102,34 @@ impl Endpoint for Loop {
 
     fn send(&self, header: Header, payload: Span<'_>) -> bool {
         let Some(room) = self.reserve(payload.len()) else { return false };
-        room.copy_from(payload);
+        room.copy_short_from(payload);
         self.commit(header, payload.len());
         true
     }
 
+    #[inline(always)]
     fn reserve(&self, len: usize) -> Option<SpanMut<'_>> {
-        let Frames { queued, reserved, spare, .. } = &mut *self.frames.borrow_mut();
-        if queued.len() == MAX_FRAMES {
-            return None;
-        }
-        let buffer = reserved.insert(spare.pop().unwrap_or_else(|| vec![0; MAX_PAYLOAD]));
-        Some(self.lend(&mut buffer[..len]))
+        (self.queued.get() < MAX_FRAMES).then(|| self.vacant_slot().payload(len))
     }
 
+    #[inline(always)]
     fn commit(&self, header: Header, len: usize) {
-        let frames = &mut *self.frames.borrow_mut();
-        let buffer = frames.reserved.take().expect("a commit follows a reservation");
-        frames.queued.push_back((header, len, buffer));
+        let slot = self.vacant_slot();
+        slot.header.set(header);
+        slot.len.set(len);
+        self.queued.update(|queued| queued + 1);
         self.sent.count(len);
     }
 
     #[inline(never)]
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        let frames = &mut *self.frames.borrow_mut();
-        let Some((header, len, buffer)) = frames.queued.pop_front() else { return false };
-        frames.spare.extend(frames.being_read.take());
-        *frame = Frame {
-            header,
-            payload: self.lend(&mut frames.being_read.insert(buffer)[..len]).read_only(),
-        };
+        let Some(left) = self.queued.get().checked_sub(1) else { return false };
+        let first = self.first.get() % MAX_FRAMES;
+        self.queued.set(left);
+        self.first.set(if left == 0 { 0 } else { first + 1 });
+        let slot = &self.slots[first];
+        let payload = slot.payload(slot.len.get()).read_only();
+        *frame = Frame { header: slot.header.get(), payload };
         true
     }
 
@@ -139,9 +139,18 @@ impl Endpoint for Loop {
 }
 
 impl Loop {
+    #[inline(always)]
+    fn vacant_slot(&self) -> &Slot {
+        &self.slots[(self.first.get() + self.queued.get()) % MAX_FRAMES]
+    }
+}
+
+impl Slot {
+    #[inline(always)]
     #[allow(unsafe_code)]
-    fn lend(&self, bytes: &mut [u8]) -> SpanMut<'_> {
-        // SAFETY: a buffer is neither freed nor resized while the transport lives.
-        unsafe { Span::new(bytes.as_mut_ptr(), bytes.len()) }
+    fn payload(&self, len: usize) -> SpanMut<'_> {
+        let bytes = &self.bytes.get_or_init(|| vec![Cell::new(0); MAX_PAYLOAD].into())[..len];
+        // SAFETY: they are cells, which the result borrows.
+        unsafe { Span::new(bytes.as_ptr().cast_mut().cast(), len) }
     }
 }

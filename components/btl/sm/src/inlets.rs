@@ -84,7 +84,19 @@ impl Inlets {
     #[inline(always)]
     pub fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
         self.rounds_to_sweep.set(self.rounds_to_sweep.get() - 1);
-        if self.inbox.has_notices() || self.rounds_to_sweep.get() == 0 {
+        let has_frames = || self.polled.borrow().iter().any(|inlet| inlet.consumer.has_frame());
+        (self.needs_updating() || has_frames()) && self.receive_in_turn(arrival)
+    }
+
+    #[inline(always)]
+    fn needs_updating(&self) -> bool {
+        self.inbox.has_notices() || self.rounds_to_sweep.get() == 0
+    }
+
+    /// It is out of line, so that a round which finds nothing saves no registers.
+    #[inline(never)]
+    fn receive_in_turn<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
+        if self.needs_updating() {
             self.update_polling();
         }
         let polled = self.polled.borrow();

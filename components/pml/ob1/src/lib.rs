@@ -112,6 +112,28 @@ impl Ob1 {
     fn needs_progress(&self) -> bool {
         self.has_backlog() || !self.fetches.borrow().is_empty() || !self.copying.borrow().is_empty()
     }
+
+    #[inline(never)]
+    fn advance_and_receive(&self) -> bool {
+        let mut is_busy = self.has_backlog() && self.flush();
+        is_busy |= !self.fetches.borrow().is_empty() && self.finish_fetches();
+        is_busy |= self.receive_frames();
+        is_busy | (!self.copying.borrow().is_empty() && self.advance_direct_transfers())
+    }
+
+    #[inline(always)]
+    fn receive_frames(&self) -> bool {
+        let (mut arrival, mut is_busy) = (Arrival::EMPTY, false);
+        for transport in &self.transports {
+            // SAFETY: a frame is dealt with before the next is taken or anything is sent.
+            #[allow(unsafe_code)]
+            if unsafe { transport.receive(&mut arrival) } {
+                self.drain(transport, &mut arrival);
+                is_busy = true;
+            }
+        }
+        is_busy
+    }
 }
 
 impl Pml for Ob1 {
@@ -140,18 +162,7 @@ impl Pml for Ob1 {
 
     #[inline]
     fn progress(&self) -> bool {
-        let mut is_busy = self.has_backlog() && self.flush();
-        is_busy |= !self.fetches.borrow().is_empty() && self.finish_fetches();
-        let mut arrival = Arrival::EMPTY;
-        for transport in &self.transports {
-            // SAFETY: a frame is dealt with before the next is taken or anything is sent.
-            #[allow(unsafe_code)]
-            if unsafe { transport.receive(&mut arrival) } {
-                self.drain(transport, &mut arrival);
-                is_busy = true;
-            }
-        }
-        is_busy | (!self.copying.borrow().is_empty() && self.advance_direct_transfers())
+        if self.needs_progress() { self.advance_and_receive() } else { self.receive_frames() }
     }
 
     fn is_quiet(&self) -> bool {

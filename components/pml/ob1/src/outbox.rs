@@ -31,7 +31,7 @@ pub struct Outbox {
 /// Frames that must keep the order of their sends.
 pub enum Ordered {
     Eager(Send),
-    /// The one frame of the synchronous send with this id.
+    /// The frames of the synchronous send with this id.
     Synchronous(u32),
     /// The offer of the send with this id.
     Offer {
@@ -172,7 +172,7 @@ impl Ob1 {
             let receive = *receive;
             let is_sent = match striped {
                 Some((message, sent)) => path.stripes().send(peer, *message, sent, receive),
-                None => send_pieces(peer, path, send, |digest| Packet::Data { receive, digest }),
+                None => send_pieces(peer, path, send, |digest, _| Packet::Data { receive, digest }),
             };
             let accepted = is_sent.then(|| outbox.accepted.pop_front())??;
             outbox.finish(path, accepted.send);
@@ -209,12 +209,20 @@ impl Ob1 {
         match *entry {
             Ordered::Eager(ref mut send) => {
                 (send.has_started || self.start(peer, path, send))
-                    && send_pieces(peer, path, send, |digest| Packet::More { digest })
+                    && send_pieces(peer, path, send, |digest, _| Packet::More { digest })
             }
             Ordered::Synchronous(id) => {
                 let send = &mut self.offered.borrow_mut()[id as usize].send;
-                let packet = Packet::Synchronous { key: send.label.key, send: id };
-                peer.count_message(send_frame(path, send, send.size, |_| packet))
+                if send.size <= piece(&path.sizes, send.size) {
+                    let packet = Packet::Synchronous { key: send.label.key, send: id };
+                    return peer.count_message(send_frame(path, send, send.size, |_| packet));
+                }
+                let packet = |digest, is_last| match is_last {
+                    true => Packet::Last { send: id },
+                    false => Packet::More { digest },
+                };
+                (send.has_started || self.start(peer, path, send))
+                    && send_pieces(peer, path, send, packet)
             }
             Ordered::Offer { send, lacked_credit } => {
                 self.send_offer(peer, path, send, lacked_credit)
@@ -269,16 +277,17 @@ impl Path {
     }
 }
 
+/// `packet` is given a piece's digest, and whether that is the last.
 #[inline]
 fn send_pieces(
     peer: &Peer,
     path: &Path,
     send: &mut Send,
-    packet: impl Fn(Option<u32>) -> Packet,
+    packet: impl Fn(Option<u32>, bool) -> Packet,
 ) -> bool {
     let piece = piece(&path.sizes, send.size);
     while let left @ 1.. = send.size - send.cursor.position() {
-        if !peer.count(send_frame(path, send, piece.min(left), &packet)) {
+        if !peer.count(send_frame(path, send, piece.min(left), |it| packet(it, left <= piece))) {
             return false;
         }
     }

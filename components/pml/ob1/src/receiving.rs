@@ -188,9 +188,10 @@ impl Ob1 {
             Packet::Whole { .. } => return None,
             Packet::Start { key, size } => {
                 self.on_start(peer, key, size)?;
-                return self.on_more(peer, frame.payload, None);
+                return self.on_more(peer, frame.payload, None, None);
             }
-            Packet::More { digest } => return self.on_more(peer, frame.payload, digest),
+            Packet::More { digest } => return self.on_more(peer, frame.payload, digest, None),
+            Packet::Last { send } => return self.on_more(peer, frame.payload, None, Some(send)),
             Packet::Data { receive, digest } => {
                 return self
                     .on_data(peer, receive, digest, |receive| receive.write(frame.payload, peer));
@@ -345,8 +346,15 @@ impl Ob1 {
         peer.incoming.replace(Some(incoming)).is_none().then_some(())
     }
 
+    /// The last piece of a synchronous message comes with the id of its send.
     #[inline]
-    fn on_more(&self, peer: &Rc<Peer>, piece: Span<'_>, digest: Option<u32>) -> Option<bool> {
+    fn on_more(
+        &self,
+        peer: &Rc<Peer>,
+        piece: Span<'_>,
+        digest: Option<u32>,
+        waiting_send: Option<u32>,
+    ) -> Option<bool> {
         let left = match peer.incoming.borrow_mut().as_mut()? {
             Incoming::Matched(receive) => receive.write(piece, peer)?,
             Incoming::Unmatched { size, bytes, .. } => {
@@ -355,16 +363,20 @@ impl Ob1 {
             }
         };
         if left != 0 {
-            return Some(false);
+            return waiting_send.is_none().then_some(false);
         }
         match peer.incoming.take()? {
             Incoming::Matched(receive) => {
                 self.release(peer, receive.size);
                 self.finish(peer, receive, digest);
+                waiting_send.inspect(|&send| self.answer(peer, Packet::Taken { send }));
             }
             Incoming::Unmatched { key, bytes, .. } => {
-                let message = Message { sender: peer.clone(), body: Body::Eager { bytes, digest } };
-                return Some(self.match_or_hold(key, message));
+                let body = match waiting_send {
+                    Some(send) => Body::Synchronous { bytes, send },
+                    None => Body::Eager { bytes, digest },
+                };
+                return Some(self.match_or_hold(key, Message { sender: peer.clone(), body }));
             }
         }
         Some(true)

@@ -46,13 +46,10 @@ impl Ob1 {
         };
         let send = Send { label, cursor, size, has_started: false, completer };
         let is_synchronous = mode == SendMode::SYNCHRONOUS;
-        let may_be_eager = match is_synchronous {
-            true => {
-                size < path.one_frame_below
-                    && self.offered.borrow().capacity() <= MAX_SYNCHRONOUS_ID
-            }
-            false => size <= path.sizes.eager_limit,
-        };
+        // The frames that ask for an answer have no room for a digest, or for a large id.
+        let can_ask =
+            || !self.checks_bytes && self.offered.borrow().capacity() <= MAX_SYNCHRONOUS_ID;
+        let may_be_eager = size <= path.sizes.eager_limit && (!is_synchronous || can_ask());
         let is_eager =
             may_be_eager && (peer.credits.try_spend(size) || self.finds_credit(peer, size));
         if is_eager && !is_synchronous {

@@ -4,6 +4,7 @@
 //! eager, one frame    Whole ->
 //! eager               Start, More, More ... ->
 //! synchronous         Synchronous ->   <- Taken
+//! the same, in pieces Start, More ... Last ->   <- Taken
 //! rendezvous          Offer ->   <- Accept   Data, Data ... ->
 //! striped             Offer ->   <- Accept   Placed, Placed ... ->
 //! fetched             Offer ->   (the receiver's get)   <- Taken
@@ -68,6 +69,8 @@ pub enum Packet {
     Start { key: Key, size: usize },
     /// Its next piece. A digest covers every byte up to the end of the piece.
     More { digest: Option<u32> },
+    /// Its last piece, if its sender waits to hear that it has matched.
+    Last { send: u32 },
     /// A whole message whose sender waits to hear that it has matched.
     Synchronous { key: Key, send: u32 },
     /// The envelope of a message that waits for its receive. The payload is an [`Offer`].
@@ -119,6 +122,7 @@ mod kind {
     pub const RECALL: u8 = 15;
     pub const SURRENDER: u8 = 16;
     pub const ABANDON: u8 = 17;
+    pub const LAST: u8 = 18;
 }
 
 impl Packet {
@@ -143,6 +147,7 @@ impl Packet {
             Self::Whole { key } => keyed(kind::WHOLE, key, 0),
             Self::Start { key, size } => keyed(kind::START, key, size),
             Self::More { digest } => piece(kind::MORE, 0, digest),
+            Self::Last { send } => plain(kind::LAST, send, 0, 0),
             Self::Offer { key } => keyed(kind::OFFER, key, 0),
             Self::Cancel { key } => keyed(kind::CANCEL, key, 0),
             Self::Abandon { key } => keyed(kind::ABANDON, key, 0),
@@ -179,6 +184,7 @@ impl Packet {
             kind::WHOLE => Self::Whole { key },
             kind::START => Self::Start { key, size: rest as usize & MAX_EAGER_SIZE },
             kind::MORE => Self::More { digest },
+            kind::LAST => Self::Last { send: low },
             kind::OFFER => Self::Offer { key },
             kind::CANCEL => Self::Cancel { key },
             kind::ABANDON => Self::Abandon { key },
@@ -279,6 +285,7 @@ mod tests {
             Packet::Accept { send: u32::MAX, receive: 1, size: 5 << 40, has_landing: false },
             Packet::Accept { send: 1, receive: u32::MAX, size: 1, has_landing: true },
             Packet::Taken { send: u32::MAX },
+            Packet::Last { send: u32::MAX },
             Packet::Placed { receive: u32::MAX, offset: 5 << 40 },
             Packet::Data { receive: u32::MAX, digest: Some(u32::MAX - 1) },
             Packet::Cancelled { send: u32::MAX },

@@ -57,6 +57,7 @@ impl Consumer {
         self.position.get()
     }
 
+    #[inline(always)]
     pub fn has_frame(&self) -> bool {
         self.has_frame_in_ring() || self.reply_slot.has_frame(self.position.get())
     }
