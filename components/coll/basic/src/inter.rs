@@ -73,6 +73,10 @@ impl Collectives for Inter {
 
     async fn allgather(&self, call: &Call<'_>) -> Result<()> {
         let (group, send) = (Group::new(call)?, call.send.whole());
+        if group.is_alone() {
+            group.swap(send, call.receive.whole()).await;
+            return group.outcome();
+        }
         let gathered = Scratch::bytes(group.at_leader(send.size() * group.local.size()))?;
         let all = if group.is_leader() {
             Blocks::equal(gathered.buffer(), send.size())
@@ -117,6 +121,10 @@ impl Collectives for Inter {
 
     async fn allreduce(&self, call: &Call<'_>) -> Result<()> {
         let group = Group::new(call)?;
+        if group.is_alone() {
+            group.swap(call.send.whole(), call.receive.whole()).await;
+            return group.outcome();
+        }
         let ours = group.reduce(Reduction::of(call)).await?;
         group.swap(ours.buffer(), call.receive.whole()).await;
         group.bcast(call.receive.whole()).await;
@@ -176,6 +184,11 @@ impl<'a> Group<'a> {
         self.across.rank == LEADER
     }
 
+    /// As a manager of workers often is.
+    fn is_alone(&self) -> bool {
+        self.local.size() == 1
+    }
+
     fn at_leader(&self, amount: usize) -> usize {
         if self.is_leader() { amount } else { 0 }
     }
@@ -187,7 +200,9 @@ impl<'a> Group<'a> {
     }
 
     async fn bcast(&self, buffer: BufferMut<'_>) {
-        self.perform(Call::bcast(&self.local, buffer, LOCAL_ROOT)).await;
+        if !self.is_alone() {
+            self.perform(Call::bcast(&self.local, buffer, LOCAL_ROOT)).await;
+        }
     }
 
     /// The reduction of the group's inputs, at the leader.
