@@ -1,7 +1,8 @@
 /* Every collective against values computed locally, on groups of 1 to 9 and 16 ranks.
  *
- * usage: reference intra|inter, on 16 ranks. The cases take turns at blocking, nonblocking and
- * persistent calls, at roots, and at datatypes with and without gaps. */
+ * usage: reference intra|inter|restarted, on 16 ranks. The cases take turns at blocking, nonblocking and
+ * persistent calls, at roots, and at datatypes with and without gaps. The restarted ones are all
+ * persistent and have run before on other data, and every third rank makes no plans. */
 #include "check.h"
 #include <string.h>
 
@@ -10,7 +11,7 @@ enum { RANKS = 16, UNTOUCHED = 0x5a5a5a5a, EVERYONE = -1 };
 /* The case. A process's id is its rank plus the `first` of its group. */
 static MPI_Comm comm;
 static int rank, size, peers, is_inter, first, first_peer;
-static int turn, count, in_place;
+static int turn, count, in_place, is_restarted;
 static int root, root_id, is_root, is_member;
 static const char *name;
 static MPI_Datatype spaced;
@@ -19,15 +20,17 @@ static MPI_Op composition;
 #define CALL(Name, lower_name, ...)                                   \
     do {                                                              \
         MPI_Request request = MPI_REQUEST_NULL;                       \
+        int form = is_restarted ? 2 : turn % 3;                       \
         name = #Name;                                                 \
-        if (turn % 3 == 0) MPI_##Name(__VA_ARGS__, comm);             \
-        if (turn % 3 == 1) MPI_I##lower_name(__VA_ARGS__, comm, &request); \
-        if (turn % 3 == 2) {                                          \
+        if (form == 0) MPI_##Name(__VA_ARGS__, comm);                 \
+        if (form == 1) MPI_I##lower_name(__VA_ARGS__, comm, &request); \
+        if (form == 2) {                                              \
             MPI_##Name##_init(__VA_ARGS__, comm, MPI_INFO_NULL, &request); \
+            if (is_restarted) run_on_other_data(&request);            \
             MPI_Start(&request);                                      \
         }                                                             \
         MPI_Wait(&request, MPI_STATUS_IGNORE);                        \
-        if (turn % 3 == 2) MPI_Request_free(&request);                \
+        if (form == 2) MPI_Request_free(&request);                    \
     } while (0)
 
 /* ---- buffers ---- */
@@ -39,12 +42,34 @@ typedef struct {
     MPI_Datatype type;
 } Array;
 
+/* Those of the case. */
+static Array arrays[2];
+static int array_count;
+
 static Array array(int elements, int has_gaps) {
     Array made = {.step = has_gaps ? 2 : 1, .type = has_gaps ? spaced : MPI_UNSIGNED};
     made.len = elements * made.step + 2;
     made.words = memset(malloc(sizeof(unsigned) * made.len), UNTOUCHED, sizeof(unsigned) * made.len);
     made.want = memset(malloc(sizeof(unsigned) * made.len), UNTOUCHED, sizeof(unsigned) * made.len);
-    return made;
+    return arrays[array_count++] = made;
+}
+
+/* The number of starts varies, and with it the part of shared memory that the next one uses. */
+static void run_on_other_data(MPI_Request *request) {
+    unsigned *saved[2];
+    for (int i = 0; i < array_count; i++) {
+        size_t bytes = sizeof(unsigned) * arrays[i].len;
+        saved[i] = memcpy(malloc(bytes), arrays[i].words, bytes);
+    }
+    for (int start = 0; start < (turn % 10 == 4 ? 37 : 2 + turn % 4); start++) {
+        for (int i = 0; i < array_count; i++) memset(arrays[i].words, start, sizeof(unsigned) * arrays[i].len);
+        MPI_Start(request);
+        MPI_Wait(request, MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; i < array_count; i++) {
+        memcpy(arrays[i].words, saved[i], sizeof(unsigned) * arrays[i].len);
+        free(saved[i]);
+    }
 }
 
 static unsigned value(int from, int to, int index) {
@@ -67,6 +92,7 @@ static void verify(Array array) {
                  name, rank, size, turn, count, root, in_place, i, array.words[i], array.want[i]);
     free(array.words);
     free(array.want);
+    array_count--;
 }
 
 /* Ranks differ in which of their sides has gaps. */
@@ -288,6 +314,8 @@ int main(int argc, char **argv) {
     /* Ways to divide the world. Neighbours in a list make an intercommunicator. */
     static const int divisions[][4] = {{16}, {9, 7}, {8, 2, 6}, {1, 5, 3, 4}};
     int world_rank, world_size;
+    is_restarted = strcmp(argv[argc - 1], "restarted") == 0;
+    if (is_restarted && atoi(getenv("OMPI_COMM_WORLD_RANK")) % 3 == 2) setenv("OMPI_MCA_mpi_plan_collectives", "0", 1);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);

@@ -76,6 +76,25 @@ static void sums_have_the_same_bits_in_every_call(void) {
     MPI_Comm_free(&comm);
 }
 
+static void short_sums_map_nothing_and_keep_their_bits(void) {
+    enum { FEW = 100 };
+    double terms[FEW], first[FEW], sums[FEW];
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    for (int i = 0; i < FEW; i++) terms[i] = (i % size == rank ? 1e15 : 1.0) / (rank + i + 3) * (rank % 2 ? -1 : 1);
+    int mapped = segments();
+    MPI_Allreduce(terms, first, FEW, MPI_DOUBLE, MPI_SUM, comm);
+    CHECK_EQUAL(segments(), mapped);
+    for (int call = 0; call < MANY_CALLS; call++) {
+        int root = call % (size + 1);
+        if (root == size) MPI_Allreduce(terms, sums, FEW, MPI_DOUBLE, MPI_SUM, comm);
+        else MPI_Reduce(terms, sums, FEW, MPI_DOUBLE, MPI_SUM, root, comm);
+        if (root == size || root == rank) CHECK(memcmp(sums, first, sizeof sums) == 0);
+    }
+    CHECK_EQUAL(segments(), mapped + 1);
+    MPI_Comm_free(&comm);
+}
+
 static void mismatches_are_errors(void) {
     static int values[COUNT];
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -112,6 +131,7 @@ int main(int argc, char **argv) {
     use(MPI_COMM_WORLD, MANY_CALLS);
     memory_is_mapped_late_and_by_all_or_none();
     sums_have_the_same_bits_in_every_call();
+    short_sums_map_nothing_and_keep_their_bits();
     sleepers_are_woken();
     mismatches_are_errors();
     MPI_Finalize();

@@ -79,7 +79,10 @@ fn intercommunicators_match_the_reference() {
 #[test]
 fn neighbours_may_be_repeated_or_missing() {
     for ranks in [2, 6] {
-        Job::new("coll/neighbours").ranks(ranks).run().succeeds();
+        for components in ["basic", "basic,sm"] {
+            let job = Job::new("coll/neighbours").ranks(ranks).mca("coll", components);
+            job.mca("coll_sm_calls_before_mapping", 0).run().succeeds();
+        }
     }
 }
 

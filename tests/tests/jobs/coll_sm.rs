@@ -19,6 +19,12 @@ fn small_pieces_and_slices_match_the_reference() {
 }
 
 #[test]
+fn plans_match_the_reference_beside_ranks_that_have_none() {
+    let job = Job::new("coll/reference").ranks(16).arg("restarted").timeout(180);
+    job.mca("coll_sm_calls_before_mapping", 0).run().succeeds().is_quiet();
+}
+
+#[test]
 fn two_ranks_agree_at_every_size() {
     for bcast_limit in ["1g", "1k"] {
         let job = Job::new("coll_sm/pair").mca("coll_sm_piece_size", "8k");

@@ -6,15 +6,18 @@
 //! knows nothing of transports, and uses the modules below it only to set itself up.
 
 mod board;
+mod lanes;
 mod mapping;
 mod movement;
 mod packed;
 mod pair;
 mod partial;
+mod plan;
 mod protocol;
 mod reducer;
 mod reduction;
 mod rooted;
+mod round;
 mod signature;
 mod tree;
 mod vector;
@@ -24,12 +27,12 @@ use std::pin::pin;
 use std::rc::Rc;
 
 use tessera_sdk::coll::{self, Call, Collectives, Form, Kind, ModuleHandle};
-use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Turnstile};
+use tessera_sdk::{CommunicatorHandle, HostHandle, Result, Task, Turnstile};
 
 use board::Board;
 
 tessera_sdk::export_component! {
-    /// Barrier, bcast, gather, scatter, allgather, alltoall and the reductions, in shared memory.
+    /// The collectives of one host, in shared memory.
     framework: coll, name: "sm", priority: 40, open: open, opens_per_worker: true,
     tolerates_failures: true,
 }
@@ -42,6 +45,10 @@ tessera_sdk::parameter! {
     /// root that computes. All ranks need the same value.
     // The board takes this much before its first reader must come. At twice it, both ways are as quick.
     static OVERLAP_LIMIT: Size = 128 << 10, level 6;
+    /// The most ranks whose neighbourhood collectives go through shared memory, where each rank waits for
+    /// all. More send messages, and wait only for their neighbours. All ranks need the same value.
+    // Up to here a rank of a grid has about half of the others as its neighbours.
+    static NEIGHBOURHOOD_RANKS: Size = 8, level 6;
 }
 
 fn open(host: &'static HostHandle) -> Result<coll::ComponentHandle> {
@@ -66,6 +73,7 @@ impl coll::Component for Component {
         let module = Module {
             host: self.host,
             calls_before_mapping: Cell::new(CALLS_BEFORE_MAPPING.get() as u32),
+            takes_neighbourhoods: communicator.size() <= NEIGHBOURHOOD_RANKS.get(),
             turnstile: Turnstile::default(),
             board: OnceCell::new(),
         };
@@ -80,6 +88,7 @@ impl coll::Component for Component {
 struct Module {
     host: &'static HostHandle,
     calls_before_mapping: Cell<u32>,
+    takes_neighbourhoods: bool,
     /// Unfinished calls use the board one at a time, in the order in which they were started.
     turnstile: Turnstile,
     /// `None` if some rank could not map it.
@@ -88,10 +97,35 @@ struct Module {
 
 impl Collectives for Module {
     fn supplies(&self, kind: Kind) -> bool {
-        use Kind as K;
-        let moves = [K::BARRIER, K::BCAST, K::ALLGATHER, K::ALLGATHERV, K::ALLTOALL, K::ALLTOALLV];
-        let reduces = [K::REDUCE, K::ALLREDUCE, K::REDUCE_SCATTER, K::SCAN, K::EXSCAN];
-        moves.contains(&kind) || [K::GATHER, K::SCATTER].contains(&kind) || reduces.contains(&kind)
+        match kind {
+            // A round saves at most a tenth of a microsecond, and messages let a rank run further ahead.
+            Kind::GATHERV | Kind::SCATTERV => false,
+            Kind::NEIGHBOR_ALLGATHER | Kind::NEIGHBOR_ALLTOALL => self.takes_neighbourhoods,
+            _ => true,
+        }
+    }
+
+    fn plan<'a>(&'a self, call: &Call<'a>) -> Option<Task<'a>> {
+        let board = self.board.get()?.as_deref().filter(|board| !board.has_failed.get())?;
+        let plan = match call.kind {
+            Kind::BARRIER if board.size() == 2 => {
+                return Some(plan::swapping(board, call, || 0, |_| Ok(())));
+            }
+            Kind::REDUCE | Kind::ALLREDUCE => return reduction::plan(board, call),
+            Kind::BCAST if !is_left_for_overlap(call) => movement::plan_bcast(board, call),
+            Kind::GATHER if rooted::takes(call) => rooted::plan_gather(board, call),
+            Kind::SCATTER if rooted::takes(call) => rooted::plan_scatter(board, call),
+            Kind::ALLGATHER => movement::plan_allgather(board, call),
+            Kind::ALLTOALL => movement::plan_alltoall(board, call),
+            Kind::ALLGATHERV
+            | Kind::ALLTOALLV
+            | Kind::NEIGHBOR_ALLGATHER
+            | Kind::NEIGHBOR_ALLTOALL => vector::plan(board, call),
+            Kind::REDUCE_SCATTER => partial::plan_reduce_scatter(board, call),
+            Kind::SCAN | Kind::EXSCAN => partial::plan_scan(board, call),
+            _ => None,
+        };
+        plan.map(plan::Plan::into_task)
     }
 
     async fn barrier(&self, call: &Call<'_>) -> Result<()> {
@@ -99,25 +133,21 @@ impl Collectives for Module {
     }
 
     async fn bcast(&self, call: &Call<'_>) -> Result<()> {
-        // A message can be read while its sender computes, and the board cannot be filled then.
-        let is_long = call.receive.whole().size() > OVERLAP_LIMIT.get();
-        if call.form == Form::NONBLOCKING && is_long {
+        if is_left_for_overlap(call) {
             return call.pass_down().await;
         }
         self.perform(call, movement::bcast).await
     }
 
     async fn gather(&self, call: &Call<'_>) -> Result<()> {
-        if call.send.whole().size() > rooted::LONGEST_BLOCK {
+        if !rooted::takes(call) {
             return call.pass_down().await;
         }
         self.perform(call, rooted::gather).await
     }
 
     async fn scatter(&self, call: &Call<'_>) -> Result<()> {
-        let is_root = call.communicator.rank() == call.root.rank();
-        let block = if is_root { call.send.block(0).size() } else { call.receive.whole().size() };
-        if block > rooted::LONGEST_BLOCK {
+        if !rooted::takes(call) {
             return call.pass_down().await;
         }
         self.perform(call, rooted::scatter).await
@@ -140,11 +170,11 @@ impl Collectives for Module {
     }
 
     async fn allgatherv(&self, call: &Call<'_>) -> Result<()> {
-        self.perform(call, vector::allgatherv).await
+        self.perform(call, vector::exchange).await
     }
 
     async fn alltoallv(&self, call: &Call<'_>) -> Result<()> {
-        self.perform(call, vector::alltoallv).await
+        self.perform(call, vector::exchange).await
     }
 
     async fn reduce_scatter(&self, call: &Call<'_>) -> Result<()> {
@@ -158,6 +188,28 @@ impl Collectives for Module {
     async fn exscan(&self, call: &Call<'_>) -> Result<()> {
         self.perform(call, partial::scan).await
     }
+
+    async fn neighbor_allgather(&self, call: &Call<'_>) -> Result<()> {
+        self.neighbor_alltoall(call).await
+    }
+
+    async fn neighbor_alltoall(&self, call: &Call<'_>) -> Result<()> {
+        // Long blocks must leave at once, and only a persistent call knows beforehand that it has none.
+        if call.form == Form::NONBLOCKING && !call.communicator.is_private() {
+            return call.pass_down().await;
+        }
+        self.perform(call, vector::exchange).await
+    }
+}
+
+/// A broadcast's message can be read while its sender computes, and the board cannot be filled then.
+#[inline(always)]
+fn is_left_for_overlap(call: &Call<'_>) -> bool {
+    call.form == Form::NONBLOCKING && call.receive.whole().size() > OVERLAP_LIMIT.get()
+}
+
+fn without_board<'a>(call: &'a Call<'_>, below: impl FnOnce() -> Task<'a>) -> Task<'a> {
+    if reduction::suits_messages(call) { Task::new(reduction::by_messages(call)) } else { below() }
 }
 
 impl Module {
@@ -167,8 +219,11 @@ impl Module {
         call: &Call<'_>,
         algorithm: impl AsyncFnOnce(&Board, &Call<'_>) -> Result<()>,
     ) -> Result<()> {
-        if !call.is_ordered || self.calls_before_mapping.get() > 0 && self.stays_unmapped(call) {
+        if !call.is_ordered {
             return call.pass_down().await;
+        }
+        if self.calls_before_mapping.get() > 0 && self.stays_unmapped(call) {
+            return without_board(call, || call.pass_down()).await;
         }
         let turn = self.turnstile.turn(self.host).await;
         let board = match self.board.get() {
@@ -180,7 +235,7 @@ impl Module {
         };
         let Some(board) = board else {
             drop(turn);
-            return call.phase(*call).await;
+            return without_board(call, || call.phase(*call)).await;
         };
         if call.communicator.is_impaired() {
             call.communicator.check_rank(board.rank())?;
@@ -192,7 +247,7 @@ impl Module {
     #[cold]
     fn stays_unmapped(&self, call: &Call<'_>) -> bool {
         // A sum must not change in its last bits when this component takes over.
-        let maps_at_once = reduction::depends_on_grouping(call);
+        let maps_at_once = reduction::depends_on_grouping(call) && !reduction::suits_messages(call);
         self.calls_before_mapping.update(|calls| if maps_at_once { 0 } else { calls - 1 });
         !maps_at_once
     }

@@ -7,6 +7,7 @@ use tessera_sdk::{Courier, Result, Span};
 
 use crate::board::Board;
 use crate::packed::{Packed, pieces};
+use crate::plan::Plan;
 use crate::signature::Signature;
 
 tessera_sdk::parameter! {
@@ -88,6 +89,18 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
     }
 }
 
+pub fn plan_bcast<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (buffer, root) = (call.receive.whole(), call.root.rank());
+    let (size, is_root) = (buffer.size(), board.rank() == root);
+    (size == bcast_piece(board, size) && !goes_as_message(board, size)).then_some(())?;
+    let mut plan = Plan::new(board, call, size, if is_root { size } else { 0 });
+    match is_root {
+        true => plan.write(*buffer, |round| round.only_region(root, size))?,
+        false => plan.read(root, buffer, |round| round.only_region(root, size))?,
+    }
+    Some(plan)
+}
+
 #[inline(always)]
 fn goes_as_message(board: &Board, size: usize) -> bool {
     size > PAIR_BCAST_LIMIT.get() && board.size() == 2
@@ -126,6 +139,17 @@ pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
     copied
 }
 
+pub fn plan_allgather<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (send, rank, size) = (call.send.whole(), board.rank(), call.send.whole().size());
+    let mut plan = (size <= board.region_capacity()).then(|| Plan::new(board, call, size, size))?;
+    plan.write(send, |round| round.region(rank, size))?;
+    plan.copy_own(send, call.receive.block(rank));
+    for peer in board.peers() {
+        plan.read(peer, call.receive.block(peer), |round| round.region(peer, size))?;
+    }
+    Some(plan)
+}
+
 /// Each rank writes `(p - 1) n` bytes, and reads as many.
 #[inline(always)]
 pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
@@ -150,6 +174,18 @@ pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
         }
     }
     copied
+}
+
+pub fn plan_alltoall<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (rank, size) = (board.rank(), call.send.block(board.rank()).size());
+    let mut plan = (size <= board.cell_capacity())
+        .then(|| Plan::new(board, call, size, size * board.size()))?;
+    plan.copy_own(call.send.block(rank), call.receive.block(rank));
+    for peer in board.peers() {
+        plan.write(call.send.block(peer), |round| round.cell(rank, peer, size))?;
+        plan.read(peer, call.receive.block(peer), |round| round.cell(peer, rank, size))?;
+    }
+    Some(plan)
 }
 
 /// A piece of one of the blocks of `size` bytes, as far as it fits.

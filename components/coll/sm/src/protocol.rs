@@ -56,6 +56,10 @@ impl<'a> Protocol<'a> {
         self.round.get()
     }
 
+    pub fn round(&self) -> u64 {
+        self.round.get()
+    }
+
     /// Whether this rank may write to memory that is used again every `depth` rounds, two at least.
     #[inline(always)]
     pub fn has_room(&self, depth: u64) -> bool {

@@ -1,15 +1,27 @@
 //! Gathers and scatters of short blocks, in one round. Only the side that reads waits.
 
 use tessera_sdk::Result;
-use tessera_sdk::coll::Call;
+use tessera_sdk::coll::{Call, Kind};
 
 use crate::board::Board;
 use crate::packed::Packed;
+use crate::plan::Plan;
 use crate::signature::Signature;
 
 /// Longer blocks go as messages, which a tree combines or one copy moves. The smallest board has a
 /// cell of this size for each rank.
-pub const LONGEST_BLOCK: usize = 1 << 10;
+const LONGEST_BLOCK: usize = 1 << 10;
+
+/// Whether the blocks of a gather or a scatter are short enough.
+#[inline(always)]
+pub fn takes(call: &Call<'_>) -> bool {
+    let block = match call.kind {
+        Kind::GATHER => call.send.whole().size(),
+        _ if call.communicator.rank() == call.root.rank() => call.send.block(0).size(),
+        _ => call.receive.whole().size(),
+    };
+    block <= LONGEST_BLOCK
+}
 
 /// Each rank but the root writes `n` bytes, and the root reads them all.
 pub async fn gather(board: &Board, call: &Call<'_>) -> Result<()> {
@@ -36,6 +48,19 @@ pub async fn gather(board: &Board, call: &Call<'_>) -> Result<()> {
     own
 }
 
+pub fn plan_gather<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (send, rank, size) = (call.send.whole(), board.rank(), call.send.whole().size());
+    let mut plan = Plan::new(board, call, size, size);
+    if rank != call.root.rank() {
+        return plan.write(send, |round| round.region(rank, size)).map(|()| plan);
+    }
+    plan.copy_own(send, call.receive.block(rank));
+    for peer in board.peers() {
+        plan.read(peer, call.receive.block(peer), |round| round.region(peer, size))?;
+    }
+    Some(plan)
+}
+
 /// The root writes `p n` bytes, and each other rank reads `n`.
 pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
     let (receive, rank, root) = (call.receive.whole(), board.rank(), call.root.rank());
@@ -57,4 +82,20 @@ pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
         }
         sent => Err(signature.mismatch(sent, root)),
     }
+}
+
+pub fn plan_scatter<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (receive, rank, root) = (call.receive.whole(), board.rank(), call.root.rank());
+    if rank == root {
+        let (all, own) = (call.send.whole(), call.send.block(rank));
+        let mut plan = Plan::new(board, call, own.size(), all.size());
+        plan.copy_own(own, receive);
+        return plan.write(all, |round| round.only_region(root, all.size())).map(|()| plan);
+    }
+    let (size, mut plan) = (receive.size(), Plan::new(board, call, receive.size(), 0));
+    let block = rank * size..(rank + 1) * size;
+    plan.read(root, receive, |round| {
+        round.only_region(root, size * board.size()).slice(block.clone())
+    })?;
+    Some(plan)
 }

@@ -47,6 +47,7 @@ impl fmt::Display for Signature {
                 write!(out, "a {kind} of {size} bytes with root {root}")
             }
             Kind::ALLGATHERV | Kind::ALLTOALLV => write!(out, "an {kind}"),
+            Kind::NEIGHBOR_ALLGATHER | Kind::NEIGHBOR_ALLTOALL => write!(out, "a {kind}"),
             Kind::SCAN | Kind::REDUCE_SCATTER => write!(out, "a {kind} of {size} bytes"),
             _ => write!(out, "an {kind} of {size} bytes"),
         }

@@ -1,95 +1,179 @@
 //! The collectives whose blocks differ in size, which no rank need know for all the others.
 //!
-//! They take one round, in which each block goes behind its size. If any block is too long for
-//! that, its sender tells everybody, and all leave the call to the modules below.
+//! Each block has a [lane](Lane), which takes its size and one piece of it in each round. A rank's
+//! first signature says how many rounds its blocks need. If more than one would not pay, all ranks
+//! leave the call to the modules below.
 
-use tessera_sdk::coll::Call;
-use tessera_sdk::{Buffer, Result, SpanMut, error};
+use std::ops::Range;
 
-use crate::board::Board;
+use tessera_sdk::coll::{Call, Form};
+use tessera_sdk::{Buffer, BufferMut, Result, Span, SpanMut, fail};
+
+use crate::board::{Board, CACHE_LINE};
+use crate::lanes::{Lane, Layout, sent};
 use crate::packed::Packed;
+use crate::plan::Plan;
+use crate::round::Round;
 use crate::signature::Signature;
 
 const SIZE_ROOM: usize = size_of::<usize>();
-const TOO_LONG: usize = usize::MAX;
+/// A longer block starts on a cache line of its own.
+const SHORT_BLOCK: usize = 1 << 10;
+/// With smaller places, as many ranks have, a few long blocks would take many rounds of all. A rank
+/// then asks for more rounds only if it fills one in [`LEAST_FILLING`] of its places.
+const LEAST_ROOM_FOR_PIECES: usize = 8 << 10;
+const LEAST_FILLING: usize = 4;
+const TOO_MANY_ROUNDS: usize = u32::MAX as usize;
 
-/// Each rank writes its block, and reads all others.
-pub async fn allgatherv(board: &Board, call: &Call<'_>) -> Result<()> {
-    let (send, room) = (call.send.whole(), board.region_capacity());
-    let round = board.begin(room).await;
-    let fits = send.size() <= room - SIZE_ROOM;
-    put(board, fits.then_some(send), round.region(board.rank(), room))?;
-    let from = |peer| round.region(peer, room);
-    let all_posted =
-        round.exchange(Signature::of(call, 0), |peer| expected(call, peer, from(peer)));
-    collect(board, call, fits.then_some(send), all_posted, from).await
-}
-
-/// Each rank writes a block for each other, and reads as many.
-pub async fn alltoallv(board: &Board, call: &Call<'_>) -> Result<()> {
-    let (rank, room) = (board.rank(), board.cell_capacity());
-    let round = board.begin(room).await;
-    let fits = board.peers().all(|peer| call.send.block(peer).size() <= room - SIZE_ROOM);
-    for peer in board.peers() {
-        put(board, fits.then(|| call.send.block(peer)), round.cell(rank, peer, room))?;
-    }
-    let from = |peer| round.cell(peer, rank, room);
-    let all_posted =
-        round.exchange(Signature::of(call, 0), |peer| expected(call, peer, from(peer)));
-    collect(board, call, fits.then(|| call.send.block(rank)), all_posted, from).await
-}
-
-#[inline(always)]
-fn put(board: &Board, block: Option<Buffer<'_>>, place: SpanMut<'_>) -> Result<()> {
-    place.write(&block.map_or(TOO_LONG, |block| block.size()).to_ne_bytes());
-    if let Some(block) = block {
-        Packed::new(block)?.put(0..block.size(), data(place), &board.courier);
-    }
-    Ok(())
-}
-
-/// Takes every rank's block. This rank's `own` is missing if it has said that some are too long.
-#[inline(always)]
-async fn collect<'a>(
-    board: &Board,
-    call: &Call<'_>,
-    own: Option<Buffer<'_>>,
-    all_posted: impl Future<Output = Result<()>>,
-    from: impl Fn(usize) -> SpanMut<'a>,
-) -> Result<()> {
-    let mut outcome = match own {
-        Some(own) if !call.is_in_place => call.receive.block(board.rank()).copy_from(&own),
-        _ => Ok(()),
-    };
-    all_posted.await?;
-    if own.is_none() || board.peers().any(|peer| size(from(peer)) == TOO_LONG) {
+/// Each rank writes the blocks that it sends, and reads those that it receives.
+pub async fn exchange(board: &Board, call: &Call<'_>) -> Result<()> {
+    if board.last_rounds.get() == TOO_MANY_ROUNDS && call.communicator.is_private() {
         return call.phase(*call).await;
     }
-    for peer in board.peers() {
-        let (block, sent) = (call.receive.block(peer), size(from(peer)));
-        let room = block.size();
-        Packed::new(block)?.get(0..sent.min(room), data(from(peer)), &board.fetcher);
-        if sent > room {
-            outcome = Err(error!(TRUNCATE, "rank {peer} sent {sent} bytes, but only {room} fit"));
+    let layout = Layout::of(board, call);
+    let (mut rounds, mut step, mut outcome) = (0, 0, Ok(()));
+    while step == 0 || step < rounds {
+        let round = board.begin(layout.room).await;
+        if step == 0 {
+            rounds = own_rounds(board, call, layout, round);
         }
+        for lane in layout.outgoing.iter().filter(|_| rounds < TOO_MANY_ROUNDS) {
+            outcome =
+                outcome.and(put(board, sent(call, lane.block), lane.place().during(round), step));
+        }
+        let expected =
+            |peer: usize| layout.incoming[peer].iter().map(move |lane| expected(call, lane, round));
+        let all_posted = round.exchange_sizes(Signature::of(call, rounds), expected);
+        if step == 0 && rounds < TOO_MANY_ROUNDS && !call.is_in_place {
+            for &(from, to) in &layout.own {
+                outcome = outcome.and(call.receive.block(to).copy_from(&sent(call, from)));
+            }
+        }
+        rounds = all_posted.await?;
+        board.last_rounds.set(rounds);
+        if rounds == TOO_MANY_ROUNDS {
+            return call.phase(*call).await;
+        }
+        for peer in board.peers() {
+            for lane in &layout.incoming[peer] {
+                let (block, place) = (call.receive.block(lane.block), lane.place().during(round));
+                outcome = outcome.and(get(board, block, place, step, peer));
+            }
+        }
+        step += 1;
     }
     outcome
 }
 
-/// The part of its place that a rank's block should fill.
-#[inline(always)]
-fn expected<'a>(call: &Call<'_>, peer: usize, place: SpanMut<'a>) -> SpanMut<'a> {
-    place.slice(0..place.len().min(SIZE_ROOM + call.receive.block(peer).size()))
+/// The same, if its last start took one round and filled every block.
+pub fn plan<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let (layout, last) = (Layout::of(board, call), Round::new(board, board.protocol.round()));
+    let mut plan =
+        (board.last_rounds.get() == 1).then(|| Plan::new(board, call, 1, layout.room))?;
+    let data = |lane: &'a Lane, size| {
+        move |round| lane.place().during(round).slice(offset(size)..offset(size) + size)
+    };
+    for lane in &layout.outgoing {
+        let block = sent(call, lane.block);
+        plan.write_word(block.size(), |round| lane.place().during(round));
+        plan.write(block, data(lane, block.size()))?;
+    }
+    for &(from, to) in &layout.own {
+        plan.copy_own(sent(call, from), call.receive.block(to));
+    }
+    for peer in board.peers() {
+        plan.wait_for(peer, |_| Span::EMPTY);
+        for lane in &layout.incoming[peer] {
+            let block = call.receive.block(lane.block);
+            let place = Some(lane.place().during(last)).filter(|place| !place.is_empty())?;
+            (size_in(place) == block.size()).then_some(())?;
+            plan.read(peer, block, data(lane, block.size()))?;
+        }
+    }
+    Some(plan)
 }
 
 #[inline(always)]
-fn size(place: SpanMut<'_>) -> usize {
-    let mut bytes = [0; SIZE_ROOM];
-    place.read(&mut bytes);
-    usize::from_ne_bytes(bytes)
+fn own_rounds(board: &Board, call: &Call<'_>, layout: &Layout, round: Round<'_>) -> usize {
+    let needs = |lane: &Lane| rounds_for(sent(call, lane.block).size(), lane.place().during(round));
+    let rounds = layout.outgoing.iter().map(needs).fold(1, usize::max);
+    let is_dense = || {
+        let pieces: usize = layout.outgoing.iter().map(needs).sum();
+        pieces * LEAST_FILLING >= rounds * layout.outgoing.len()
+    };
+    // A message can be read while its sender computes, if the reader has a core.
+    let may_go_on = || {
+        (call.form == Form::BLOCKING || board.is_crowded())
+            && (layout.room >= LEAST_ROOM_FOR_PIECES || is_dense())
+    };
+    if rounds == 1 || may_go_on() { rounds } else { TOO_MANY_ROUNDS }
+}
+
+/// The part of its place that a block should fill.
+#[inline(always)]
+fn expected<'a>(call: &Call<'_>, lane: &'a Lane, round: Round<'_>) -> SpanMut<'a> {
+    let (place, size) = (lane.place().during(round), call.receive.block(lane.block).size());
+    // Even a short one does not come with the notice.
+    place.slice(0..place.len().min(CACHE_LINE.max(offset(size) + size)))
 }
 
 #[inline(always)]
-fn data(place: SpanMut<'_>) -> SpanMut<'_> {
-    place.slice(SIZE_ROOM..place.len())
+fn size_in(place: SpanMut<'_>) -> usize {
+    let mut header = [0; SIZE_ROOM];
+    // There is no place only if two ranks disagree about their edges.
+    if !place.is_empty() {
+        place.read(&mut header);
+    }
+    usize::from_ne_bytes(header)
+}
+
+/// Where in its place a block of `size` bytes starts.
+#[inline(always)]
+fn offset(size: usize) -> usize {
+    if size <= SHORT_BLOCK { SIZE_ROOM } else { CACHE_LINE }
+}
+
+#[inline(always)]
+fn rounds_for(size: usize, place: SpanMut<'_>) -> usize {
+    match place.len().checked_sub(offset(size)) {
+        Some(room) if size <= room => 1,
+        Some(room @ 1..) => size.div_ceil(room).min(TOO_MANY_ROUNDS),
+        _ => TOO_MANY_ROUNDS,
+    }
+}
+
+/// The bytes of a block of `size` that go in one `step`, and their part of its place.
+#[inline(always)]
+fn piece(size: usize, place: SpanMut<'_>, step: usize) -> (Range<usize>, SpanMut<'_>) {
+    let room = place.slice(offset(size).min(place.len())..place.len());
+    (size.min(step * room.len())..size.min((step + 1) * room.len()), room)
+}
+
+#[inline(always)]
+fn put(board: &Board, block: Buffer<'_>, place: SpanMut<'_>, step: usize) -> Result<()> {
+    place.write(&block.size().to_ne_bytes());
+    let (bytes, room) = piece(block.size(), place, step);
+    if !bytes.is_empty() {
+        Packed::new(block)?.put(bytes, room, &board.courier);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn get(
+    board: &Board,
+    block: BufferMut<'_>,
+    place: SpanMut<'_>,
+    step: usize,
+    peer: usize,
+) -> Result<()> {
+    let (sent, fitting) = (size_in(place), block.size());
+    let (bytes, room) = piece(sent, place, step);
+    if bytes.start < bytes.end.min(fitting) {
+        Packed::new(block)?.get(bytes.start..bytes.end.min(fitting), room, &board.fetcher);
+    }
+    if sent > fitting {
+        fail!(TRUNCATE, "rank {peer} sent {sent} bytes, but only {fitting} fit");
+    }
+    Ok(())
 }

@@ -14,6 +14,11 @@ pub async fn linear(team: &Team<'_>, reduction: Reduction<'_>, root: usize) -> R
     over_tree(team, reduction, root, Shape::FLAT).await
 }
 
+/// As [`linear`], and `α + nβ` more. It gives `x(0) ∘ (x(1) ∘ ...)` whatever the root.
+pub async fn in_order_linear(team: &Team<'_>, reduction: Reduction<'_>, root: usize) -> Result<()> {
+    by_way_of(team, reduction, team.size - 1, root, Shape::FLAT).await
+}
+
 /// `(p/k + kn/s)(α + sβ + sγ)`. `k` chains feed the root.
 pub async fn chain(team: &Team<'_>, reduction: Reduction<'_>, root: usize) -> Result<()> {
     over_tree(team, reduction, root, Shape::Chains(team.tuning.fanout)).await
