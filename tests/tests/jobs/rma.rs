@@ -93,6 +93,30 @@ fn scattered_copies_are_right_with_or_without_the_targets_help() {
 }
 
 #[test]
+fn an_owner_applies_an_accumulate_in_one_step() {
+    for patience in [0, 1_000_000] {
+        let job = job("served", 2).mca("osc", "sm").mca("osc_sm_help_patience_ns", patience);
+        job.run().succeeds().is_quiet();
+    }
+}
+
+#[test]
+fn scattered_accesses_are_right_with_and_without_their_owner() {
+    for patience in [0, 1_000_000] {
+        let job = job("scattered", 2).mca("osc", "sm").mca("osc_sm_help_patience_ns", patience);
+        job.run().succeeds().is_quiet();
+    }
+}
+
+#[test]
+fn small_accumulates_share_their_system_calls() {
+    for patience in [0, 1_000_000] {
+        let job = job("batched", 3).mca("osc", "sm").mca("osc_sm_help_patience_ns", patience);
+        job.run().succeeds().is_quiet();
+    }
+}
+
+#[test]
 fn accumulates_are_atomic_and_ordered() {
     all_pass(on_one_host("atomics", 2));
     all_pass(on_one_host("atomics", 4));

@@ -3,16 +3,19 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::slice::from_raw_parts;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rustix::thread::{MembarrierCommand, membarrier};
-use tessera_sdk::osc::LockKind;
+use tessera_sdk::osc::{self, LockKind};
 use tessera_sdk::{
     CommunicatorHandle, Doorbell, HostHandle, Lease, ProcessId, Result, SpareSegments,
 };
 
-use crate::lock::{Lock, Waiters};
+use crate::lock::{Blanket, Lock, Waiters};
+use crate::signals::{Pair, Signals};
 use crate::switch::{Signal, Switch};
 
 tessera_sdk::parameter! {
@@ -33,6 +36,7 @@ pub struct Control {
     /// They live as long as `segment`, and are only lent out for as long as `self`.
     slots: &'static [Slot],
     own: &'static Slot,
+    signals: Signals<'static>,
     pub rank: usize,
     doorbells: Vec<(ProcessId, OnceCell<Option<Doorbell>>)>,
     /// Whether every rank does.
@@ -47,6 +51,9 @@ struct Slot {
     update_lock: Line<Lock>,
     part: Line<PartState>,
     activity: Line<Activity>,
+    blanket: Line<Blanket>,
+    /// Whether any rank has ever spread its blanket. Only the first slot's counts.
+    has_blankets: Line<AtomicBool>,
 }
 
 #[repr(C, align(128))]
@@ -79,16 +86,30 @@ impl Control {
     ) -> Result<Self> {
         let (rank, size) = (communicator.rank(), communicator.size());
         let mut all_allow_atomics = allow_atomics().into();
-        let segment =
-            spares.lease(host, communicator, size_of::<Slot>(), &mut all_allow_atomics).await?;
-        // SAFETY: the segment is that large, page-aligned and zeroed, and a slot holds only
-        // atomics.
-        let slots = unsafe { std::slice::from_raw_parts(segment.address().cast::<Slot>(), size) };
+        let row_len = Signals::row_len(size);
+        let share = size_of::<Slot>() + row_len * size_of::<Pair>();
+        let segment = spares.lease(host, communicator, share, &mut all_allow_atomics).await?;
+        // SAFETY: the segment is that large, page-aligned and zeroed, and these hold only atomics.
+        let (slots, pairs) = unsafe {
+            let first = segment.address().cast::<Slot>();
+            (from_raw_parts(first, size), from_raw_parts(first.add(size).cast(), size * row_len))
+        };
+        let signals = Signals::new(pairs, rank, size);
         let doorbells =
             (0..size).map(|rank| (communicator.process(rank), OnceCell::new())).collect();
         let (own, allows_atomics) = (&slots[rank], all_allow_atomics == 1);
         let communicator = communicator.clone();
-        Ok(Self { host, communicator, slots, own, rank, doorbells, allows_atomics, segment })
+        Ok(Self {
+            host,
+            communicator,
+            slots,
+            own,
+            signals,
+            rank,
+            doorbells,
+            allows_atomics,
+            segment,
+        })
     }
 
     /// Offers the segment to later windows, once no rank uses this one.
@@ -110,7 +131,7 @@ impl Control {
     /// Runs `work`, which must not wait, under the update lock of `rank`.
     pub fn with_lock<T>(&self, rank: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let lock = &self.slots[rank].update_lock.0;
-        self.acquire(lock, LockKind::EXCLUSIVE)?;
+        self.acquire(lock, || lock.try_acquire(LockKind::EXCLUSIVE))?;
         let result = work();
         self.release(lock, LockKind::EXCLUSIVE);
         result
@@ -128,7 +149,14 @@ impl Control {
         if lock.waiters.are_any() {
             std::thread::yield_now();
         }
-        self.acquire(lock, kind)
+        if kind != LockKind::EXCLUSIVE {
+            return self.acquire(lock, || lock.try_acquire(kind));
+        }
+        let is_spread = || {
+            self.has_blankets().load(Relaxed)
+                && self.slots.iter().any(|slot| slot.blanket.0.is_spread())
+        };
+        self.acquire(lock, || lock.try_acquire_unless(is_spread, || self.wake_waiters()))
     }
 
     pub fn unlock(&self, rank: usize, kind: LockKind) {
@@ -138,35 +166,54 @@ impl Control {
     /// It waits only while it holds nothing, so it cannot deadlock with a rank that takes several
     /// locks.
     pub fn lock_all(&self) -> Result<()> {
-        let mut first = self.rank;
-        loop {
-            self.lock(first, LockKind::SHARED)?;
-            let mut others = (0..self.slots.len()).filter(|&rank| rank != first);
-            let try_lock =
-                |rank: usize| self.slots[rank].epoch_lock.0.try_acquire(LockKind::SHARED);
-            let Some(refused) = others.find(|&rank| !try_lock(rank)) else { return Ok(()) };
-            for held in (0..refused).chain((first > refused).then_some(first)) {
-                self.unlock(held, LockKind::SHARED);
-            }
-            first = refused;
+        if self.epoch_locks().any(|lock| lock.waiters.are_any()) {
+            std::thread::yield_now();
         }
+        if !self.has_blankets().load(Relaxed) {
+            self.has_blankets().store(true, Relaxed);
+        }
+        while let Some(rank) = self.own.blanket.0.spread(self.epoch_locks()) {
+            self.unlock_all();
+            let lock = &self.slots[rank].epoch_lock.0;
+            self.acquire(lock, || !lock.is_exclusive())?;
+        }
+        Ok(())
     }
 
     pub fn unlock_all(&self) {
-        (0..self.slots.len()).for_each(|rank| self.unlock(rank, LockKind::SHARED));
+        if self.own.blanket.0.lift(self.epoch_locks()) {
+            self.wake_waiters();
+        }
+    }
+
+    pub fn signal(&self, rank: usize, signal: osc::Signal) {
+        self.signals.give(rank, signal);
+        self.ring(rank);
+    }
+
+    pub fn take_signal(&self, rank: usize, signal: osc::Signal) -> bool {
+        self.signals.take(rank, signal)
+    }
+
+    fn epoch_locks(&self) -> impl Iterator<Item = &Lock> {
+        self.slots.iter().map(|slot| &slot.epoch_lock.0)
+    }
+
+    fn has_blankets(&self) -> &AtomicBool {
+        &self.slots[0].has_blankets.0
     }
 
     #[inline]
-    fn acquire(&self, lock: &Lock, kind: LockKind) -> Result<()> {
-        if lock.try_acquire(kind) { Ok(()) } else { self.wait_for(lock, kind) }
+    fn acquire(&self, lock: &Lock, attempt: impl Fn() -> bool) -> Result<()> {
+        if attempt() { Ok(()) } else { self.wait_for(lock, &attempt) }
     }
 
     /// A lock whose holder has died stays taken, since what it guards may be half changed.
     #[cold]
-    fn wait_for(&self, lock: &Lock, kind: LockKind) -> Result<()> {
+    fn wait_for(&self, lock: &Lock, attempt: &dyn Fn() -> bool) -> Result<()> {
         let (patience, mut outcome) = (self.communicator.patience(self.host), Ok(()));
         let is_over = || {
-            lock.try_acquire(kind) || {
+            attempt() || {
                 outcome = patience();
                 outcome.is_err()
             }
@@ -185,11 +232,12 @@ impl Control {
 
     #[cold]
     fn wake_waiters(&self) {
-        for (slot, (process, doorbell)) in self.slots.iter().zip(&self.doorbells) {
-            if slot.activity.0.waiting_threads.are_any() {
-                let find = || self.host.doorbell(*process).ok();
-                doorbell.get_or_init(find).iter().for_each(Doorbell::ring);
-            }
-        }
+        let is_waiting = |&rank: &usize| self.slots[rank].activity.0.waiting_threads.are_any();
+        (0..self.slots.len()).filter(is_waiting).for_each(|rank| self.ring(rank));
+    }
+
+    fn ring(&self, rank: usize) {
+        let (process, doorbell) = &self.doorbells[rank];
+        doorbell.get_or_init(|| self.host.doorbell(*process).ok()).iter().for_each(Doorbell::ring);
     }
 }

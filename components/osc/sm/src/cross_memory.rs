@@ -7,17 +7,15 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, test_kill_process};
 pub use tessera_cross_memory::{Direction, foreign, to_write};
-use tessera_osc_common::{Packed, Source, copy_packed};
-use tessera_sdk::{
-    Access, AccessMut, Buffer, BufferMut, Error, HostHandle, Result, Span, SpanMut, error,
-};
+use tessera_osc_common::Updater;
+use tessera_sdk::{Buffer, BufferMut, Error, HostHandle, Result, Span, SpanMut, error};
 
-use crate::mailbox::{self, PeerMailbox};
+use crate::mailbox::{PeerMailbox, Place};
 
 /// The most runs on either side of one system call: the kernel's `UIO_MAXIOV`.
 pub const MOST_RUNS: usize = 1024;
-/// The most bytes in one call, which is within the kernel's `MAX_RW_COUNT`.
-const MOST_BYTES: usize = 1 << 30;
+/// The kernel pins a run in about the time that it copies this many bytes.
+const BYTES_PER_PIN: usize = 1024;
 /// How long the kernel may take to free the memory of a process that has died.
 const LONGEST_EXIT: Duration = Duration::from_secs(60);
 
@@ -44,8 +42,56 @@ impl Process {
         remote: &[SpanMut<'_>],
     ) -> Result<()> {
         let len = local.iter().map(Span::len).sum();
-        if self.mailbox.as_ref().is_some_and(|mailbox| mailbox.order(direction, local, remote, len))
-        {
+        let is_served = |it: &Rc<PeerMailbox>| it.order(direction, local, Place::Runs(remote), len);
+        if self.mailbox.as_ref().is_some_and(is_served) {
+            return Ok(());
+        }
+        self.copy_unaided(direction, local, remote)
+    }
+
+    /// Applies packed `operands` to some runs in turn, which may overlap. The caller holds the
+    /// update lock.
+    pub fn update(
+        &self,
+        updater: &Updater,
+        operands: Span<'_>,
+        runs: &[SpanMut<'_>],
+    ) -> Result<()> {
+        let is_served = |it: &Rc<PeerMailbox>| {
+            it.order_update(updater.update(), operands, Span::EMPTY, Place::Runs(runs))
+        };
+        if self.mailbox.as_ref().is_some_and(is_served) {
+            return Ok(());
+        }
+        let (covers, starts) = disjoint_covers(runs);
+        let mut values = vec![0; covers.iter().map(Span::len).sum()];
+        let (values, mut done) = (Span::of_mut(&mut values), 0);
+        self.copy_unaided(Direction::Read, &[values], &covers)?;
+        for (run, start) in runs.iter().zip(starts) {
+            let len = run.len();
+            updater.combine(operands.slice(done..done + len), values.slice(start..start + len))?;
+            done += len;
+        }
+        self.copy_unaided(Direction::Write, &[values], &covers)
+    }
+
+    /// As [`copy`](Self::copy), without asking the owner.
+    pub fn copy_unaided(
+        &self,
+        direction: Direction,
+        local: &[SpanMut<'_>],
+        remote: &[SpanMut<'_>],
+    ) -> Result<()> {
+        if let (Direction::Read, [local], Some(hull)) = (direction, local, dense_hull(remote)) {
+            let mut all = vec![0; hull.len()];
+            let all = Span::of_mut(&mut all);
+            self.copy_unaided(direction, &[all], &[hull])?;
+            let mut rest = *local;
+            for run in remote {
+                let start = run.address().addr() - hull.address().addr();
+                rest.slice(0..run.len()).copy_short_from(all.slice(start..start + run.len()));
+                rest = rest.slice(run.len()..rest.len());
+            }
             return Ok(());
         }
         if let (Some(mailbox), [run]) = (&self.mailbox, remote) {
@@ -84,63 +130,37 @@ impl Process {
     }
 }
 
-/// Elements in another process.
-pub struct Remote<'a> {
-    owner: &'a Process,
-    /// In the owner's addresses, so it only ever lists runs.
-    layout: AccessMut<'a>,
-}
-
-impl<'a> Remote<'a> {
-    pub fn new(owner: &'a Process, elements: &BufferMut<'a>) -> Result<Self> {
-        Ok(Self { owner, layout: elements.access()? })
-    }
-
-    /// Copies the first `len` packed bytes from or to those of `local`.
-    pub fn transfer(&self, direction: Direction, local: &BufferMut<'_>, len: usize) -> Result<()> {
-        let local = local.access()?;
-        if let Some(span) = local.span() {
-            return self.copy(direction, 0, span.slice(0..len));
-        }
-        match direction {
-            Direction::Read => copy_packed(self, &local, len),
-            Direction::Write => copy_packed(&local, self, len),
+/// Runs that have each byte of `runs` once, and where each of those starts in their packed form.
+fn disjoint_covers(runs: &[SpanMut<'_>]) -> (Vec<SpanMut<'static>>, Vec<usize>) {
+    let mut order = Vec::from_iter(0..runs.len());
+    order.sort_unstable_by_key(|&index| runs[index].address());
+    let (mut covers, mut starts, mut end, mut packed) = (Vec::new(), vec![0; runs.len()], 0, 0);
+    for index in order {
+        let (run, address) = (runs[index], runs[index].address().addr());
+        let covered = usize::saturating_sub(end, address);
+        starts[index] = packed - covered;
+        if covered < run.len() {
+            append(&mut covers, run.slice(covered..run.len()));
+            (end, packed) = (address + run.len(), packed + run.len() - covered);
         }
     }
-
-    fn copy(&self, direction: Direction, position: usize, local: SpanMut<'_>) -> Result<()> {
-        let mut gapped_runs = Vec::new();
-        let mut done = 0;
-        while done < local.len() {
-            let (start, limit) = (position + done, MOST_BYTES.min(local.len() - done));
-            let runs = match &self.layout {
-                Access::Contiguous(span) => &[span.slice(start..start + limit)][..],
-                Access::Gapped(convertor) => {
-                    gapped_runs.resize(MOST_RUNS.min(limit), Span::EMPTY);
-                    convertor.seek(start);
-                    let filled = convertor.spans(&mut gapped_runs, limit.min(mailbox::CAPACITY));
-                    assert!(filled > 0, "a copy past the last element");
-                    &gapped_runs[..filled]
-                }
-            };
-            let len: usize = runs.iter().map(Span::len).sum();
-            self.owner.copy(direction, &[local.slice(done..done + len)], runs)?;
-            done += len;
-        }
-        Ok(())
-    }
+    (covers, starts)
 }
 
-impl Source for Remote<'_> {
-    fn read(&self, position: usize, bytes: &mut [u8]) -> Result<()> {
-        self.copy(Direction::Read, position, Span::of_mut(bytes))
-    }
-}
-
-impl Packed for Remote<'_> {
-    fn write(&self, position: usize, bytes: &[u8]) -> Result<()> {
-        self.copy(Direction::Write, position, to_write(Span::of(bytes)))
-    }
+/// One run over many, if reading their gaps too is quicker than pinning each.
+fn dense_hull<'a>(runs: &[SpanMut<'a>]) -> Option<SpanMut<'a>> {
+    let end = |run: &SpanMut<'_>| run.address().addr() + run.len();
+    // A gap this short lies in pages that hold data, so it can be read.
+    let is_near = |pair: &[SpanMut<'_>]| {
+        !pair[0].is_empty()
+            && !pair[1].is_empty()
+            && pair[1].address().addr().wrapping_sub(end(&pair[0])) < BYTES_PER_PIN
+    };
+    let [first, .., last] = runs else { return None };
+    let len = end(last).checked_sub(first.address().addr())?;
+    // SAFETY: the run only goes to the kernel.
+    (len <= runs.len() * BYTES_PER_PIN && runs.windows(2).all(is_near))
+        .then(|| unsafe { Span::new(first.address(), len) })
 }
 
 /// Adds `run` to a list for [`Process::copy`], as part of the last if it follows on.

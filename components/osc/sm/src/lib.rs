@@ -15,6 +15,8 @@ mod mailbox;
 mod models;
 mod peer;
 mod probe;
+mod remote;
+mod signals;
 mod switch;
 mod sync;
 mod window;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use tessera_sdk::osc::LockKind;
 
-use crate::sync::{AtomicU32, light_fence};
+use crate::sync::{AtomicBool, AtomicU32, fence, light_fence};
 
 const EXCLUSIVE: u32 = u32::MAX;
 
@@ -25,7 +25,56 @@ pub struct Lock {
 #[repr(C)]
 pub struct Waiters(AtomicU32);
 
+/// One rank's shared hold on all the locks of a window, which writes to none of them. Whoever takes one
+/// exclusively must [look for](Lock::try_acquire_unless) such holds.
+#[derive(Default)]
+#[repr(C)]
+pub struct Blanket(AtomicBool);
+
+impl Blanket {
+    /// Gives the position of a lock that is held exclusively, if one is. It must then be lifted.
+    #[inline]
+    pub fn spread<'a>(&self, mut locks: impl Iterator<Item = &'a Lock>) -> Option<usize> {
+        self.0.store(true, Relaxed);
+        fence(SeqCst);
+        locks.position(|lock| lock.holders.load(Acquire) == EXCLUSIVE)
+    }
+
+    /// Says whether there are waiters to wake.
+    #[inline]
+    #[must_use]
+    pub fn lift<'a>(&self, mut locks: impl Iterator<Item = &'a Lock>) -> bool {
+        self.0.store(false, Release);
+        light_fence();
+        locks.any(|lock| lock.waiters.are_any())
+    }
+
+    #[inline]
+    pub fn is_spread(&self) -> bool {
+        self.0.load(Acquire)
+    }
+}
+
 impl Lock {
+    /// Takes it exclusively, unless a blanket `is_spread`. It calls `wake` if it has held others up in vain.
+    #[inline]
+    pub fn try_acquire_unless(&self, is_spread: impl Fn() -> bool, wake: impl FnOnce()) -> bool {
+        if is_spread() || !self.try_acquire(LockKind::EXCLUSIVE) {
+            return false;
+        }
+        fence(SeqCst);
+        let must_give_way = is_spread();
+        if must_give_way && self.release(LockKind::EXCLUSIVE) {
+            wake();
+        }
+        !must_give_way
+    }
+
+    #[inline]
+    pub fn is_exclusive(&self) -> bool {
+        self.holders.load(Relaxed) == EXCLUSIVE
+    }
+
     #[inline]
     pub fn try_acquire(&self, kind: LockKind) -> bool {
         let with_us = |holders| match kind {

@@ -10,7 +10,7 @@ use loom::sync::Notify;
 use loom::thread::yield_now;
 use tessera_sdk::osc::LockKind;
 
-use crate::lock::Lock;
+use crate::lock::{Blanket, Lock};
 use crate::mailbox::handover::Handover;
 use crate::switch::{Signal, Switch};
 use crate::sync::light_fence;
@@ -51,6 +51,7 @@ fn model<T: Default + 'static>(size: usize, rank: fn(&T, usize), check: fn(&T)) 
 #[derive(Default)]
 struct Part {
     lock: Lock,
+    blanket: Blanket,
     doorbells: [Doorbell; 3],
     switch: Switch,
     signals: [Signal; 3],
@@ -67,17 +68,25 @@ impl Default for Doorbell {
 
 impl Part {
     fn with_lock(&self, rank: usize, kind: LockKind, work: impl FnOnce()) {
-        if !self.lock.try_acquire(kind) {
+        self.wait_until(rank, || self.lock.try_acquire(kind));
+        work();
+        self.wake_if(self.lock.release(kind));
+    }
+
+    fn wait_until(&self, rank: usize, attempt: impl Fn() -> bool) {
+        if !attempt() {
             self.lock.waiters.during(|| {
                 // It stands for the sleeper's second look.
                 light_fence();
-                while !self.lock.try_acquire(kind) {
+                while !attempt() {
                     self.doorbells[rank].0.wait();
                 }
             });
         }
-        work();
-        if self.lock.release(kind) {
+    }
+
+    fn wake_if(&self, has_waiters: bool) {
+        if has_waiters {
             self.doorbells.iter().for_each(|doorbell| doorbell.0.notify());
         }
     }
@@ -108,6 +117,27 @@ fn readers_see_all_of_a_write_or_none() {
         _ => part.with_lock(rank, LockKind::SHARED, || assert_ne!(part.memory.read(), 1)),
     };
     model(3, rank, |part| assert!(!part.lock.waiters.are_any()));
+}
+
+#[test]
+fn a_blanket_and_a_writer_exclude_and_wake_each_other() {
+    let rank = |part: &Part, rank| {
+        let (Part { lock, blanket, .. }, locks) = (part, || [&part.lock].into_iter());
+        if rank == 0 {
+            let wake = || part.wake_if(true);
+            part.wait_until(0, || lock.try_acquire_unless(|| blanket.is_spread(), wake));
+            (0..2).for_each(|_| part.memory.add(1));
+            return part.wake_if(lock.release(LockKind::EXCLUSIVE));
+        }
+        while blanket.spread(locks()).is_some() {
+            part.wake_if(blanket.lift(locks()));
+            yield_now();
+            part.wait_until(1, || !lock.is_exclusive());
+        }
+        assert_ne!(part.memory.read(), 1);
+        part.wake_if(blanket.lift(locks()));
+    };
+    model(2, rank, |part| assert_eq!(part.memory.read(), 2));
 }
 
 /// The atomic is a plain access here, so that meeting the locked update shows as a race.

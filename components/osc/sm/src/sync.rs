@@ -9,7 +9,7 @@ pub use production::*;
 #[cfg(not(test))]
 mod production {
     use std::sync::atomic::Ordering::SeqCst;
-    pub use std::sync::atomic::{AtomicBool, AtomicU32};
+    pub use std::sync::atomic::{AtomicBool, AtomicU32, fence};
     pub use std::thread::yield_now;
 
     use rustix::thread::{MembarrierCommand, membarrier};
@@ -33,11 +33,11 @@ mod production {
 mod model {
     use std::sync::atomic::Ordering::SeqCst;
 
-    pub use loom::sync::atomic::{AtomicBool, AtomicU32};
+    pub use loom::sync::atomic::{AtomicBool, AtomicU32, fence};
     pub use loom::thread::yield_now;
 
     pub fn light_fence() {
-        loom::sync::atomic::fence(SeqCst);
+        fence(SeqCst);
     }
 
     #[expect(clippy::unnecessary_wraps, reason = "it stands for a system call")]

@@ -1,29 +1,30 @@
-//! The operations of a window. All but small cross-memory copies are complete when they return.
+//! The operations of a window. All but small ones on unmapped memory are complete when they return.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
-use tessera_osc_common::{Packed, Updater};
-use tessera_sdk::osc::{Accumulate, LockKind, Target, Update, Window};
+use tessera_osc_common::{LastUpdater, Packed};
+use tessera_sdk::osc::{Accumulate, LockKind, Signal, Target, Update, Window};
 use tessera_sdk::{AccessMut, Buffer, BufferMut, HostHandle, Result, Span, SpanMut, Task};
 
 use crate::atomics;
 use crate::control::Control;
-use crate::cross_memory::{Direction, Remote, elements_to_write, to_write};
+use crate::cross_memory::{Direction, Process, elements_to_write, to_write};
 use crate::deferred::{self, Deferred};
 use crate::directory::Directory;
 use crate::mailbox::Service;
 use crate::peer::Peer;
+use crate::remote::Remote;
 
 pub struct SharedWindow {
     peers: Vec<Peer>,
     control: Control,
-    deferred: RefCell<Deferred>,
+    deferred: Rc<RefCell<Deferred>>,
     /// Only a dynamic window has one.
     directory: Option<Directory>,
-    last_updater: RefCell<Option<(Update, Rc<Updater>)>>,
+    last_updater: LastUpdater,
     host: &'static HostHandle,
     _service: Option<Service>,
 }
@@ -111,8 +112,13 @@ impl Window for SharedWindow {
         })
     }
 
-    fn completion(&self, _rank: usize) -> Result<Option<Task<'static>>> {
-        self.flush_local_all().map(|()| None)
+    fn completion(&self, rank: usize) -> Result<Option<Task<'static>>> {
+        match &self.peers[rank].owner {
+            Some(owner) if self.deferred.borrow().has_only_copies(rank) => {
+                Ok(Some(deferred::perform_copies_later(self.deferred.clone(), owner.clone(), rank)))
+            }
+            _ => self.flush_local_all().map(|()| None),
+        }
     }
 
     fn flush(&self, _rank: usize) -> Result<()> {
@@ -184,13 +190,19 @@ impl Window for SharedWindow {
         operands: Span<'_>,
     ) -> Result<bool> {
         let values = self.peers[rank].bytes(offset, operands.len());
+        if self.peers[rank].owner.is_some()
+            && results.is_empty()
+            && deferred::may_wait(update, operands)
+        {
+            return self.defer_update(rank, update, operands, values).map(|()| true);
+        }
         if operands.len() == update.primitive.size() {
             return self.update_one(rank, values, update, results, operands).map(|()| true);
         }
         if !self.is_direct(rank) {
             return Ok(false);
         }
-        let updater = self.updater(update)?;
+        let updater = self.last_updater.get(self.host, update)?;
         self.exclusively(rank, || {
             if !results.is_empty() {
                 results.copy_from(values);
@@ -198,6 +210,18 @@ impl Window for SharedWindow {
             updater.combine(operands, values)
         })?;
         Ok(true)
+    }
+
+    fn carries_signals(&self) -> bool {
+        true
+    }
+
+    fn signal(&self, rank: usize, signal: Signal) {
+        self.control.signal(rank, signal);
+    }
+
+    fn take_signal(&self, rank: usize, signal: Signal) -> bool {
+        self.control.take_signal(rank, signal)
     }
 }
 
@@ -228,7 +252,22 @@ impl SharedWindow {
             return self.transfer(direction, &origin.into(), rank, &target.into());
         };
         self.check(rank, &target.read_only().into())?;
-        self.deferred.borrow_mut().add(direction, owner, origin, target)
+        self.deferred.borrow_mut().list(rank).add_copy(direction, owner, origin, target)
+    }
+
+    #[inline(never)]
+    fn defer_update(
+        &self,
+        rank: usize,
+        update: Update,
+        operands: Span<'_>,
+        values: SpanMut<'_>,
+    ) -> Result<()> {
+        self.check(rank, &values.read_only().into())?;
+        while !self.deferred.borrow_mut().list(rank).add_update(update, operands, values) {
+            self.exclusively(rank, || Ok(()))?;
+        }
+        Ok(())
     }
 
     fn transfer(
@@ -268,7 +307,7 @@ impl SharedWindow {
         ) {
             return Ok(());
         }
-        let updater = self.updater(update)?;
+        let updater = self.last_updater.get(self.host, update)?;
         if self.atomically(rank, || atomics::update_by(element, &updater, result, operand)) {
             return Ok(());
         }
@@ -286,22 +325,11 @@ impl SharedWindow {
         results: &BufferMut<'_>,
         operands: &Buffer<'_>,
     ) -> Result<()> {
-        let (updater, operands) = (self.updater(update)?, operands.access()?);
+        let (updater, operands) = (self.last_updater.get(self.host, update)?, operands.access()?);
         let results: Option<AccessMut<'_>> =
             (results.size() > 0).then(|| results.access()).transpose()?;
         self.with_lock(rank, elements, |elements| {
             updater.apply(elements, 0..size, &operands, results.as_ref())
-        })
-    }
-
-    #[inline]
-    fn updater(&self, update: Update) -> Result<Rc<Updater>> {
-        let mut last = self.last_updater.borrow_mut();
-        let is_like =
-            |it: &Update| (it.operation, it.primitive) == (update.operation, update.primitive);
-        Ok(match &*last {
-            Some((earlier, updater)) if is_like(earlier) => updater.clone(),
-            _ => last.insert((update, Rc::new(Updater::new(self.host, update)?))).1.clone(),
         })
     }
 
@@ -326,15 +354,27 @@ impl SharedWindow {
         self.exclusively(rank, || update(elements))
     }
 
-    /// Runs `update` while no other update touches the part of `rank`.
+    /// Runs `update` while no other update touches the part of `rank`, after those that wait for it.
     #[inline]
     fn exclusively(&self, rank: usize, update: impl FnOnce() -> Result<()>) -> Result<()> {
+        // They stay in their queue while the lock is awaited, so another thread's flush sees them.
         self.control.with_lock(rank, || {
-            if self.peers[rank].takes_atomics {
-                self.control.end_atomics(rank)?;
+            match &self.peers[rank].owner {
+                Some(owner) => self.perform_deferred_updates(rank, owner)?,
+                None if self.peers[rank].takes_atomics => self.control.end_atomics(rank)?,
+                None => {}
             }
             completed(update())
         })
+    }
+
+    fn perform_deferred_updates(&self, rank: usize, owner: &Process) -> Result<()> {
+        let deferred = &mut *self.deferred.borrow_mut();
+        let Some(update) = deferred.update_for(rank) else { return Ok(()) };
+        let (queue, updater) = (deferred.list(rank), self.last_updater.get(self.host, update));
+        let outcome = updater.and_then(|updater| queue.perform_updates(owner, &updater));
+        queue.forget_updates();
+        outcome
     }
 
     fn check(&self, rank: usize, elements: &Buffer<'_>) -> Result<()> {
@@ -345,7 +385,19 @@ impl SharedWindow {
     #[cold]
     #[inline(never)]
     fn perform_deferred(&self) -> Result<()> {
-        completed(self.deferred.borrow_mut().perform())
+        let (next_rank, mut outcome) = (|| self.deferred.borrow_mut().next_rank(), Ok(()));
+        while let Some(rank) = next_rank() {
+            let owner =
+                self.peers[rank].owner.as_ref().expect("only unmapped memory is waited for");
+            outcome = outcome.and(self.deferred.borrow_mut().list(rank).perform_copies(owner));
+            if self.deferred.borrow().update_for(rank).is_some()
+                && let Err(error) = self.exclusively(rank, || Ok(()))
+            {
+                self.deferred.borrow_mut().list(rank).forget_updates();
+                outcome = outcome.and(Err(error));
+            }
+        }
+        completed(outcome)
     }
 }
 

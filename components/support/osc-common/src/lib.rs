@@ -11,7 +11,7 @@ use tessera_sdk::osc::Part;
 
 pub use packed::{Packed, Source, copy_packed, for_each_run};
 pub use regions::{Region, Regions};
-pub use updater::Updater;
+pub use updater::{LastUpdater, Updater};
 
 /// The ranks whose parts the user can load from and store to.
 pub fn mapped_ranks(communicator: &CommunicatorHandle, parts: &[Part]) -> Vec<usize> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tessera_sdk::osc::Update;
 use tessera_sdk::{Access, AccessMut, Permission, Result, Span, SpanMut};
 
 /// How much of a copy between two gapped sides is packed at a time.
@@ -19,6 +20,18 @@ pub trait Packed: Source {
     /// The data, if it is one run of this process's memory.
     fn span(&self) -> Option<SpanMut<'_>> {
         None
+    }
+
+    /// Has the owner of the data update as many bytes as there are `operands`, and says whether it did.
+    /// The `results` are empty, or get the old values.
+    fn delegate(
+        &self,
+        _position: usize,
+        _update: Update,
+        _operands: Span<'_>,
+        _results: SpanMut<'_>,
+    ) -> bool {
+        false
     }
 
     /// Replaces the first integer by `new` if it equals `expected`, and gives its old value.

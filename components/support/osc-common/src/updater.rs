@@ -1,7 +1,9 @@
 //! Applies an accumulate, a bounded piece at a time.
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use tessera_sdk::osc::Update;
 use tessera_sdk::{
@@ -16,7 +18,7 @@ const PIECE: usize = 64 << 10;
 
 /// One operation on one machine type.
 pub struct Updater {
-    kind: OperationKind,
+    update: Update,
     operation: OperationHandle,
     element: &'static Datatype,
 }
@@ -24,10 +26,14 @@ pub struct Updater {
 impl Updater {
     pub fn new(host: &HostHandle, update: Update) -> Result<Self> {
         Ok(Self {
-            kind: update.operation,
+            update,
             operation: host.predefined_operation(update.operation)?,
             element: host.primitive_type(update.primitive)?,
         })
+    }
+
+    pub fn update(&self) -> Update {
+        self.update
     }
 
     /// Updates the bytes `range` of `target`, which hold whole elements. The operands and the
@@ -39,7 +45,7 @@ impl Updater {
         operands: &Access<'_>,
         results: Option<&AccessMut<'_>>,
     ) -> Result<()> {
-        let kind = self.kind;
+        let kind = self.update.operation;
         if let (Some(values), Access::Contiguous(operands), None) =
             (target.span(), operands, results)
             && ![OperationKind::REPLACE, OperationKind::NO_OP].contains(&kind)
@@ -51,11 +57,16 @@ impl Updater {
         let (mut values_copy, mut operands_copy) = (Stage::default(), Stage::default());
         for done in (0..range.len()).step_by(piece) {
             let (position, len) = (range.start + done, piece.min(range.len() - done));
-            let needs_old_values = results.is_some() || kind != OperationKind::REPLACE;
-            if !needs_old_values {
-                let operands = operands_at(operands, done, len, &mut operands_copy)?;
+            let operands = match kind {
+                OperationKind::NO_OP => Span::EMPTY,
+                _ => operands_at(operands, done, len, &mut operands_copy)?,
+            };
+            if results.is_none() && kind == OperationKind::REPLACE {
                 // SAFETY: MPI forbids operands that overlap their target.
                 target.write(position, unsafe { operands.as_slice() })?;
+                continue;
+            }
+            if self.delegate(target, position, operands, results, done) {
                 continue;
             }
             let values = view(target, position, len, &mut values_copy)?;
@@ -64,7 +75,7 @@ impl Updater {
                 results.write(done, unsafe { values.as_slice() })?;
             }
             if kind != OperationKind::NO_OP {
-                self.combine(operands_at(operands, done, len, &mut operands_copy)?, values)?;
+                self.combine(operands, values)?;
                 if target.span().is_none() {
                     // SAFETY: they are a copy, which nothing else reaches.
                     target.write(position, unsafe { values.as_slice() })?;
@@ -72,6 +83,27 @@ impl Updater {
             }
         }
         Ok(())
+    }
+
+    /// Offers a piece of an update to the owner of the target, which saves fetching it. Its results
+    /// follow those that are `done`.
+    #[inline]
+    fn delegate(
+        &self,
+        target: &dyn Packed,
+        position: usize,
+        operands: Span<'_>,
+        results: Option<&AccessMut<'_>>,
+        done: usize,
+    ) -> bool {
+        let results = match results {
+            None => Span::EMPTY,
+            Some(Access::Contiguous(results)) => results.slice(done..done + operands.len()),
+            Some(Access::Gapped(_)) => return false,
+        };
+        !operands.is_empty()
+            && self.element.layout.is_dense
+            && target.delegate(position, self.update, operands, results)
     }
 
     /// Updates packed `values` by as many packed `operands`.
@@ -95,6 +127,21 @@ impl Updater {
         right.buffer().copy_from(&values.read_only().into())?;
         self.operation.reduce(&left.buffer(), &right.buffer())?;
         Buffer::from(values).copy_from(&right.buffer())
+    }
+}
+
+/// The updater of the last accumulate, which the next is likely to share.
+#[derive(Default)]
+pub struct LastUpdater(RefCell<Option<Rc<Updater>>>);
+
+impl LastUpdater {
+    #[inline]
+    pub fn get(&self, host: &HostHandle, update: Update) -> Result<Rc<Updater>> {
+        let mut last = self.0.borrow_mut();
+        Ok(match &*last {
+            Some(updater) if updater.update == update => updater.clone(),
+            _ => last.insert(Rc::new(Updater::new(host, update)?)).clone(),
+        })
     }
 }
 

@@ -23,13 +23,18 @@ impl<'a> Cursor<'a> {
         self.pair_with(packed, |run, piece| run.copy_short_from(piece));
     }
 
-    fn pair_with(&mut self, mut packed: SpanMut<'_>, copy: impl Fn(SpanMut<'_>, SpanMut<'_>)) {
+    /// Shows `visit` the next runs, each with as much of `packed`.
+    pub fn pair_with(
+        &mut self,
+        mut packed: SpanMut<'_>,
+        mut visit: impl FnMut(SpanMut<'_>, SpanMut<'_>),
+    ) {
         while !packed.is_empty() {
             if self.current.is_empty() {
                 self.current = *self.later.next().expect("the runs are as long as their data");
             }
             let len = self.current.len().min(packed.len());
-            copy(self.current.slice(0..len), packed.slice(0..len));
+            visit(self.current.slice(0..len), packed.slice(0..len));
             self.current = self.current.slice(len..self.current.len());
             packed = packed.slice(len..packed.len());
         }

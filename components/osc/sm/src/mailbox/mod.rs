@@ -1,27 +1,34 @@
-//! Asks the owner of some memory to make a copy, if the owner happens to be polling.
+//! Asks the owner of some memory to make a copy or an update, if the owner happens to be polling.
 //!
 //! Cross-memory attach is a system call that pins each page of each run, which costs several times
 //! the copy of a page and a hundred times that of a short run. So each process has a mailbox in
 //! shared memory, where another may leave one order. An order that is not taken in time is
 //! withdrawn, and so no origin depends on its target.
-#![allow(unsafe_code)]
 
 mod cursor;
 pub mod handover;
+mod memory;
+mod place;
 
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use cursor::Cursor;
-use handover::Handover;
+pub use memory::CAPACITY;
+use memory::{Action, Mailbox, SEGMENT_SIZE, spin_until};
+use place::KnownTypes;
+pub use place::{LONGEST_DESCRIPTION, Place, Selection};
+use rustix::param::page_size;
+use tessera_osc_common::LastUpdater;
+use tessera_sdk::osc::Update;
 use tessera_sdk::{
-    Doorbell, HostHandle, ProcessId, Progress, ProgressHandle, Result, SegmentHandle, Span, SpanMut,
+    Access, Conversion, Doorbell, HostHandle, ProcessId, Progress, ProgressHandle, Result,
+    SegmentHandle, Span, SpanMut, Writable,
 };
 
-use crate::cross_memory::{Direction, MOST_RUNS};
+use crate::cross_memory::{Direction, MOST_RUNS, to_write};
 use crate::huge_pages::{Considered, Usage};
 
 tessera_sdk::parameter! {
@@ -29,45 +36,21 @@ tessera_sdk::parameter! {
     /// waits for the target to make the copy instead. Zero never asks.
     static HELP_PATIENCE_NS: Integer = 300, level 6, range 0..=1_000_000;
     /// The largest copy of a few long runs that the target is asked to make. Past it two copies
-    /// between distant cores lose to one by the kernel.
+    /// between distant cores lose to one by the kernel. An update may be twice as large.
     static HELP_LIMIT: Size = 8 << 10, level 6, range 0..=CAPACITY;
 }
 
 tessera_sdk::metric! {
-    /// The copies that this process has made for other ranks.
+    /// The copies and updates that this process has made for other ranks.
     static COPIES_SERVED: Counter;
 }
 
-/// The most data in one order.
-pub const CAPACITY: usize = 256 << 10;
 /// The system call itself costs about as much as pinning this many pages.
 const PINS_PER_CALL: usize = 4;
-/// How much one side copies before it lets the other follow.
-const PIECE: usize = 4096;
 /// From this many runs shorter than a page, the mailbox is worth queueing for and giving up the core.
 const FEWEST_SCATTERED: usize = 8;
 /// The most copies in a row that do not ask a target which has not been answering.
 const LONGEST_SILENCE: u32 = 64;
-
-const DATA_OFFSET: usize = size_of::<Order>().next_multiple_of(PIECE);
-
-/// A short order is on one cache line.
-#[repr(C)]
-struct Order {
-    handover: Handover,
-    /// An address that some origin would like a huge page behind, or zero. Nobody waits for it.
-    busy_address: AtomicUsize,
-    is_write: AtomicBool,
-    run_count: AtomicU32,
-    runs: std::cell::UnsafeCell<[SpanMut<'static>; MOST_RUNS]>,
-}
-
-/// A mailbox's memory, whose segment lies beside it.
-#[derive(Clone, Copy)]
-struct Mailbox {
-    order: &'static Order,
-    data: SpanMut<'static>,
-}
 
 /// This process's mailbox. Progress serves it while a window that others attach to is open.
 pub struct OwnMailbox {
@@ -76,6 +59,9 @@ pub struct OwnMailbox {
     pub segment: SegmentHandle,
     windows: Cell<usize>,
     huge_pages: Considered,
+    last_updater: LastUpdater,
+    types: KnownTypes,
+    page_shift: u32,
 }
 
 /// Keeps progress serving this process's mailbox.
@@ -95,9 +81,19 @@ pub struct PeerMailbox {
 
 impl OwnMailbox {
     pub fn create(host: &'static HostHandle) -> Result<Rc<Self>> {
-        let segment = host.create_segment(DATA_OFFSET + CAPACITY)?;
-        let (mailbox, (windows, huge_pages)) = (Mailbox::in_segment(&segment), Default::default());
-        Ok(Rc::new(Self { host, mailbox, segment, windows, huge_pages }))
+        let segment = host.create_segment(SEGMENT_SIZE)?;
+        let (mailbox, page_shift) = (Mailbox::in_segment(&segment), page_size().trailing_zeros());
+        let (windows, huge_pages, last_updater, types) = Default::default();
+        Ok(Rc::new(Self {
+            host,
+            mailbox,
+            segment,
+            windows,
+            huge_pages,
+            last_updater,
+            types,
+            page_shift,
+        }))
     }
 
     pub fn start_service(self: &Rc<Self>) -> Service {
@@ -109,7 +105,7 @@ impl OwnMailbox {
 
     pub fn open_peer(self: &Rc<Self>, process: ProcessId, name: &str) -> Result<Rc<PeerMailbox>> {
         let doorbell = self.host.doorbell(process)?;
-        let segment = self.host.open_segment_part(name, 0, DATA_OFFSET + CAPACITY)?;
+        let segment = self.host.open_segment_part(name, 0, SEGMENT_SIZE)?;
         let (silence, copies_until_asking, usage) = Default::default();
         Ok(Rc::new(PeerMailbox {
             mailbox: Mailbox::in_segment(&segment),
@@ -121,20 +117,82 @@ impl OwnMailbox {
             _segment: segment,
         }))
     }
+
+    #[inline(never)]
+    fn serve(&self, action: Action, place: Place<'_>) {
+        let served = match place {
+            Place::Runs(runs) => self.serve_runs(action, runs),
+            Place::Elements(selection, description) => {
+                let serve =
+                    |elements: Conversion<'_, _>| self.serve_elements(action, selection, elements);
+                self.types.with_elements(self.host, selection, description, serve)
+            }
+        };
+        // The origin has made the same datatype and updater, and the host has checked the operation.
+        if let Err(error) = served {
+            self.host.abort(error.context("another rank's access to a window"));
+        }
+        COPIES_SERVED.increment();
+        self.mailbox.order.handover.finish();
+    }
+
+    fn serve_runs(&self, action: Action, runs: &[SpanMut<'_>]) -> Result<()> {
+        let (mailbox, mut cursor) = (self.mailbox, Cursor::new(runs));
+        let [data, old_values] = mailbox.data(action, runs.iter().map(Span::len).sum());
+        let mut outcome = Ok(());
+        if let Some(update) = action.update() {
+            let updater = self.last_updater.get(self.host, update)?;
+            let mut combine = |values: SpanMut<'_>, operands: SpanMut<'_>| {
+                if outcome.is_ok() {
+                    outcome = updater.combine(*operands, values);
+                }
+            };
+            Cursor::new(runs).pack(old_values);
+            mailbox.drain(data, |operands| cursor.pair_with(operands, &mut combine));
+        } else if action == Action::Write {
+            mailbox.drain(data, |piece| cursor.unpack(piece));
+        } else {
+            mailbox.fill(data, |piece| cursor.pack(piece));
+        }
+        outcome
+    }
+
+    fn serve_elements(
+        &self,
+        action: Action,
+        Selection { mut position, len, .. }: Selection,
+        elements: Conversion<'_, Writable>,
+    ) -> Result<()> {
+        let (mailbox, mut outcome) = (self.mailbox, Ok(()));
+        let [data, old_values] = mailbox.data(action, len);
+        if let Some(update) = action.update() {
+            let updater = self.last_updater.get(self.host, update)?;
+            elements.pack_into(old_values);
+            let elements = Access::Gapped(elements);
+            mailbox.drain(data, |operands| {
+                let bytes = position..position + operands.len();
+                position = bytes.end;
+                if outcome.is_ok() {
+                    outcome = updater.apply(&elements, bytes, &Access::Contiguous(*operands), None);
+                }
+            });
+        } else if action == Action::Write {
+            mailbox.drain(data, |piece| _ = elements.unpack_from(piece));
+        } else {
+            mailbox.fill(data, |piece| _ = elements.pack_into(piece));
+        }
+        outcome
+    }
 }
 
 impl Progress for OwnMailbox {
     #[inline]
     fn poll(&self) -> bool {
-        let Order { handover, busy_address, .. } = self.mailbox.order;
+        let busy_address = &self.mailbox.order.busy_address;
         if busy_address.load(Relaxed) != 0 {
             self.huge_pages.consider(busy_address.swap(0, Relaxed));
         }
-        let is_taken = handover.try_take();
-        if is_taken {
-            self.mailbox.serve();
-        }
-        is_taken
+        self.mailbox.take().map(|(action, place)| self.serve(action, place)).is_some()
     }
 }
 
@@ -155,19 +213,45 @@ impl PeerMailbox {
         &self,
         direction: Direction,
         local: &[SpanMut<'_>],
-        remote: &[SpanMut<'_>],
+        remote: Place<'_>,
+        len: usize,
+    ) -> bool {
+        let action = if direction == Direction::Write { Action::Write } else { Action::Read };
+        self.ask(action, local, Span::EMPTY, remote, len)
+    }
+
+    /// The same for an update, which would otherwise take two copies. The `results` are empty, or get
+    /// the old values.
+    pub fn order_update(
+        &self,
+        update: Update,
+        operands: Span<'_>,
+        results: SpanMut<'_>,
+        remote: Place<'_>,
+    ) -> bool {
+        let action = Action::updating(update, !results.is_empty());
+        self.ask(action, &[to_write(operands)], results, remote, operands.len())
+    }
+
+    fn ask(
+        &self,
+        action: Action,
+        local: &[SpanMut<'_>],
+        results: SpanMut<'_>,
+        remote: Place<'_>,
         len: usize,
     ) -> bool {
         // Ranks that copy from each other keep each other waiting for one copy at most.
         self.own.poll();
-        let pages = len >> rustix::param::page_size().trailing_zeros();
-        let pins = PINS_PER_CALL + remote.len().max(pages);
+        let (pages, is_update) = (len >> self.own.page_shift, action.update().is_some());
+        let pins = (PINS_PER_CALL + remote.runs().max(pages)) << u32::from(is_update);
         let patience = Duration::from_nanos(HELP_PATIENCE_NS.get() as u64 * pins as u64);
-        let is_scattered = remote.len() >= FEWEST_SCATTERED.max(pages);
-        if len > CAPACITY
-            || remote.len() > MOST_RUNS
+        let is_scattered = remote.runs() >= FEWEST_SCATTERED.max(pages);
+        let beats_the_kernel = len <= HELP_LIMIT.get() << u32::from(is_update);
+        if action.room_for(len) > CAPACITY
+            || matches!(remote, Place::Runs(runs) if runs.len() > MOST_RUNS)
             || patience.is_zero()
-            || !(is_scattered || len <= HELP_LIMIT.get() && self.is_likely_to_answer())
+            || !(is_scattered || beats_the_kernel && self.is_likely_to_answer())
         {
             return false;
         }
@@ -179,9 +263,9 @@ impl PeerMailbox {
             }
             self.pause(&queueing);
         }
-        self.mailbox.post(direction, remote);
+        self.mailbox.post(action, remote);
         self.doorbell.ring();
-        let is_served = self.see_through(direction, local, len, Timer::new(patience));
+        let is_served = self.see_through(action, local, results, len, Timer::new(patience));
         let silence = if is_served { 0 } else { self.silence.get() };
         self.copies_until_asking.set(silence);
         self.silence.set(if is_served { 0 } else { (2 * silence).clamp(1, LONGEST_SILENCE) });
@@ -205,25 +289,29 @@ impl PeerMailbox {
     /// Does the origin's half of an order that it has posted, or withdraws it, and frees the mailbox.
     fn see_through(
         &self,
-        direction: Direction,
+        action: Action,
         local: &[SpanMut<'_>],
+        results: SpanMut<'_>,
         len: usize,
         mut patience: Timer,
     ) -> bool {
-        let handover = &self.mailbox.order.handover;
-        if direction == Direction::Write {
-            self.mailbox.fill(local, len);
+        let (handover, is_read) = (&self.mailbox.order.handover, action == Action::Read);
+        let [data, old_values] = self.mailbox.data(action, len);
+        let mut local = Cursor::new(local);
+        if !is_read {
+            self.mailbox.fill(data, |piece| local.pack(piece));
         }
-        while !(handover.is_done() || direction == Direction::Read && handover.filled() > 0) {
+        while !(handover.is_done() || is_read && handover.filled() > 0) {
             if patience.has_run_out() && handover.try_withdraw() {
                 return false;
             }
             self.pause(&patience);
         }
-        if direction == Direction::Read {
-            self.mailbox.drain(local, len);
+        if is_read {
+            self.mailbox.drain(data, |piece| local.unpack(piece));
             spin_until(|| handover.is_done());
         }
+        results.copy_short_from(old_values);
         handover.free();
         true
     }
@@ -237,64 +325,6 @@ impl PeerMailbox {
         } else if timer.looks > UNHINTED_LOOKS {
             std::hint::spin_loop();
         }
-    }
-}
-
-impl Mailbox {
-    /// The caller keeps the segment for as long as the result.
-    fn in_segment(segment: &SegmentHandle) -> Self {
-        assert!(segment.size() >= DATA_OFFSET + CAPACITY, "a mailbox of the wrong size");
-        let base = segment.address();
-        // SAFETY: the segment is large enough, page-aligned and kept, and an order holds
-        // only cells.
-        unsafe { Self { order: &*base.cast(), data: Span::new(base.add(DATA_OFFSET), CAPACITY) } }
-    }
-
-    /// The caller holds the mailbox, and has at most [`MOST_RUNS`].
-    fn post(&self, direction: Direction, runs: &[SpanMut<'_>]) {
-        let order = self.order;
-        // SAFETY: only the holder of the mailbox touches its runs, and there is room for these.
-        unsafe { order.runs.get().cast::<SpanMut<'_>>().copy_from(runs.as_ptr(), runs.len()) };
-        order.run_count.store(runs.len() as u32, Relaxed);
-        order.is_write.store(direction == Direction::Write, Relaxed);
-        order.handover.post();
-    }
-
-    /// Packs `runs` for the other side. It never waits, so that side may wait for it.
-    fn fill(&self, runs: &[SpanMut<'_>], len: usize) {
-        let mut runs = Cursor::new(runs);
-        for start in (0..len).step_by(PIECE) {
-            let end = len.min(start + PIECE);
-            runs.pack(self.data.slice(start..end));
-            self.order.handover.fill_to(end);
-        }
-    }
-
-    /// Unpacks into `runs` what the other side has begun to fill.
-    fn drain(&self, runs: &[SpanMut<'_>], len: usize) {
-        let (mut runs, mut start) = (Cursor::new(runs), 0);
-        while start < len {
-            spin_until(|| self.order.handover.filled() > start);
-            let end = self.order.handover.filled();
-            runs.unpack(self.data.slice(start..end));
-            start = end;
-        }
-    }
-
-    #[inline(never)]
-    fn serve(&self) {
-        let order = self.order;
-        // SAFETY: nobody writes to an order that is taken. The origin has checked that its runs lie
-        // in this process's windows.
-        let runs = &unsafe { &*order.runs.get() }[..order.run_count.load(Relaxed) as usize];
-        let len = runs.iter().map(Span::len).sum();
-        if order.is_write.load(Relaxed) {
-            self.drain(runs, len)
-        } else {
-            self.fill(runs, len)
-        }
-        COPIES_SERVED.increment();
-        order.handover.finish();
     }
 }
 
@@ -313,18 +343,5 @@ impl Timer {
     fn has_run_out(&mut self) -> bool {
         self.looks += 1;
         self.start.get_or_insert_with(Instant::now).elapsed() >= self.limit
-    }
-}
-
-/// Waits for a rank that is in the middle of a copy, and so needs only its core.
-fn spin_until(condition: impl Fn() -> bool) {
-    const UNHINTED_SPINS: usize = 1 << 11;
-    const HINTED_SPINS: usize = 1 << 7;
-    let after_a_hint = |_| {
-        std::hint::spin_loop();
-        condition()
-    };
-    while !(0..UNHINTED_SPINS).any(|_| condition()) && !(0..HINTED_SPINS).any(after_a_hint) {
-        std::thread::yield_now();
     }
 }
