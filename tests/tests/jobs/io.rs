@@ -32,6 +32,11 @@ fn small_independent_pieces_take_few_system_calls_and_harm_no_neighbour() {
 }
 
 #[test]
+fn a_buffer_may_lie_anywhere_in_its_page() {
+    succeeds_and_leaves_nothing(Job::new("io/alignments").ranks(1));
+}
+
+#[test]
 fn the_shared_pointer_works_in_memory_and_by_messages() {
     for in_memory in [true, false] {
         succeeds_and_leaves_nothing(

@@ -12,13 +12,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use rustix::fs::FallocateFlags;
 use rustix::io::{Errno, retry_on_intr};
 use tessera_sdk::io::{Direction, Mode, Stripe};
-use tessera_sdk::{Error, Result};
+use tessera_sdk::{Error, Result, Span};
 
 use crate::cache::ClientCache;
 use crate::errors::failure;
 use crate::file_system::{self, FileSystem, refresh_folder_of};
 use crate::lock::RangeLock;
 use crate::mapped::Mappable;
+use crate::staging::{DETOUR_PIECE, Staging, needs_detour};
 
 pub struct Descriptor {
     file: File,
@@ -79,6 +80,11 @@ impl Descriptor {
         self.file_system.shares_locks(&self.file)
     }
 
+    /// If so, no transfer ever needs [reconciling](Self::reconcile).
+    pub fn is_cache_trusted(&self) -> bool {
+        self.cache.is_trusted()
+    }
+
     pub fn needs_reconciling(&self) -> bool {
         self.cache.must_be_emptied_at_each_transfer()
     }
@@ -89,7 +95,32 @@ impl Descriptor {
     }
 
     /// Fills `bytes`, or as many as the file has. Returns their number.
+    #[inline]
     pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
+        match self.is_cache_trusted()
+            && needs_detour(offset as usize, bytes.as_ptr().addr(), bytes.len())
+        {
+            true => self.read_by_detour(offset, bytes),
+            false => self.read_directly(offset, bytes),
+        }
+    }
+
+    fn read_by_detour(&self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
+        let (mut staging, mut filled) = (Staging::default(), 0);
+        staging.grow(bytes.len().min(DETOUR_PIECE))?;
+        for room in bytes.chunks_mut(DETOUR_PIECE) {
+            let staged = staging.first(room.len());
+            let read = self.read_directly(offset + filled as u64, staged)?;
+            Span::of_mut(room).write(&staged[..read]);
+            filled += read;
+            if read < room.len() {
+                break;
+            }
+        }
+        Ok(filled)
+    }
+
+    fn read_directly(&self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
         let (mut filled, mut knows_size, mut has_failed) = (0, self.cache.is_trusted(), false);
         while filled < bytes.len() {
             let (rest, offset) = (&mut bytes[filled..], offset + filled as u64);
@@ -107,8 +138,29 @@ impl Descriptor {
         Ok(filled)
     }
 
-    /// Writes all of `bytes`. After a short write it goes on, and so learns the cause.
+    /// Writes all of `bytes`.
+    #[inline]
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        match self.is_cache_trusted()
+            && needs_detour(bytes.as_ptr().addr(), offset as usize, bytes.len())
+        {
+            true => self.write_by_detour(offset, bytes),
+            false => self.write_directly(offset, bytes),
+        }
+    }
+
+    fn write_by_detour(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let mut staging = Staging::default();
+        staging.grow(bytes.len().min(DETOUR_PIECE))?;
+        for (piece, offset) in bytes.chunks(DETOUR_PIECE).zip((offset..).step_by(DETOUR_PIECE)) {
+            Span::of_mut(staging.first(piece.len())).write(piece);
+            self.write_directly(offset, staging.first(piece.len()))?;
+        }
+        Ok(())
+    }
+
+    /// After a short write it goes on, and so learns the cause.
+    fn write_directly(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let mut has_failed = false;
         while let Err(cause) = self.change(|file| file.write_all_at(bytes, offset)) {
             self.recover("write to", cause, &mut has_failed)?;
@@ -194,8 +246,18 @@ impl Descriptor {
         file_system::is_local(&self.file)
     }
 
+    /// How often this process has changed the file.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(SeqCst)
+    }
+
+    /// Notes that so many of those are on the device.
+    pub fn note_flushed(&self, changes: u64) {
+        self.flushed_changes.fetch_max(changes, SeqCst);
+    }
+
     pub fn is_flushed(&self) -> bool {
-        self.flushed_changes.load(SeqCst) >= self.changes.load(SeqCst)
+        self.flushed_changes.load(SeqCst) >= self.changes()
     }
 
     /// Waits until this process's changes are on the device.
@@ -205,10 +267,10 @@ impl Descriptor {
 
     /// The same for those of every process that shares its cache of the file.
     pub fn flush_for_all(&self) -> Result<()> {
-        let changes = self.changes.load(SeqCst);
+        let changes = self.changes();
         match retry_on_intr(|| rustix::fs::fdatasync(&self.file)) {
             // A device such as /dev/null has nothing to synchronise.
-            Ok(()) | Err(Errno::INVAL) => _ = self.flushed_changes.fetch_max(changes, SeqCst),
+            Ok(()) | Err(Errno::INVAL) => self.note_flushed(changes),
             Err(cause) => return Err(self.failure("synchronise", cause.into())),
         }
         Ok(())

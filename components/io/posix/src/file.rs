@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use tessera_sdk::io::{self, Hint, Mode, Transfer};
+use tessera_sdk::io::{self, Direction, Hint, Mode, Transfer};
 use tessera_sdk::{
-    CommunicatorHandle, HostHandle, OperationKind, Result, SpareSegments, Task, Turnstile, error,
+    CommunicatorHandle, HostHandle, OperationKind, Result, SpanMut, SpareSegments, Task, Turnstile,
+    error,
 };
 
 use crate::aggregation::{self, Workspace};
@@ -119,11 +120,12 @@ impl PosixFile {
     }
 
     /// Ranks that share a kernel's cache of a local file leave it to one, since each flush waits for the
-    /// device.
-    async fn flush_together(&self) -> Result<()> {
+    /// device. Others do it `alone`.
+    async fn flush_together(&self, alone: fn(&Descriptor) -> Result<()>) -> Result<()> {
         let descriptor = self.descriptor()?;
-        let mut all =
-            [self.is_on_one_host && descriptor.is_local(), descriptor.is_flushed()].map(u8::from);
+        let shares_cache =
+            self.is_on_one_host && descriptor.is_cache_trusted() && descriptor.is_local();
+        let mut all = [shares_cache, descriptor.is_flushed()].map(u8::from);
         if self.is_on_one_host {
             // After a death the others' writes are theirs to flush.
             let outcome =
@@ -133,12 +135,16 @@ impl PosixFile {
         match all {
             [1, 0] if self.communicator.rank() == 0 => self.call(Descriptor::flush_for_all),
             [1, _] => Ok(()),
-            _ => self.call(Descriptor::flush),
+            _ => self.call(alone),
         }
     }
 
     async fn finish(&self) -> Result<()> {
-        let synced = if self.doomed_path.is_some() { Ok(()) } else { self.flush_together().await };
+        let synced = if self.doomed_path.is_some() {
+            Ok(())
+        } else {
+            self.flush_together(Descriptor::flush).await
+        };
         let descriptor = self.descriptor.take().and_then(Rc::into_inner);
         self.host.unlocked(|| drop(descriptor));
         let synced = self.agree(synced).await;
@@ -206,5 +212,37 @@ impl io::File for PosixFile {
 
     fn takes_device_buffers(&self) -> bool {
         true
+    }
+
+    fn transfer_bytes(
+        &self,
+        direction: Direction,
+        offset: u64,
+        bytes: SpanMut<'_>,
+    ) -> Result<Option<usize>> {
+        let descriptor = &*self.descriptor()?;
+        if self.is_atomic.get() || !descriptor.is_cache_trusted() {
+            return Ok(None);
+        }
+        #[allow(unsafe_code)]
+        let moved = if direction == Direction::READ {
+            // SAFETY: MPI leaves the buffer to the transfer.
+            let room = unsafe { bytes.as_mut_slice() };
+            self.host.unlocked(|| descriptor.read(offset, room))
+        } else {
+            // SAFETY: as above.
+            let data = unsafe { bytes.as_slice() };
+            self.host.unlocked(|| descriptor.write(offset, data)).map(|()| data.len())
+        };
+        moved.map(Some)
+    }
+
+    fn sync_together(self: &Rc<Self>) -> Option<Task<'static>> {
+        let file = self.clone();
+        Some(Task::new(async move {
+            let changes = file.descriptor()?.changes();
+            file.agree(file.flush_together(Descriptor::sync).await).await?;
+            file.descriptor().map(|descriptor| descriptor.note_flushed(changes))
+        }))
     }
 }

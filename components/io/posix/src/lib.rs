@@ -22,6 +22,7 @@ mod memory;
 mod name;
 mod shared_pointer;
 mod sieve;
+mod staging;
 mod turns;
 
 use std::rc::Rc;

@@ -49,7 +49,7 @@ impl Mappable {
             iov_base: (mapping.address + (piece.start - mapping.bytes.start) as usize) as *mut _,
             iov_len: (piece.end - piece.start) as usize,
         };
-        let mut places = Vec::new();
+        let mut places = Vec::with_capacity(stripes.iter().map(|it| it.count as usize).sum());
         stripes.iter().for_each(|stripe| places.extend(stripe.pieces().map(place)));
         let source =
             libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };

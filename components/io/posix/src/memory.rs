@@ -6,12 +6,14 @@ use std::ops::Range;
 use tessera_sdk::io::Transfer;
 use tessera_sdk::{Access, AccessMut, Buffer, Result, error};
 
+use crate::staging::Staging;
+
 /// A contiguous buffer is used where it lies. A gapped one goes through a staging area.
 pub struct Memory<'a> {
     /// Only the one for the transfer's direction has any bytes.
     source: Access<'a>,
     room: AccessMut<'a>,
-    staging: Vec<u8>,
+    staging: Staging,
 }
 
 impl<'a> Memory<'a> {
@@ -21,9 +23,9 @@ impl<'a> Memory<'a> {
             Some(room) => (*Buffer::EMPTY, room),
             None => (transfer.buffer(), Buffer::EMPTY),
         };
-        let (buffer, mut staging) = (transfer.buffer(), Vec::new());
+        let (buffer, mut staging) = (transfer.buffer(), Staging::default());
         if buffer.contiguous().is_none() {
-            grow(&mut staging, longest.min(buffer.size()))?;
+            staging.grow(longest.min(buffer.size()))?;
         }
         Ok(Self { source: source.access()?, room: room.access()?, staging })
     }
@@ -35,8 +37,8 @@ impl<'a> Memory<'a> {
             Access::Contiguous(span) => unsafe { span.slice(range).as_slice() },
             Access::Gapped(convertor) => {
                 convertor.seek(range.start);
-                convertor.pack(&mut self.staging[..range.len()]);
-                &self.staging[..range.len()]
+                convertor.pack(self.staging.first(range.len()));
+                self.staging.first(range.len())
             }
         }
     }
@@ -46,15 +48,15 @@ impl<'a> Memory<'a> {
         match &self.room {
             // SAFETY: MPI leaves the buffer to the read, and `self` stays borrowed.
             Access::Contiguous(span) => unsafe { span.slice(range).as_mut_slice() },
-            Access::Gapped(_) => &mut self.staging[..range.len()],
+            Access::Gapped(_) => self.staging.first(range.len()),
         }
     }
 
     /// Delivers the part of the last room that has been filled.
-    pub fn store(&self, range: Range<usize>) {
+    pub fn store(&mut self, range: Range<usize>) {
         if let Access::Gapped(convertor) = &self.room {
             convertor.seek(range.start);
-            convertor.unpack(&self.staging[..range.len()]);
+            convertor.unpack(self.staging.first(range.len()));
         }
     }
 }

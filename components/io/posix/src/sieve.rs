@@ -8,13 +8,13 @@ use tessera_sdk::{Result, Span};
 use crate::cursor::total_size;
 use crate::descriptor::Descriptor;
 use crate::mapped::MOST_PIECES;
-use crate::memory::grow;
+use crate::staging::Staging;
 
 tessera_sdk::parameter! {
     /// The furthest apart that the pieces of an independent transfer may start, to be moved together.
     /// With zero, each piece takes a system call and no gap is read.
-    // Reading a page costs about as much as a system call.
-    static SIEVE_STRIDE: Size = 4 << 10, level 5, range 0..=1 << 20;
+    // Reading three pages costs a little less than a system call.
+    static SIEVE_STRIDE: Size = 12 << 10, level 5, range 0..=1 << 20;
 }
 
 /// A mapping must save this many writes, and one more for each fault that it takes.
@@ -81,14 +81,16 @@ pub fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Re
     if let [Stripe { offset, count: 1, .. }] = *stripes {
         return descriptor.read(offset, bytes);
     }
-    let (mut groups, mut filled, mut with_gaps) = (Groups::new(stripes, u64::MAX), 0, Vec::new());
+    let (mut groups, mut filled) = (Groups::new(stripes, u64::MAX), 0);
+    let mut staging = Staging::default();
     while let Some(Group { stripes, pieces, extent }) = groups.next() {
         let (room, len) = (&mut bytes[filled..][..total_size(stripes)], extent.end - extent.start);
         let found = if *pieces == 1 {
             descriptor.read(extent.start, room)?
         } else {
-            grow(&mut with_gaps, len as usize)?;
-            let read = descriptor.read(extent.start, &mut with_gaps[..len as usize])?;
+            staging.grow(len as usize)?;
+            let with_gaps = staging.first(len as usize);
+            let read = descriptor.read(extent.start, with_gaps)?;
             pick(stripes, extent.start, &with_gaps[..read], room)
         };
         filled += found;
@@ -101,16 +103,18 @@ pub fn read(descriptor: &Descriptor, stripes: &[Stripe], bytes: &mut [u8]) -> Re
 
 /// Copies pieces out of the file's bytes from `start` on, until one is cut short. Returns their size.
 fn pick(stripes: &[Stripe], start: u64, with_gaps: &[u8], room: &mut [u8]) -> usize {
-    let (with_gaps, room, mut filled) = (Span::of(with_gaps), Span::of_mut(room), 0);
+    let mut filled = 0;
     for stripe in stripes {
-        for piece in stripe.pieces() {
-            let [from, to] =
-                [piece.start, piece.end].map(|it| with_gaps.len().min((it - start) as usize));
-            room.slice(filled..room.len()).copy_short_from(with_gaps.slice(from..to));
-            filled += to - from;
-            if to - from < stripe.length as usize {
-                return filled;
-            }
+        let found = stripe.bytes_before(start + with_gaps.len() as u64) as usize;
+        let pieces = with_gaps.get((stripe.offset - start) as usize..).unwrap_or_default();
+        let targets = room[filled..][..found].chunks_mut(stripe.length as usize);
+        for (target, piece) in targets.zip(pieces.chunks(stripe.stride as usize)) {
+            let piece = Span::of(&piece[..target.len()]);
+            Span::of_mut(target).copy_short_from(piece);
+        }
+        filled += found;
+        if found < stripe.size() as usize {
+            break;
         }
     }
     filled
