@@ -271,6 +271,11 @@ static void windows(void) {
     FLUSHED("user_memory_put_32B", MPI_Put(DOUBLES(out, SHORT), TARGET(SHORT), window));
     FLUSHED("user_memory_accumulate_8KiB", MPI_Accumulate(DOUBLES(out, KIB), TARGET(KIB), MPI_SUM, window));
     FLUSHED("user_memory_fetch_add", MPI_Fetch_and_op(&one, &old, MPI_LONG, peer, 0, MPI_SUM, window));
+    FLUSHED("user_memory_strided_get_8KiB", MPI_Get(DOUBLES(in, KIB), peer, 0, 1, type, window));
+    ROW("user_memory_accumulate_burst", BURST) {
+        for (int i = 0; i < BURST; i++) MPI_Accumulate(DOUBLES(out, 1), peer, 97 * i, 1, MPI_DOUBLE, MPI_SUM, window);
+        MPI_Win_flush(peer, window);
+    }
     MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
 
@@ -285,6 +290,7 @@ static void accesses(void) {
     MPI_File file;
     MPI_Offset own = rank * (MPI_Offset)MIB, offset;
     MPI_File_open(WORLD, "census.dat", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    MPI_File_write_at(file, own, DOUBLES(out, LONG), &status);
     for (int n = SHORT; n <= LONG; n *= LONG / SHORT) {
         ROW(named("", "write_at", n), 1) MPI_File_write_at(file, own, DOUBLES(out, n), &status);
         ROW(named("", "read_at", n), 1) MPI_File_read_at(file, own, DOUBLES(in, n), &status);
@@ -303,6 +309,9 @@ static void accesses(void) {
             MPI_File_write_shared(file, DOUBLES(out, n), &status);
         }
     }
+    /* Where a large malloc starts. */
+    ROW("read_at_unaligned_256KiB", 1) MPI_File_read_at(file, own, DOUBLES(in + 2, LONG), &status);
+    ROW("sync_32B", 1) MPI_File_write_at(file, own, DOUBLES(out, SHORT), &status), MPI_File_sync(file);
     ROW("get_size", 2) MPI_File_get_size(file, &offset), MPI_File_get_position(file, &offset);
     ROW("set_view", 1) MPI_File_set_view(file, own, MPI_DOUBLE, MPI_DOUBLE, "native", MPI_INFO_NULL);
     MPI_File_close(&file);
