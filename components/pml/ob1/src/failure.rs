@@ -54,6 +54,7 @@ impl Ob1 {
             direct.intakes.take().into_iter().for_each(|it| self.fail_receive(process, it.receive));
         }
         if let Some(Incoming::Matched(receive)) = peer.incoming.take() {
+            self.half_filled.update(|count| count - 1);
             self.fail_receive(process, receive);
         }
         let accepted = &mut *self.accepted.borrow_mut();

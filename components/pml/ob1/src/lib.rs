@@ -66,6 +66,7 @@ fn open(host: &'static HostHandle) -> Result<PmlHandle> {
         contexts: Contexts::new(),
         offered: RefCell::default(),
         accepted: RefCell::default(),
+        half_filled: Cell::new(0),
         fetches: RefCell::default(),
         claimed: RefCell::default(),
         backlogged: RefCell::default(),
@@ -90,6 +91,8 @@ struct Ob1 {
     offered: RefCell<Slab<Offered>>,
     /// Receives that have accepted an offer, by the id in their answer, each with its sender.
     accepted: RefCell<Slab<(Receive, ProcessId)>>,
+    /// How many receives have some of the pieces of an eager message.
+    half_filled: Cell<usize>,
     fetches: RefCell<Vec<Fetch>>,
     claimed: RefCell<Slab<Message>>,
     /// Peers that have something in their outbox.
@@ -178,7 +181,10 @@ impl Pml for Ob1 {
     }
 
     fn is_idle(&self) -> bool {
-        self.awaits_nothing() && self.offered.borrow().is_empty() && self.is_quiet()
+        self.awaits_nothing()
+            && self.half_filled.get() == 0
+            && self.offered.borrow().is_empty()
+            && self.is_quiet()
     }
 
     fn takes_device_buffers(&self) -> bool {

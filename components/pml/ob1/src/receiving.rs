@@ -340,7 +340,10 @@ impl Ob1 {
     #[inline]
     fn on_start(&self, peer: &Peer, key: Key, size: usize) -> Option<()> {
         let incoming = match self.contexts.of(key.context).take_receive(key) {
-            Some(receive) => Incoming::Matched(self.begin(key, size, receive)),
+            Some(receive) => {
+                self.half_filled.update(|count| count + 1);
+                Incoming::Matched(self.begin(key, size, receive))
+            }
             None => Incoming::Unmatched { key, size, bytes: self.room_to_hold(size) },
         };
         peer.incoming.replace(Some(incoming)).is_none().then_some(())
@@ -367,6 +370,7 @@ impl Ob1 {
         }
         match peer.incoming.take()? {
             Incoming::Matched(receive) => {
+                self.half_filled.update(|count| count - 1);
                 self.release(peer, receive.size);
                 self.finish(peer, receive, digest);
                 waiting_send.inspect(|&send| self.answer(peer, Packet::Taken { send }));
