@@ -197,7 +197,7 @@ static void packing(void) { for (int ints = 1; ints < 50000; ints *= 30) for_eac
 static void unpacking(void) { for (int ints = 1; ints < 50000; ints *= 30) for_each_sample(ints, unpack_sample); }
 static void resuming(void) { for_each_sample(100000, send_sample); }
 static void stopping(void) { for_each_sample(500, send_part_of_sample); }
-static void seeking(void) { for_each_sample(20000, seek_in_sample); }
+static void seeking(void) { for_each_sample(100000, seek_in_sample); }
 static void spans(void) { for_each_sample(1000, view_sample); }
 static void external32(void) { for_each_sample(500, convert_sample); }
 

@@ -249,7 +249,8 @@ impl<'a> Method<'a> {
         }
     }
 
-    /// Runs the default body on the handle, if the object is older than the method.
+    /// Runs the default body on the handle, if the object is older than the method. Older source in C
+    /// gets the new size when it is compiled again, and leaves the entry null.
     fn fallback(&self, vtable: &Ident) -> TokenStream {
         let (name, body, arguments) = (&self.item.sig.ident, &self.item.default, &self.arguments);
         let patterns = self.item.sig.inputs.iter().filter_map(|input| match input {
@@ -258,7 +259,8 @@ impl<'a> Method<'a> {
         });
         quote! {
             let table_size = unsafe { (*self.vtable.as_ptr()).table_size };
-            if table_size <= ::core::mem::offset_of!(#vtable, #name) {
+            let entry = ::core::mem::offset_of!(#vtable, #name);
+            if table_size <= entry || unsafe { self.vtable.byte_add(entry).cast::<usize>().read() } == 0 {
                 #(let #patterns = #arguments;)*
                 return #body;
             }

@@ -37,9 +37,9 @@ fn grow_to_next_version(sdk: &Path) {
 
     impl HostHandle {"#;
     change("host.rs", "}\n\nimpl HostHandle {", forecast);
-    let start = "call: &Call<'a>) -> Task<'a>;";
+    let last = "-> Option<Task<'a>> {\n        None\n    }";
     let cost = "/// A later method.\n #[since(2)] fn cost(&self, _kind: Kind) -> u64 { 0 }";
-    change("coll/mod.rs", start, &format!("{start}\n{cost}"));
+    change("coll/mod.rs", last, &format!("{last}\n{cost}"));
     change("coll/mod.rs", "minor: 1", "minor: 2");
     let deadline = "pub deadline: u64,\n /// The rest.\n pub spare: crate::Spare<0>";
     change("coll/call.rs", "pub spare: crate::Spare<1>", deadline);
