@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
+use crate::buffer::suits_string_copy;
 use crate::{Permission, Span, SpanMut};
 
 const LINE: usize = 64;
@@ -44,6 +45,14 @@ impl Courier {
     pub fn wants_lines_soiled() -> bool {
         static IS_AMD: LazyLock<bool> = LazyLock::new(cpu::is_amd);
         *IS_AMD
+    }
+
+    /// Whether its [`copy`](Self::copy) of `len` bytes replaces lines without fetching them. Soiling
+    /// those would only cost their reader time.
+    #[inline]
+    pub fn replaces_lines(len: usize) -> bool {
+        static HAS_STRING_STORES: LazyLock<bool> = LazyLock::new(cpu::has_string_stores);
+        len >= Self::LEAST_LEN && *HAS_STRING_STORES
     }
 
     /// Copies `from` to the start of `to`. A later release store publishes the bytes, as after any
@@ -82,7 +91,7 @@ impl Courier {
             // Ordinary stores go second, since they make the processor fetch the lines after
             // theirs.
             let streamed = timed(|| stream(to.slice(0..half), from.slice(0..half)));
-            let cached = timed(|| to.slice(half..len).copy_from(from.slice(half..2 * half)));
+            let cached = timed(|| store(to.slice(half..2 * half), from.slice(half..2 * half)));
             // The reader pays for streaming too, so it must win clearly.
             let vote = if streamed * 5 < cached * 4 { 1 } else { -1 };
             self.verdict.update(|verdict| (verdict + vote).clamp(1 - CONFIDENCE, CONFIDENCE));
@@ -91,7 +100,7 @@ impl Courier {
             (to, from) = (to.slice(2 * half..len), from.slice(2 * half..len));
         }
         self.bytes_until_trial.update(|bytes| bytes - len as isize);
-        if self.verdict.get() > 0 { stream(to, from) } else { to.copy_from(from) }
+        if self.verdict.get() > 0 { stream(to, from) } else { store(to, from) }
     }
 }
 
@@ -124,6 +133,19 @@ fn timed(copy: impl FnOnce()) -> Duration {
     start.elapsed()
 }
 
+/// Copies between spans of one length, through the cache.
+pub(crate) fn store(to: SpanMut<'_>, from: Span<'_>) {
+    // The C library would use vectors, in some versions, and these fetch every line first.
+    if Courier::replaces_lines(to.len())
+        && suits_string_copy(from.address(), to.address(), to.len())
+    {
+        // SAFETY: both have that many bytes, and they do not overlap forwards.
+        unsafe { cpu::copy_string(to.address(), from.address(), to.len()) }
+    } else {
+        to.copy_from(from);
+    }
+}
+
 /// Copies between spans of one length, past the cache wherever it fills a whole line.
 fn stream(to: SpanMut<'_>, from: Span<'_>) {
     let len = to.len();
@@ -149,6 +171,26 @@ mod cpu {
 
     pub fn is_amd() -> bool {
         __cpuid(0).ecx.to_le_bytes() == *b"cAMD"
+    }
+
+    /// Whether `rep movsb` is known to write whole lines with no fetch, as it does from Zen 5 on.
+    pub fn has_string_stores() -> bool {
+        const ZEN_5: u32 = 0x1a;
+        let signature = __cpuid(1).eax;
+        is_amd() && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= ZEN_5
+    }
+
+    pub unsafe fn copy_string(to: *mut u8, from: *const u8, len: usize) {
+        // SAFETY: the caller vouches for the memory. Later stores are ordered after a string's.
+        unsafe {
+            std::arch::asm!(
+                "rep movsb",
+                inout("rdi") to => _,
+                inout("rsi") from => _,
+                inout("rcx") len => _,
+                options(nostack, preserves_flags),
+            );
+        }
     }
 
     /// Wider vectors gain nothing: memory sets the pace.
@@ -186,10 +228,16 @@ mod cpu {
         false
     }
 
+    pub fn has_string_stores() -> bool {
+        false
+    }
+
     pub unsafe fn stream(to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller vouches for the memory.
         unsafe { to.copy_from(from, len) }
     }
+
+    pub use stream as copy_string;
 
     pub fn prefetch<const LEVEL: u8>(_: *const u8) {}
 }

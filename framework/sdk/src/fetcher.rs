@@ -7,7 +7,8 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use crate::{Span, SpanMut};
+use crate::courier::store;
+use crate::{Courier, Span, SpanMut};
 
 const LINE: usize = 64;
 const STREAMS: usize = 4;
@@ -37,6 +38,10 @@ impl Fetcher {
     #[inline(never)]
     pub fn copy(&self, to: SpanMut<'_>, from: Span<'_>) {
         let to = to.slice(0..from.len());
+        if Courier::replaces_lines(from.len()) {
+            // Several streams would slow the writer down, which no trial here can see.
+            return store(to, from);
+        }
         let copy = |streams| if streams { copy_in_streams(to, from) } else { to.copy_from(from) };
         let cost_of = |streams| {
             let start = Instant::now();
@@ -81,9 +86,15 @@ mod tests {
         let source: Vec<_> = (0..40_000u32).map(|index| (index % 251) as u8 + 1).collect();
         for (offset, len) in [(0, 100), (0, 16_384), (63, 20_001), (17, 39_001)] {
             let fetcher = Fetcher::default();
-            for _ in 0..3 {
+            for turn in 0..4 {
                 let mut memory = vec![0; 40_000];
-                fetcher.copy(Span::of_mut(&mut memory[offset..]), Span::of(&source[3..][..len]));
+                let (to, from) =
+                    (Span::of_mut(&mut memory[offset..]), Span::of(&source[3..][..len]));
+                if turn < 3 {
+                    fetcher.copy(to, from)
+                } else {
+                    copy_in_streams(to, from)
+                }
                 assert_eq!(memory[offset..][..len], source[3..][..len]);
                 assert_eq!(memory.iter().filter(|&&byte| byte != 0).count(), len);
             }

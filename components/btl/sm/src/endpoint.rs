@@ -23,10 +23,10 @@ tessera_sdk::parameter! {
     static MIN_PIECE: Size = 8 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
     /// The largest piece into which a message is cut. A quarter of the ring is the most that is
     /// used.
-    // Long messages lose a sixth with 8 KiB, and gain nothing from 64 KiB.
-    static MAX_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
-    /// How many blocks of 16 KiB a process starts with for each peer. Their receiver keeps them for
-    /// its own messages, since they are then in its cache. They take no more room than the ring.
+    // Between dies a long exchange loses an eighth with 16 KiB, and gains nothing from 64 KiB.
+    static MAX_PIECE: Size = 32 << 10, level 5, range Sizes::LEAST_PAYLOAD..=16 << 20;
+    /// How many blocks of 32 KiB a process starts with for each peer. Their receiver keeps them for
+    /// its own messages, since they are then in its cache. They take at most twice the room of the ring.
     // They halve a ping-pong of 8 to 128 KiB between cores that share a cache.
     static SHUTTLES: Size = 16, level 6, range 0..=ring::MAX_BLOCKS;
 }
@@ -128,7 +128,7 @@ impl Endpoint for Link {
         if self.is_staging.get() {
             self.send_slowly(header, self.source.transport.stage.room(len).read_only());
         } else {
-            self.publish(header, len);
+            self.publish(header, len, true);
         }
     }
 
@@ -171,7 +171,7 @@ impl Link {
     fn send_slowly(&self, header: Header, payload: Span<'_>) -> bool {
         let Some((room, courier)) = self.room(payload.len()) else { return false };
         courier.copy(room, payload);
-        self.publish(header, payload.len())
+        self.publish(header, payload.len(), !Courier::replaces_lines(payload.len()))
     }
 
     /// Where the next payload goes, and who takes it there.
@@ -189,7 +189,7 @@ impl Link {
 
     /// Sends what has been written to the [room](Self::room).
     #[inline(always)]
-    fn publish(&self, header: Header, len: usize) -> bool {
+    fn publish(&self, header: Header, len: usize, wants_soiling: bool) -> bool {
         match self.source.inlet.get().map(|inlet| &inlet.consumer) {
             Some(Consumer { reply_slot, blocks, .. })
                 if len > ring::INLINE && blocks.next(len).is_some() =>
@@ -201,7 +201,7 @@ impl Link {
                     self.producer.commit_block(header, len, blocks);
                 }
             }
-            _ => self.producer.commit(header, len),
+            _ => self.producer.commit(header, len, wants_soiling),
         }
         self.announce(len)
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tessera_sdk::coll::Call;
-use tessera_sdk::{Courier, Result, Span};
+use tessera_sdk::{Result, Span};
 
 use crate::board::Board;
 use crate::packed::{Packed, pieces};
@@ -78,7 +78,8 @@ pub async fn bcast(board: &Board, call: &Call<'_>) -> Result<()> {
         let each = bcast_piece(board, sent.size());
         let end = sent.size().min(start + each);
         data.get(start.min(size)..end.min(size), round.only_region(root, each), &board.fetcher);
-        if board.size() == 2 && each > BCAST_SPLIT_SIZE.get() && Courier::wants_lines_soiled() {
+        if board.size() == 2 && each > BCAST_SPLIT_SIZE.get() && data.is_put_sooner_if_soiled(each)
+        {
             round.only_region(root, each).soil();
         }
         if end == sent.size() {

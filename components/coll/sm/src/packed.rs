@@ -20,6 +20,12 @@ impl<'a, P: Permission> Packed<'a, P> {
         buffer.access().map(Self)
     }
 
+    /// Whether a rank that has a like buffer puts `len` bytes sooner into lines that are soiled.
+    pub fn is_put_sooner_if_soiled(&self, len: usize) -> bool {
+        let is_copied = matches!(self.0, Access::Contiguous(_));
+        Courier::wants_lines_soiled() && !(is_copied && Courier::replaces_lines(len))
+    }
+
     /// Copies some of the bytes to the start of `shared`, which is this rank's to write.
     #[inline(always)]
     pub fn put(&self, bytes: Range<usize>, shared: SpanMut<'_>, courier: &Courier) {

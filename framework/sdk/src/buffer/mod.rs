@@ -15,6 +15,7 @@ use bytemuck::Pod;
 pub use conversion::{Access, AccessMut, Conversion};
 pub use permission::{Permission, ReadOnly, Writable};
 pub use scratch::Scratch;
+pub(crate) use span::suits_string_copy;
 pub use span::{Span, SpanMut};
 
 use crate::{Datatype, HostHandle, Primitive, Result, fail, plain};

@@ -258,10 +258,22 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
 
 /// On AMD's Zen 3, `rep movsb` is 15 times slower if the destination lies a few bytes further into
 /// its page than the source. A large `malloc` lies just so against shared memory.
+#[inline(always)]
+fn slows_string_copy(ahead: usize) -> bool {
+    (1..64).contains(&(ahead % 4096))
+}
+
+/// Whether one `rep movsb` is right and quick.
+#[inline(always)]
+pub(crate) fn suits_string_copy(from: *const u8, to: *const u8, len: usize) -> bool {
+    let ahead = to.addr().wrapping_sub(from.addr());
+    ahead >= len && !slows_string_copy(ahead)
+}
+
 #[inline(never)]
 unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
     let ahead = to.addr().wrapping_sub(from.addr());
-    let piece = if (1..64).contains(&(ahead % 4096)) && ahead >= len { VECTOR_COPY } else { len };
+    let piece = if slows_string_copy(ahead) && ahead >= len { VECTOR_COPY } else { len };
     for start in (0..len).step_by(piece) {
         // SAFETY: the caller vouches for the bytes, and no piece overwrites a later one's source.
         unsafe { to.add(start).copy_from(from.add(start), piece.min(len - start)) }

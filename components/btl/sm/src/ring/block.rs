@@ -10,11 +10,11 @@ use std::cell::Cell;
 
 use tessera_sdk::{Span, SpanMut};
 
-use super::{Memory, Producer};
+use super::{AREAS, Memory, Producer};
 
 /// The most that start with each process of a pair.
 pub const MAX_BLOCKS: usize = 32;
-const MAX_SIZE: usize = 16 << 10;
+const MAX_SIZE: usize = 32 << 10;
 
 /// The blocks that one process of a pair holds.
 pub struct Blocks {
@@ -94,8 +94,11 @@ impl Blocks {
         let memory = if name & THEIRS != 0 { self.incoming } else { self.outgoing.get()? };
         let (area, size) = (memory.bulk_size as usize, size(memory));
         let start = (name % THEIRS) as usize * size;
-        // SAFETY: the blocks' area follows the bulk area and is as large, and outlives this value.
-        Some(unsafe { Span::new(memory.bulk.add(area), area) }.slice(start..start + size))
+        // SAFETY: the blocks' area follows the bulk area and has the rest of the areas' room, and outlives this value.
+        Some(
+            unsafe { Span::new(memory.bulk.add(area), (AREAS - 1) * area) }
+                .slice(start..start + size),
+        )
     }
 }
 
@@ -105,5 +108,5 @@ fn size(memory: Memory) -> usize {
 }
 
 fn count(memory: Memory) -> usize {
-    (memory.bulk_size as usize / size(memory)).min(MAX_BLOCKS)
+    ((AREAS - 1) * memory.bulk_size as usize / size(memory)).min(MAX_BLOCKS)
 }

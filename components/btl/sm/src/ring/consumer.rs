@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use tessera_sdk::Span;
 use tessera_sdk::btl::Frame;
+use tessera_sdk::{Courier, Span};
 
 use super::{Blocks, INLINE, Memory, Place, ReplySlot, SLOTS, SLOTS_PER_REPORT, bulk_end};
 
@@ -25,6 +25,8 @@ pub struct Consumer {
     last_bulk: Cell<(u32, u32)>,
     /// Whether it writes to the lines that it hands back, which some processors then move faster.
     soils: bool,
+    /// Whether the last payload in the bulk area has asked for that.
+    soils_bulk: Cell<bool>,
     pub reply_slot: ReplySlot,
     pub blocks: Blocks,
 }
@@ -47,6 +49,7 @@ impl Consumer {
             reported_bulk: bulk_position.into(),
             last_bulk: Cell::default(),
             soils,
+            soils_bulk: Cell::new(false),
             reply_slot: ReplySlot::of(memory),
             blocks: Blocks::of(memory),
         }
@@ -132,6 +135,10 @@ impl Consumer {
         unsafe {
             let len = slot.len();
             let mut frame = slot.frame(len.min(INLINE));
+            if len >= Courier::LEAST_LEN {
+                // The next frame's slot can cross while this one is copied.
+                self.memory.slot(self.position.get()).inline_room().prefetch();
+            }
             if len > INLINE {
                 frame.payload =
                     self.take_payload(slot.body.with(|body| (*body).payload.place), len);
@@ -143,7 +150,8 @@ impl Consumer {
     #[inline]
     fn take_payload(&self, place: Place, len: usize) -> Span<'_> {
         match place {
-            Place::Bulk(start) => {
+            Place::Bulk { start, wants_soiling } => {
+                self.soils_bulk.set(wants_soiling);
                 self.bulk_position.set(bulk_end(start, len));
                 self.last_bulk.set((len as u32, self.position.get()));
                 self.memory.bulk(start, len).read_only()
@@ -198,7 +206,7 @@ impl Consumer {
 
     fn soil_bulk(&self) {
         let (mut start, end) = (self.reported_bulk.get(), self.bulk_position.get());
-        while start != end {
+        while self.soils_bulk.get() && start != end {
             let len = end.wrapping_sub(start).min(self.memory.bulk_left(start));
             self.memory.bulk(start, len as usize).soil();
             start = start.wrapping_add(len);

@@ -42,8 +42,8 @@ const LOOKAHEAD: usize = 8 * LINE;
 pub const INLINE: usize = 40;
 /// The smallest bulk area.
 pub const MIN_BULK: usize = 4096;
-/// The bulk area, and then one of the same size for blocks.
-pub const AREAS: usize = 2;
+/// The bulk area, and then two of the same size for blocks.
+pub const AREAS: usize = 3;
 
 /// The shared part, apart from the bulk area. All zeros is an empty ring. The slots come last, so
 /// that a few frames touch only one page.
@@ -85,7 +85,7 @@ union Payload {
 #[derive(Clone, Copy)]
 #[repr(u32)]
 enum Place {
-    Bulk(u32),
+    Bulk { start: u32, wants_soiling: bool },
     Block(block::Name),
 }
 
@@ -271,13 +271,14 @@ impl Producer {
         fits().then(|| self.memory.bulk(start, len))
     }
 
-    /// Publishes the payload that was just reserved.
+    /// Publishes the payload that was just reserved, and says whether its like is written sooner to
+    /// [soiled](SpanMut::soil) lines.
     #[inline(always)]
-    pub fn commit(&self, header: Header, len: usize) {
+    pub fn commit(&self, header: Header, len: usize, wants_soiling: bool) {
         let place = (len > INLINE).then(|| {
             let start = self.memory.bulk_start(self.bulk_position.get(), len);
             self.bulk_position.set(bulk_end(start, len));
-            Place::Bulk(start)
+            Place::Bulk { start, wants_soiling }
         });
         self.seal(header, len, place);
     }

@@ -158,7 +158,7 @@ fn receive(consumer: &Consumer) -> Frame<'_> {
 fn try_send(producer: &Producer, number: usize, len: usize) -> bool {
     let Some(room) = producer.reserve(len) else { return false };
     room.write(&vec![number as u8 + 1; len]);
-    producer.commit(Header(number as u64, !0), len);
+    producer.commit(Header(number as u64, !0), len, true);
     true
 }
 
@@ -200,7 +200,10 @@ impl Storage {
 }
 
 fn slot(stamp: u32) -> Slot {
-    let body = Body { header: Header(0, 0), payload: Payload { place: Place::Bulk(0) } };
+    let body = Body {
+        header: Header(0, 0),
+        payload: Payload { place: Place::Bulk { start: 0, wants_soiling: true } },
+    };
     Slot { stamp: AtomicU32::new(stamp), len: UnsafeCell::new(0), body: UnsafeCell::new(body) }
 }
 
