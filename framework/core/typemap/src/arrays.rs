@@ -161,6 +161,6 @@ impl DistributedDimension {
         if coordinate == next_owner {
             parts.push(row.array(remainder)?.shifted(start_of(full_blocks))?);
         }
-        Typemap::concatenate(&parts)
+        Typemap::concatenate(parts.into_iter().map(Ok))
     }
 }

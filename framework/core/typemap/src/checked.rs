@@ -31,6 +31,9 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
+    /// That of none.
+    pub const EMPTY: Self = Self { low: i64::MAX, high: i64::MIN };
+
     pub const fn point(at: i64) -> Self {
         Self { low: at, high: at }
     }
@@ -42,33 +45,34 @@ impl Interval {
         Ok(Self::point(first).union(Self::point(last)))
     }
 
-    /// Covers all of `intervals`, if there are any.
-    pub fn covering(intervals: impl IntoIterator<Item = Result<Self>>) -> Result<Option<Self>> {
-        intervals.into_iter().try_fold(None, |all: Option<Self>, next| {
-            let next = next?;
-            Ok(Some(all.map_or(next, |all| all.union(next))))
-        })
-    }
-
     #[inline(always)]
-    pub fn union_of(intervals: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
-        intervals.into_iter().fold(None, |all, next| match (all, next) {
-            (Some(all), Some(next)) => Some(all.union(next)),
-            _ => all.or(next),
-        })
+    pub fn covering(intervals: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
+        intervals.into_iter().try_fold(Self::EMPTY, |all, next| Ok(all.union(next?)))
     }
 
-    /// Covers every sum of a displacement from each interval.
+    pub fn is_empty(self) -> bool {
+        self.low > self.high
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.is_empty() { other } else { self }
+    }
+
+    /// Covers every sum of a displacement from each interval. `other` is not empty.
     #[inline(always)]
     pub fn plus(self, other: Self) -> Result<Self> {
+        if self.is_empty() {
+            return Ok(self);
+        }
         Ok(Self { low: add(self.low, other.low)?, high: add(self.high, other.high)? })
     }
 
+    #[inline(always)]
     pub fn length(self) -> Result<i64> {
         subtract(self.high, self.low)
     }
 
-    fn union(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 }

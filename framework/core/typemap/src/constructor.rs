@@ -1,6 +1,5 @@
 //! MPI's datatype constructors, as values.
 
-use smallvec::SmallVec;
 use tessera_sdk::{Result, fail};
 
 use crate::arrays::{self, Dimension, DistributedDimension, Order};
@@ -113,11 +112,10 @@ fn indexed(
 }
 
 fn structure(older: &[&Typemap], lengths: &[i64], displacements: &[i64]) -> Result<Typemap> {
-    let mut fields = SmallVec::<[Typemap; 4]>::with_capacity(older.len());
-    for ((old, &length), &offset) in older.iter().zip(lengths).zip(displacements) {
-        fields.push(old.array(checked_length(length)?)?.shifted(offset)?);
-    }
-    Typemap::concatenate(&fields)
+    let field = |((old, &length), &offset): ((&&Typemap, _), _)| {
+        old.array(checked_length(length)?)?.shifted(offset)
+    };
+    Typemap::concatenate(older.iter().zip(lengths).zip(displacements).map(field))
 }
 
 impl Unit {

@@ -7,20 +7,20 @@ impl Typemap {
     /// How many primitive values the first `bytes` of a message of this type hold, or `None` if
     /// they end inside one.
     pub fn elements_in(&self, bytes: i64) -> Option<i64> {
-        self.convert(bytes, |shape| shape.size, |shape| shape.elements)
+        self.convert(bytes, Shape::size, Shape::elements)
     }
 
     /// How many bytes the first `elements` primitive values of a message of this type take, or
     /// `None` if no message has that many.
     pub fn bytes_of(&self, elements: i64) -> Option<i64> {
-        self.convert(elements, |shape| shape.elements, |shape| shape.size)
+        self.convert(elements, Shape::elements, Shape::size)
     }
 
     fn convert(&self, mut amount: i64, from: Measure, to: Measure) -> Option<i64> {
         let Some(data) = self.data() else {
             return (amount == 0).then_some(0);
         };
-        let mut shape = &*data.shape;
+        let mut shape = &data.shape;
         let mut converted = 0_i64;
         loop {
             converted = converted.checked_add((amount / from(shape)).checked_mul(to(shape))?)?;
@@ -28,17 +28,18 @@ impl Typemap {
             if amount == 0 {
                 return Some(converted);
             }
-            shape = match &shape.kind {
-                Kind::Run { count, .. } => {
-                    let (each_from, each_to) = (from(shape) / count, to(shape) / count);
-                    let whole = (amount % each_from == 0).then_some(amount / each_from)?;
-                    return converted.checked_add(whole * each_to);
-                }
+            let Some(kind) = shape.kind() else {
+                let (each_from, each_to) =
+                    (from(shape) / shape.elements(), to(shape) / shape.elements());
+                let whole = (amount % each_from == 0).then_some(amount / each_from)?;
+                return converted.checked_add(whole * each_to);
+            };
+            shape = match kind {
                 Kind::Stride { child, .. }
                 | Kind::Index { child, .. }
                 | Kind::Blocks { child, .. } => child,
                 Kind::Sequence { parts } => {
-                    let mut parts = parts.iter().map(|part| &*part.shape);
+                    let mut parts = parts.iter().map(|part| &part.shape);
                     let mut part = parts.next()?;
                     while amount >= from(part) {
                         amount -= from(part);

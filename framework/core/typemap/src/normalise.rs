@@ -8,7 +8,7 @@ use tessera_sdk::Result;
 use tessera_sdk::datatype::Primitive;
 
 use crate::checked::{add, multiply, subtract};
-use crate::shape::{Kind, Placed, Shape};
+use crate::shape::{Kind, Loop, Placed, Run, Shape};
 
 /// A sequence of up to this many parts is copied into one that contains it, where its ends may
 /// merge with their neighbours. Longer ones are shared, which bounds the growth of a deep type.
@@ -19,24 +19,31 @@ const SHORT_SEQUENCE: usize = 8;
 const WORTHWHILE_MERGE: usize = 4;
 
 /// `count` copies of `child`, `stride` bytes apart.
-pub(crate) fn stride(child: &Arc<Shape>, count: i64, stride: i64) -> Result<Arc<Shape>> {
-    match &child.kind {
+#[inline(always)]
+pub(crate) fn stride(child: &Shape, count: i64, stride: i64) -> Result<Shape> {
+    match *child {
         _ if count == 1 => Ok(child.clone()),
-        Kind::Run { primitive, count: length } if child.size == stride => {
-            Shape::run(*primitive, multiply(*length, count)?)
+        Shape::Run(run) if child.size() == stride => {
+            Shape::run(run.primitive, multiply(run.count, count)?)
         }
-        Kind::Stride { child, count: inner_count, stride: inner_stride }
-            if inner_count.checked_mul(*inner_stride) == Some(stride) =>
-        {
-            let count = multiply(*inner_count, count)?;
-            Shape::new(Kind::Stride { child: child.clone(), count, stride: *inner_stride })
-        }
-        _ => Shape::new(Kind::Stride { child: child.clone(), count, stride }),
+        _ => strided_loop(child, count, stride),
     }
 }
 
+fn strided_loop(child: &Shape, count: i64, stride: i64) -> Result<Shape> {
+    let (child, count, stride) = match child.kind() {
+        Some(Kind::Stride { child, count: inner_count, stride: inner_stride })
+            if inner_count.checked_mul(*inner_stride) == Some(stride) =>
+        {
+            (child, multiply(*inner_count, count)?, *inner_stride)
+        }
+        _ => (child, count, stride),
+    };
+    Shape::of_loop(Kind::Stride { child: child.clone(), count, stride })
+}
+
 /// For each `(offset, count)`, that many copies of `child`, `spacing` bytes apart.
-pub(crate) fn blocks(child: &Arc<Shape>, spacing: i64, given: &[(i64, i64)]) -> Result<Placed> {
+pub(crate) fn blocks(child: &Shape, spacing: i64, given: &[(i64, i64)]) -> Result<Placed> {
     let uniform = |blocks: &[(i64, i64)]| blocks.iter().all(|block| block.1 == blocks[0].1);
     let merged = merge_blocks(given, spacing)?;
     let keep_given =
@@ -52,7 +59,7 @@ pub(crate) fn blocks(child: &Arc<Shape>, spacing: i64, given: &[(i64, i64)]) -> 
         index(&stride(child, first_count, spacing)?, offsets)?
     } else {
         let counts = blocks.iter().map(|block| block.1).collect();
-        Shape::new(Kind::Blocks { child: child.clone(), stride: spacing, offsets, counts })?
+        Shape::of_loop(Kind::Blocks { child: child.clone(), stride: spacing, offsets, counts })?
     };
     Ok(Placed { offset: origin, shape })
 }
@@ -70,19 +77,19 @@ fn merge_blocks(blocks: &[(i64, i64)], spacing: i64) -> Result<Vec<(i64, i64)>> 
 }
 
 /// A copy of `child` at each of `offsets`, the first of which is zero.
-pub(crate) fn index(child: &Arc<Shape>, offsets: Vec<i64>) -> Result<Arc<Shape>> {
+pub(crate) fn index(child: &Shape, offsets: Vec<i64>) -> Result<Shape> {
     let step = offsets.get(1).copied().unwrap_or(0);
     if offsets.windows(2).all(|pair| pair[0].checked_add(step) == Some(pair[1])) {
         return stride(child, offsets.len() as i64, step);
     }
-    Shape::new(Kind::Index { child: child.clone(), offsets })
+    Shape::of_loop(Kind::Index { child: child.clone(), offsets })
 }
 
 /// The `parts`, one after another.
 pub(crate) fn sequence(parts: Vec<Placed>) -> Result<Placed> {
     if parts.iter().all(|part| same(&part.shape, &parts[0].shape)) {
         let places: Vec<_> = parts.iter().map(|part| (part.offset, 1)).collect();
-        return blocks(&parts[0].shape, parts[0].shape.size, &places);
+        return blocks(&parts[0].shape, parts[0].shape.size(), &places);
     }
     let mut parts = splice(parts)?;
     if let Some((primitive, runs)) = runs_of_one_primitive(&parts) {
@@ -92,19 +99,33 @@ pub(crate) fn sequence(parts: Vec<Placed>) -> Result<Placed> {
     for part in &mut parts {
         part.offset = subtract(part.offset, origin)?;
     }
-    Ok(Placed { offset: origin, shape: Shape::new(Kind::Sequence { parts })? })
+    Ok(Placed { offset: origin, shape: Shape::of_loop(Kind::Sequence { parts })? })
 }
 
-fn same(left: &Arc<Shape>, right: &Arc<Shape>) -> bool {
-    Arc::ptr_eq(left, right) || (left.as_run().is_some() && left.as_run() == right.as_run())
+fn same(left: &Shape, right: &Shape) -> bool {
+    match (left, right) {
+        (Shape::Loop(left), Shape::Loop(right)) => Arc::ptr_eq(left, right),
+        _ => left.as_run() == right.as_run(),
+    }
 }
 
 /// Opens up short sequences among `parts`, and joins runs that touch.
 fn splice(parts: Vec<Placed>) -> Result<Vec<Placed>> {
+    let is_sequence = |part: &Placed| matches!(part.shape.kind(), Some(Kind::Sequence { .. }));
+    let are_alike = |pair: &[Placed]| {
+        pair[0]
+            .shape
+            .as_run()
+            .zip(pair[1].shape.as_run())
+            .is_some_and(|(it, next)| it.primitive == next.primitive)
+    };
+    if !parts.iter().any(is_sequence) && !parts.windows(2).any(are_alike) {
+        return Ok(parts);
+    }
     let mut spliced = Vec::with_capacity(parts.len());
     for part in parts {
-        match &part.shape.kind {
-            Kind::Sequence { parts } if parts.len() <= SHORT_SEQUENCE => {
+        match part.shape.kind() {
+            Some(Kind::Sequence { parts }) if parts.len() <= SHORT_SEQUENCE => {
                 for inner in parts {
                     append(&mut spliced, inner.clone().shifted(part.offset)?)?;
                 }
@@ -115,14 +136,14 @@ fn splice(parts: Vec<Placed>) -> Result<Vec<Placed>> {
     Ok(spliced)
 }
 
+#[inline]
 fn append(parts: &mut Vec<Placed>, next: Placed) -> Result<()> {
     if let Some(last) = parts.last_mut()
-        && let Some((primitive, count)) = last.shape.as_run()
-        && let Some((next_primitive, next_count)) = next.shape.as_run()
-        && primitive == next_primitive
-        && last.offset.checked_add(last.shape.size) == Some(next.offset)
+        && let (Shape::Run(run), Shape::Run(next_run)) = (&last.shape, &next.shape)
+        && run.primitive == next_run.primitive
+        && last.offset.checked_add(last.shape.size()) == Some(next.offset)
     {
-        last.shape = Shape::run(primitive, add(count, next_count)?)?;
+        last.shape = Shape::run(run.primitive, add(run.count, next_run.count)?)?;
     } else {
         parts.push(next);
     }
@@ -130,29 +151,26 @@ fn append(parts: &mut Vec<Placed>, next: Placed) -> Result<()> {
 }
 
 fn runs_of_one_primitive(parts: &[Placed]) -> Option<(Primitive, Vec<(i64, i64)>)> {
-    let (primitive, _) = parts[0].shape.as_run()?;
+    let Run { primitive, .. } = parts[0].shape.as_run()?;
     let run = |part: &Placed| {
-        let (_, count) = part.shape.as_run().filter(|run| run.0 == primitive)?;
-        Some((part.offset, count))
+        let run = part.shape.as_run().filter(|run| run.primitive == primitive)?;
+        Some((part.offset, run.count))
     };
     let are_alike = parts.iter().all(|part| run(part).is_some());
     are_alike.then(|| (primitive, parts.iter().filter_map(run).collect()))
 }
 
 /// The same bytes as `shape` with their types forgotten, which lets more of them merge.
-pub(crate) fn untyped(shape: &Arc<Shape>) -> Result<Arc<Shape>> {
+pub(crate) fn untyped(shape: &Shape) -> Result<Shape> {
     forget_types(shape, &mut FxHashMap::default())
 }
 
-fn forget_types(
-    shape: &Arc<Shape>,
-    done: &mut FxHashMap<*const Shape, Arc<Shape>>,
-) -> Result<Arc<Shape>> {
+fn forget_types(shape: &Shape, done: &mut FxHashMap<*const Loop, Shape>) -> Result<Shape> {
+    let Shape::Loop(shape) = shape else { return Shape::run(Primitive::BYTE, shape.size()) };
     if let Some(known) = done.get(&Arc::as_ptr(shape)) {
         return Ok(known.clone());
     }
     let plain = match &shape.kind {
-        Kind::Run { .. } => return Shape::run(Primitive::BYTE, shape.size),
         Kind::Stride { child, count, stride: spacing } => {
             stride(&forget_types(child, done)?, *count, *spacing)?
         }
@@ -160,7 +178,7 @@ fn forget_types(
         Kind::Blocks { child, stride, offsets, counts } => {
             let (offsets, counts) = (offsets.clone(), counts.clone());
             let child = forget_types(child, done)?;
-            Shape::new(Kind::Blocks { child, stride: *stride, offsets, counts })?
+            Shape::of_loop(Kind::Blocks { child, stride: *stride, offsets, counts })?
         }
         Kind::Sequence { parts } => {
             let mut plain = Vec::with_capacity(parts.len());

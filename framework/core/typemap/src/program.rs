@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use tessera_sdk::datatype::{Primitive, Program, Step};
 use tessera_sdk::{Result, error, fail};
 
 use crate::normalise;
-use crate::shape::{Kind, Placed, Shape};
+use crate::shape::{Kind, Loop, Placed, Run, Shape};
 use crate::typemap::{MAX_NESTING, Typemap};
 
 /// A constructor adds one level of steps, plus loops that each at least double the size, of which
@@ -39,7 +40,7 @@ impl Typemap {
         let mut shapes = Vec::new();
         for step in program.steps() {
             let shape = read(step?, &shapes)?;
-            if shape.depth > MAX_DEPTH {
+            if shape.depth() > MAX_DEPTH {
                 fail!(TYPE, "a loop program is nested more than {MAX_DEPTH} deep");
             }
             shapes.push(shape);
@@ -62,19 +63,24 @@ fn write(data: Option<&Placed>, extent: i64) -> Vec<i64> {
 struct Writer {
     words: Vec<i64>,
     steps: i64,
-    /// The steps of shapes that may be met again.
-    numbers: FxHashMap<*const Shape, i64>,
+    /// The steps of loops that may be met again.
+    numbers: FxHashMap<*const Loop, i64>,
+    /// Those of the first runs.
+    runs: SmallVec<[((Primitive, i64), i64); 8]>,
 }
 
 impl Writer {
     /// Writes `shape` after its children, unless that has been done, and returns its number.
-    fn step(&mut self, shape: &Arc<Shape>) -> i64 {
+    fn step(&mut self, shape: &Shape) -> i64 {
+        let shape = match *shape {
+            Shape::Run(Run { primitive, count, .. }) => return self.run(primitive, count),
+            Shape::Loop(ref shape) => shape,
+        };
         if let Some(&number) = self.numbers.get(&Arc::as_ptr(shape)) {
             return number;
         }
         let lists: (Vec<i64>, Vec<i64>);
         let step = match shape.kind {
-            Kind::Run { primitive, count } => Step::Run { primitive, count },
             Kind::Stride { ref child, count, stride } => {
                 Step::Stride { child: self.step(child), count, stride }
             }
@@ -89,17 +95,31 @@ impl Writer {
                 Step::Sequence { offsets: &lists.0, children: &lists.1 }
             }
         };
-        step.write(&mut self.words);
         if Arc::strong_count(shape) > 1 {
             self.numbers.insert(Arc::as_ptr(shape), self.steps);
         }
+        self.add(step)
+    }
+
+    fn run(&mut self, primitive: Primitive, count: i64) -> i64 {
+        if let Some(&(_, number)) = self.runs.iter().find(|(run, _)| *run == (primitive, count)) {
+            return number;
+        }
+        if self.runs.len() < self.runs.inline_size() {
+            self.runs.push(((primitive, count), self.steps));
+        }
+        self.add(Step::Run { primitive, count })
+    }
+
+    fn add(&mut self, step: Step<'_>) -> i64 {
+        step.write(&mut self.words);
         self.steps += 1;
         self.steps - 1
     }
 }
 
 /// Checks a step, and builds it as a constructor would, so that it is in normal form.
-fn read(step: Step<'_>, earlier: &[Arc<Shape>]) -> Result<Arc<Shape>> {
+fn read(step: Step<'_>, earlier: &[Shape]) -> Result<Shape> {
     let shape = |number: i64| {
         let shape = usize::try_from(number).ok().and_then(|number| earlier.get(number));
         shape

@@ -15,20 +15,19 @@ pub const MAX_NESTING: u32 = 1024;
 pub struct Typemap {
     data: Option<Placed>,
     markers: Markers,
-    /// The strictest alignment among the primitives.
-    alignment: i64,
+    /// The strictest alignment among the primitives, which is a power of two.
+    alignment: u32,
     nesting: u32,
     bounds: Interval,
-    true_bounds: Interval,
 }
 
 /// Where the markers of each kind lie. If there is one, the data has no say in that bound.
 #[derive(Clone, Copy, Debug)]
 struct Markers {
-    lower: Option<Interval>,
-    upper: Option<Interval>,
+    lower: Interval,
+    upper: Interval,
     /// Where the padding of older types ends. It counts like data, as in a C struct of structs.
-    padding: Option<Interval>,
+    padding: Interval,
 }
 
 impl Typemap {
@@ -39,20 +38,19 @@ impl Typemap {
         alignment: 1,
         nesting: 0,
         bounds: Interval::point(0),
-        true_bounds: Interval::point(0),
     };
 
     /// `MPI_LB`.
     pub const LOWER_BOUND: Self = Self {
         data: None,
-        markers: Markers { lower: Some(Interval::point(0)), ..Markers::NONE },
+        markers: Markers { lower: Interval::point(0), ..Markers::NONE },
         ..Self::EMPTY
     };
 
     /// `MPI_UB`.
     pub const UPPER_BOUND: Self = Self {
         data: None,
-        markers: Markers { upper: Some(Interval::point(0)), ..Markers::NONE },
+        markers: Markers { upper: Interval::point(0), ..Markers::NONE },
         ..Self::EMPTY
     };
 
@@ -60,11 +58,13 @@ impl Typemap {
     pub fn primitive(primitive: Primitive) -> Result<Self> {
         if let Some((value, index)) = primitive.pair() {
             let offset = value.size().next_multiple_of(index.alignment()) as i64;
-            let index = Self::primitive(index)?.shifted(offset)?;
-            return Self::concatenate(&[Self::primitive(value)?, index]);
+            return Self::concatenate([
+                Self::primitive(value),
+                Self::primitive(index)?.shifted(offset),
+            ]);
         }
         let data = Placed { offset: 0, shape: Shape::run(primitive, 1)? };
-        Self::new(Some(data), Markers::NONE, primitive.alignment() as i64)
+        Self::new(Some(data), Markers::NONE, primitive.alignment() as u32)
     }
 
     /// `size` adjacent bytes, which is how a value lies in a file of another representation.
@@ -74,7 +74,7 @@ impl Typemap {
 
     /// Bytes of data.
     pub fn size(&self) -> i64 {
-        self.data.as_ref().map_or(0, |data| data.shape.size)
+        self.data.as_ref().map_or(0, |data| data.shape.size())
     }
 
     pub fn lower_bound(&self) -> i64 {
@@ -88,24 +88,24 @@ impl Typemap {
 
     /// The displacement of the lowest byte of data.
     pub fn true_lower_bound(&self) -> i64 {
-        self.true_bounds.low
+        self.data.as_ref().map_or(0, |data| data.offset + data.shape.span().low)
     }
 
     /// The distance from the lowest byte of data to just past the highest.
     pub fn true_extent(&self) -> i64 {
-        self.true_bounds.high - self.true_bounds.low
+        self.data.as_ref().map_or(0, |data| data.shape.span().high - data.shape.span().low)
     }
 
     /// Whether any number of elements is one run of bytes, in packed order.
     pub fn is_dense(&self) -> bool {
         self.data
             .as_ref()
-            .is_none_or(|data| data.shape.contiguous && data.shape.size == self.extent())
+            .is_none_or(|data| data.shape.is_contiguous() && data.shape.size() == self.extent())
     }
 
     /// The packed size of one element in external32.
     pub fn external32_size(&self) -> i64 {
-        self.data.as_ref().map_or(0, |data| data.shape.external32_size)
+        self.data.as_ref().map_or(0, |data| data.shape.external32_size())
     }
 
     pub(crate) fn data(&self) -> Option<&Placed> {
@@ -114,30 +114,26 @@ impl Typemap {
 
     /// Data alone, under explicit bounds.
     pub(crate) fn from_data(data: Option<Placed>, lower_bound: i64, extent: i64) -> Result<Self> {
-        let [lower, upper] =
-            [lower_bound, add(lower_bound, extent)?].map(Interval::point).map(Some);
-        Self::new(data, Markers { lower, upper, padding: None }, 1)
+        let [lower, upper] = [lower_bound, add(lower_bound, extent)?].map(Interval::point);
+        Self::new(data, Markers { lower, upper, ..Markers::NONE }, 1)
     }
 
     #[inline(always)]
-    fn new(data: Option<Placed>, markers: Markers, alignment: i64) -> Result<Self> {
-        let span = data.as_ref().map(Placed::span).transpose()?;
+    fn new(data: Option<Placed>, markers: Markers, alignment: u32) -> Result<Self> {
+        let span = data.as_ref().map_or(Ok(Interval::EMPTY), Placed::span)?;
         // A marker is an entry too, so it counts towards the opposite bound if that has no marker.
-        let entries =
-            Interval::union_of([span, markers.lower, markers.upper]).unwrap_or(Interval::point(0));
-        let low = markers.lower.unwrap_or(entries).low;
-        let high = match markers.upper {
-            Some(markers) => markers.high,
-            None => {
-                let end = markers.padding.unwrap_or(entries).high.max(entries.high);
-                add(end, subtract(low, end)?.rem_euclid(alignment))?
-            }
+        let entries = span.union(markers.lower).union(markers.upper).or(Interval::point(0));
+        let low = markers.lower.or(entries).low;
+        let high = if markers.upper.is_empty() {
+            let end = markers.padding.union(entries).high;
+            add(end, subtract(low, end)? & i64::from(alignment - 1))?
+        } else {
+            markers.upper.high
         };
-        let markers = Markers { padding: span.map(|_| Interval::point(high)), ..markers };
+        let padding = if data.is_some() { Interval::point(high) } else { Interval::EMPTY };
         let bounds = Interval { low, high };
         bounds.length()?;
-        let true_bounds = span.unwrap_or(Interval::point(0));
-        Ok(Self { data, markers, alignment, nesting: 0, bounds, true_bounds })
+        Ok(Self { data, markers: Markers { padding, ..markers }, alignment, nesting: 0, bounds })
     }
 
     /// Records that a constructor made this type map from `older` ones.
@@ -156,15 +152,17 @@ impl Typemap {
         Ok(Self { alignment: self.alignment, ..resized })
     }
 
-    pub(crate) fn shifted(&self, offset: i64) -> Result<Self> {
+    #[inline(always)]
+    pub(crate) fn shifted(self, offset: i64) -> Result<Self> {
         if offset == 0 {
-            return Ok(self.clone());
+            return Ok(self);
         }
-        let data = self.data.clone().map(|data| data.shifted(offset)).transpose()?;
+        let data = self.data.map(|data| data.shifted(offset)).transpose()?;
         Self::new(data, self.markers.spread(Interval::point(offset))?, self.alignment)
     }
 
     /// `count` copies, `stride` bytes apart.
+    #[inline(always)]
     pub(crate) fn repeat(&self, count: i64, stride: i64) -> Result<Self> {
         match count {
             0 => return Ok(Self::EMPTY),
@@ -179,6 +177,7 @@ impl Typemap {
     }
 
     /// An array of `count` elements.
+    #[inline(always)]
     pub(crate) fn array(&self, count: i64) -> Result<Self> {
         self.repeat(count, self.extent())
     }
@@ -189,9 +188,10 @@ impl Typemap {
         let extent = self.extent();
         let places =
             blocks.iter().map(|&(offset, count)| Interval::progression(offset, count, extent));
-        let Some(places) = Interval::covering(places)? else {
+        let places = Interval::covering(places)?;
+        if places.is_empty() {
             return Ok(Self::EMPTY);
-        };
+        }
         let data = self.data.as_ref();
         let data =
             data.map(|data| normalise::blocks(&data.shape, extent, &blocks)?.shifted(data.offset));
@@ -199,29 +199,42 @@ impl Typemap {
     }
 
     /// The entries of all `parts`, in order.
-    pub(crate) fn concatenate(parts: &[Self]) -> Result<Self> {
-        let markers = Markers {
-            lower: Interval::union_of(parts.iter().map(|part| part.markers.lower)),
-            upper: Interval::union_of(parts.iter().map(|part| part.markers.upper)),
-            padding: Interval::union_of(parts.iter().map(|part| part.markers.padding)),
-        };
-        let alignment = parts.iter().map(|part| part.alignment).max().unwrap_or(1);
-        let data: Vec<_> = parts.iter().filter_map(|part| part.data.clone()).collect();
+    #[inline(always)]
+    pub(crate) fn concatenate(parts: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
+        let parts = parts.into_iter();
+        let (mut markers, mut alignment) = (Markers::NONE, 1);
+        let mut data = Vec::with_capacity(parts.size_hint().0);
+        for part in parts {
+            let part = part?;
+            (markers, alignment) = (markers.union(part.markers), alignment.max(part.alignment));
+            data.extend(part.data);
+        }
         let data = (!data.is_empty()).then(|| normalise::sequence(data));
         Self::new(data.transpose()?, markers, alignment)
     }
 }
 
 impl Markers {
-    const NONE: Self = Self { lower: None, upper: None, padding: None };
+    const NONE: Self =
+        Self { lower: Interval::EMPTY, upper: Interval::EMPTY, padding: Interval::EMPTY };
 
     /// The markers of copies placed within `places`.
     #[inline(always)]
     fn spread(self, places: Interval) -> Result<Self> {
+        let Self { lower, upper, padding } = self;
         Ok(Self {
-            lower: self.lower.map(|markers| markers.plus(places)).transpose()?,
-            upper: self.upper.map(|markers| markers.plus(places)).transpose()?,
-            padding: self.padding.map(|ends| ends.plus(places)).transpose()?,
+            lower: lower.plus(places)?,
+            upper: upper.plus(places)?,
+            padding: padding.plus(places)?,
         })
+    }
+
+    #[inline(always)]
+    fn union(self, other: Self) -> Self {
+        Self {
+            lower: self.lower.union(other.lower),
+            upper: self.upper.union(other.upper),
+            padding: self.padding.union(other.padding),
+        }
     }
 }
