@@ -81,8 +81,10 @@ impl Directory {
                 part.detachments.store(part.detachments.load(Relaxed) + 1, Relaxed);
             }
             if journal.len() > SHORT_JOURNAL.max(ENTRIES_PER_REGION * own.count()) {
-                *journal = own.iter().map(|(start, len)| [start, len]).collect();
-                part.journal_edition.fetch_add(1, Relaxed);
+                journal.clear();
+                journal.extend(own.iter().map(|(start, len)| [start, len]));
+                journal.shrink_to(2 * SHORT_JOURNAL.max(ENTRIES_PER_REGION * own.count()));
+                part.journal_edition.store(part.journal_edition.load(Relaxed) + 1, Relaxed);
             }
             part.journal_address.store(journal.as_ptr().expose_provenance(), Relaxed);
             part.journal_len.store(journal.len(), Relaxed);

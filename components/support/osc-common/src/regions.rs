@@ -15,6 +15,8 @@ pub type Region = [usize; 2];
 /// Regions that do not overlap.
 #[derive(Default)]
 pub struct Regions {
+    /// It joins the others when the next comes. Memory that is attached for one epoch never does.
+    newest: Option<Region>,
     ends_by_start: BTreeMap<usize, usize>,
     /// How often memory of no size was attached at an address. It overlaps nothing, yet can be detached.
     empty: BTreeMap<usize, usize>,
@@ -25,7 +27,7 @@ impl FromIterator<Region> for Regions {
     /// They must not overlap.
     fn from_iter<I: IntoIterator<Item = Region>>(regions: I) -> Self {
         let ends_by_start = BTreeMap::from_iter(regions.into_iter().map(<(_, _)>::from));
-        Self { count: ends_by_start.len(), ends_by_start, empty: BTreeMap::new() }
+        Self { count: ends_by_start.len(), ends_by_start, ..Self::default() }
     }
 }
 
@@ -37,14 +39,16 @@ impl Regions {
     /// The address and length of each.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
         let empty = self.empty.iter().flat_map(|(&start, &times)| repeat_n((start, 0), times));
-        self.ends_by_start.iter().map(|(&start, &end)| (start, end - start)).chain(empty)
+        let older = self.ends_by_start.iter().map(|(&start, &end)| [start, end]);
+        older.chain(self.newest).map(|[start, end]| (start, end - start)).chain(empty)
     }
 
     /// Whether one that has some bytes starts there.
     pub fn has_one_at(&self, start: usize) -> bool {
-        self.ends_by_start.contains_key(&start)
+        self.last_from(start).is_some_and(|[other, _]| other == start)
     }
 
+    #[inline]
     pub fn attach(&mut self, start: usize, len: usize) -> Result<()> {
         let Some(end) = start.checked_add(len) else {
             fail!(RMA_ATTACH, "{len} bytes at {start:#x} go past the last address");
@@ -53,17 +57,22 @@ impl Regions {
             *self.empty.entry(start).or_default() += 1;
         } else if let Some([other, _]) = self.last_from(end - 1).filter(|&[_, end]| end > start) {
             fail!(RMA_ATTACH, "{len} bytes at {start:#x} overlap those attached at {other:#x}");
-        } else {
+        } else if let Some([start, end]) = self.newest.replace([start, end]) {
             self.ends_by_start.insert(start, end);
         }
         self.count += 1;
         Ok(())
     }
 
+    #[inline]
     pub fn detach(&mut self, start: usize) -> Result<()> {
-        if let Some(times) = self.empty.remove(&start) {
+        if !self.empty.is_empty()
+            && let Some(times) = self.empty.remove(&start)
+        {
             self.empty.extend((times > 1).then(|| (start, times - 1)));
-        } else if self.ends_by_start.remove(&start).is_none() {
+        } else if self.newest.take_if(|[newest, _]| *newest == start).is_none()
+            && self.ends_by_start.remove(&start).is_none()
+        {
             fail!(ARG, "no memory is attached at {start:#x}");
         }
         self.count -= 1;
@@ -106,7 +115,9 @@ impl Regions {
 
     /// The last one that starts at `address` or before it.
     fn last_from(&self, address: usize) -> Option<Region> {
-        self.ends_by_start.range(..=address).next_back().map(|(&start, &end)| [start, end])
+        let older =
+            self.ends_by_start.range(..=address).next_back().map(|(&start, &end)| [start, end]);
+        older.max(self.newest.filter(|&[start, _]| start <= address))
     }
 }
 
