@@ -191,12 +191,36 @@ static const char *named(const char *form, const char *name, int n) {
 /* A barrier keeps a root from running ahead, which would time its queue and not the call. */
 #define STEP(...) produce(out, n, stamp), __VA_ARGS__, MPI_Barrier(WORLD)
 #define BLOCKING(name, ...) ROW(named("", #name, n), 1) STEP(MPI_##name(__VA_ARGS__))
-#define ALL_FORMS(name, nonblocking, ...)                                                              \
-    BLOCKING(name, __VA_ARGS__);                                                                       \
-    ROW(named("I", #nonblocking, n), 1) STEP(MPI_I##nonblocking(__VA_ARGS__, requests), MPI_Wait(requests, IGNORE)); \
-    MPI_##name##_init(__VA_ARGS__, MPI_INFO_NULL, requests);                                           \
-    ROW(named("persistent_", #name, n), 1) STEP(MPI_Start(requests), MPI_Wait(requests, IGNORE));      \
+#define ALL_FORMS(name, nonblocking, ...)                                                                    \
+    BLOCKING(name, __VA_ARGS__);                                                                             \
+    TWIN(named("I", #nonblocking, n), MPI_##name(__VA_ARGS__), MPI_I##nonblocking(__VA_ARGS__, requests));   \
+    MPI_##name##_init(__VA_ARGS__, MPI_INFO_NULL, requests);                                                 \
+    TWIN(named("persistent_", #name, n), MPI_##name(__VA_ARGS__), MPI_Start(requests));                      \
     MPI_Request_free(requests)
+
+/* Another form has a row only if it gives the blocking call's result, and again with new data. */
+#define TWIN(name, blocking, start)                                             \
+    flag = 1;                                                                   \
+    for (int trial = 1; trial <= 2; trial++) {                                  \
+        refill(n, trial), blocking;                                             \
+        double expected = digest(n);                                            \
+        refill(n, trial), start, MPI_Wait(requests, IGNORE);                    \
+        flag &= digest(n) == expected;                                          \
+    }                                                                           \
+    MPI_Allreduce(MPI_IN_PLACE, &flag, 1, MPI_INT, MPI_LAND, WORLD);            \
+    if (flag) ROW(name, 1) STEP(start, MPI_Wait(requests, IGNORE));             \
+    else if (rank == 0) printf("%s nan\n", name)
+
+/* Whole numbers, so that any order of summing is exact. */
+static void refill(int n, int trial) {
+    for (int i = 0; i < size * n; i++) out[i] = 1 + (i + rank + trial) % 7 + 10 * trial, in[i] = 0;
+}
+
+static double digest(int n) {
+    double sum = 0;
+    for (int i = 0; i < size * n; i++) sum += (1 + i % 13) * (in[i] + 3 * out[i]);
+    return sum;
+}
 
 static void collectives_of(int n) {
     MPI_Datatype type = strided(n);

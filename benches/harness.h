@@ -75,10 +75,11 @@ static int next_batch(struct timing *t) {
     return 1;
 }
 
-/* Times the statement that follows, as one row. */
+/* Times the statement that follows, as one row. Adding to `stamp` itself would take longer than the
+ * shortest calls do. */
 #define ROW(name, operations_per_call)                                        \
     for (struct timing timing = {name, operations_per_call}; next_batch(&timing);) \
-        for (long left = timing.repeats; left > 0 && (stamp += 1); left--)
+        for (long left = timing.repeats, done = stamp; left > 0 && (stamp = ++done); left--)
 
 static inline void row(const char *name, void (*operation)(int), int n, int operations_per_call) {
     ROW(name, operations_per_call) operation(n);
