@@ -119,7 +119,9 @@ fn definition(Constant { section, name, value, symbol }: &Constant) -> String {
 
 fn prototypes(procedures: &[Procedure], prefix: &str) -> String {
     let lines = procedures.iter().flat_map(|procedure| {
-        procedure.twins().iter().map(|&twin| prototype(procedure, twin, prefix))
+        let mark = if procedure.hot { "TESSERA_HOT " } else { "" };
+        let declare = move |&twin| format!("{mark}{}", prototype(procedure, twin, prefix));
+        procedure.twins().iter().map(declare)
     });
     lines.collect::<Vec<_>>().join("\n")
 }

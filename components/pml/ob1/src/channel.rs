@@ -156,6 +156,7 @@ impl Communicator {
     }
 
     /// Whether a sender has answered the advertisement of a receive. If not, none can from now on.
+    #[inline]
     fn is_being_filled(&self, pattern: Key, receive: *const Completion) -> bool {
         let route = self.routes.get(pattern.source as usize);
         let direct = route.and_then(|route| route.peer.path.get()?.direct.get()?.as_deref());

@@ -219,7 +219,7 @@ impl Queues {
         Some(receive)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&self, key: Key, message: Message) {
         let size = message.envelope(key).size;
         self.unexpected.borrow_mut().push(key, message);
@@ -267,7 +267,7 @@ impl Queues {
         self.unexpected.borrow_mut().peek(pattern).map(|(key, message)| message.envelope(key))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_message(&self, pattern: Key) -> Option<(Key, Message)> {
         let found = self.unexpected.borrow_mut().take(pattern)?;
         self.note_message_gone();

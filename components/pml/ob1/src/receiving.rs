@@ -75,15 +75,20 @@ impl Ob1 {
         buffer: &BufferMut<'_>,
     ) -> Option<Option<Envelope>> {
         let mut creditor = None;
-        let outcome = queues.consume_message(pattern, |Key { source, tag, .. }, message| {
-            let bytes = message.plain_bytes()?;
-            buffer
-                .contiguous()
-                .filter(|it| bytes.len() <= it.len())?
-                .copy_short_from(Span::of(bytes));
-            creditor = message.sender.credits.release(bytes.len()).then(|| message.sender.clone());
-            Some(Envelope { source, tag, size: bytes.len() })
-        });
+        let outcome = queues.consume_message(
+            pattern,
+            #[inline(always)]
+            |Key { source, tag, .. }, message| {
+                let bytes = message.plain_bytes()?;
+                buffer
+                    .contiguous()
+                    .filter(|it| bytes.len() <= it.len())?
+                    .copy_short_from(Span::of(bytes));
+                creditor =
+                    message.sender.credits.release(bytes.len()).then(|| message.sender.clone());
+                Some(Envelope { source, tag, size: bytes.len() })
+            },
+        );
         creditor.inspect(|peer| self.return_credits(peer));
         outcome
     }

@@ -51,7 +51,11 @@ impl<T> Unexpected<T> {
     ) -> Option<Option<R>> {
         let place = self.place_for(pattern)?;
         let (key, message) = self.queue.get(place)?;
-        Some(consume(*key, message).inspect(|_| self.queue.discard(place)))
+        let outcome = consume(*key, message);
+        if outcome.is_some() {
+            self.queue.discard(place);
+        }
+        Some(outcome)
     }
 
     /// The oldest message that `pattern` accepts.

@@ -97,7 +97,12 @@ fn scalar(entry: &Entry, parameter: &Parameter, steps: &mut Steps) -> String {
         }
     };
     let Some(object) = resolved_object(parameter) else { return value };
-    let word = format!("<{codec}>::decode_to_word({name})");
+    let word = match parameter.direction {
+        Direction::Ref => {
+            format!("<{codec}>::decode_to_word(scalars::read_raw::<{codec}>({name})?)")
+        }
+        _ => format!("<{codec}>::decode_to_word({name})"),
+    };
     if parameter.outline {
         return match &mut steps.find_at_once {
             _ if parameter.optional => bind(format!(

@@ -33,6 +33,13 @@ pub unsafe fn read<C: Codec>(pointer: Pointer, name: &'static str) -> Result<C::
     Ok(C::decode(unsafe { dereference::<C>(pointer) }))
 }
 
+/// The value as the user wrote it, unless the pointer is null.
+#[inline(always)]
+pub unsafe fn read_raw<C: Codec>(pointer: Pointer) -> Option<C::Raw> {
+    // SAFETY: the pointer is not null.
+    (!pointer.is_null()).then(|| unsafe { dereference::<C>(pointer) })
+}
+
 /// The value, or `default` for a null pointer.
 pub unsafe fn read_or<C: Codec>(pointer: Pointer, default: C::Value) -> C::Value {
     // SAFETY: the pointer is not null.

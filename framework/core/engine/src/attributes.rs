@@ -5,11 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use once_cell::race::OnceBox;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tessera_arguments::{Attribute, CopyAttribute, DeleteAttribute, Id, Kind};
 use tessera_sdk::{Error, ErrorClass, Result, error, fail};
 
+use crate::mutex::Guard;
 use crate::numbering::next_unused;
 use crate::{BiasedMutex, current_thread};
 
@@ -116,11 +117,17 @@ impl Drop for Key {
 }
 
 /// The attributes of one object, oldest first. `owner` is always that object's handle.
+///
+/// Most objects never have one, and the others are mostly asked by one thread.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<Entry>>);
+pub struct Attributes(OnceBox<BiasedMutex<Vec<Entry>>>);
+
+type Entries<'a> = Guard<'a, Vec<Entry>>;
 
 #[derive(Clone)]
 struct Entry {
+    /// That of the key, at hand for a search.
+    number: i32,
     key: Arc<Key>,
     value: Attribute,
     /// The thread that is running its delete function.
@@ -130,7 +137,8 @@ struct Entry {
 impl Attributes {
     #[inline]
     pub fn get<I: Id>(&self, _owner: I, key: i32) -> Result<Option<Attribute>> {
-        let found = self.0.lock().iter().rfind(|it| it.key.number == key).map(|entry| entry.value);
+        let find = |all: Entries<'_>| all.iter().rfind(|it| it.number == key).map(|it| it.value);
+        let found = self.existing().and_then(find);
         // An attribute shows that its key is valid.
         found.map_or_else(|| Key::find(I::KIND, key).map(|_| None), |value| Ok(Some(value)))
     }
@@ -143,8 +151,8 @@ impl Attributes {
     /// Changes an attribute that has no delete function, and says whether there was one.
     #[inline]
     pub fn overwrite(&self, key: i32, value: Attribute) -> bool {
-        let entries = &mut *self.0.lock();
-        let is_it = |entry: &Entry| entry.key.number == key && entry.key.delete.is_none();
+        let Some(mut entries) = self.existing() else { return false };
+        let is_it = |entry: &Entry| entry.number == key && entry.key.delete.is_none();
         let Some(place) = entries.iter().rposition(is_it) else { return false };
         entries[place].value = value;
         (place + 1..entries.len()).for_each(|newer| entries.swap(newer - 1, newer));
@@ -156,11 +164,10 @@ impl Attributes {
         let key = Key::find(I::KIND, key)?;
         loop {
             self.remove_newest(owner.bits(), Some(&key))?;
-            let mut entries = self.0.lock();
+            let mut entries = self.lock();
             // Another thread may have set it while the delete function ran.
-            if entries.iter().all(|entry| entry.key.number != key.number || entry.deleter.is_some())
-            {
-                entries.push(Entry { key, value, deleter: None });
+            if entries.iter().all(|entry| entry.number != key.number || entry.deleter.is_some()) {
+                entries.push(Entry { number: key.number, key, value, deleter: None });
                 return Ok(());
             }
         }
@@ -171,34 +178,53 @@ impl Attributes {
     }
 
     /// Deletes them all, newest first. It stops at a delete function that fails.
+    #[inline]
     pub fn clear(&self, owner: impl Id) -> Result<()> {
-        while !self.0.lock().is_empty() && self.remove_newest(owner.bits(), None)? {}
+        while !self.were_never_set() && self.remove_newest(owner.bits(), None)? {}
         Ok(())
     }
 
     /// Runs the copy functions, for a duplicate of `owner`. After a failure, `copy` has what was
     /// copied so far.
     pub fn copy_to(&self, owner: impl Id, copy: &Attributes) -> Result<()> {
-        let entries = self.0.lock().clone();
-        for Entry { key, value, .. } in entries {
-            let copied = key.copy(owner.bits(), value)?;
-            copy.0.lock().extend(copied.map(|value| Entry { key, value, deleter: None }));
+        for Entry { key, value, .. } in self.to_vec() {
+            if let Some(value) = key.copy(owner.bits(), value)? {
+                copy.lock().push(Entry { number: key.number, key, value, deleter: None });
+            }
         }
         Ok(())
     }
 
     /// Adds the attributes of an object that has no handle.
     pub fn take_over(&self, other: Self) {
-        self.0.lock().extend(other.0.into_inner());
+        other.to_vec().into_iter().for_each(|entry| self.lock().push(entry));
+    }
+
+    #[inline(always)]
+    pub(crate) fn were_never_set(&self) -> bool {
+        self.0.get().is_none()
+    }
+
+    #[inline(always)]
+    fn existing(&self) -> Option<Entries<'_>> {
+        self.0.get().map(BiasedMutex::lock)
+    }
+
+    fn lock(&self) -> Entries<'_> {
+        self.0.get_or_init(Box::default).lock()
+    }
+
+    fn to_vec(&self) -> Vec<Entry> {
+        self.existing().map_or_else(Vec::new, |entries| entries.clone())
     }
 
     /// Deletes the attribute of `key`, or with none that of any key. Returns whether there was one.
     fn remove_newest(&self, owner: u32, key: Option<&Key>) -> Result<bool> {
         let thread = Some(current_thread());
-        let is_wanted = |entry: &Entry| key.is_none_or(|key| key.number == entry.key.number);
-        let mut entries = self.0.lock();
+        let is_wanted = |entry: &Entry| key.is_none_or(|key| key.number == entry.number);
+        let mut entries = self.lock();
         if let Some(own) = entries.iter().find(|it| is_wanted(it) && it.deleter == thread) {
-            let number = own.key.number;
+            let number = own.number;
             fail!(KEYVAL, "the delete function of key {number} is deleting its attribute again");
         }
         let Some(entry) = entries.iter_mut().rfind(|it| is_wanted(it) && it.deleter.is_none())
@@ -210,8 +236,8 @@ impl Attributes {
         drop(entries);
 
         let outcome = key.delete.as_ref().map_or(Ok(()), |delete| delete(owner, key.number, value));
-        let is_it = |entry: &Entry| entry.key.number == key.number && entry.deleter == thread;
-        let mut entries = self.0.lock();
+        let is_it = |entry: &Entry| entry.number == key.number && entry.deleter == thread;
+        let mut entries = self.lock();
         match outcome {
             Ok(()) => entries.retain(|entry| !is_it(entry)),
             Err(_) => entries.iter_mut().filter(|it| is_it(it)).for_each(|it| it.deleter = None),

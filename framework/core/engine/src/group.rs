@@ -62,27 +62,32 @@ impl Group {
         Self::with_members(Runs::progression(first.into(), NEXT_RANK, count), session)
     }
 
-    /// Makes the group of this process's whole job.
+    /// The group of this process's whole job.
     pub fn world(session: Option<Shared<Session>>) -> Result<Shared<Self>> {
+        // Most communicators share it, so its references are not counted.
+        static OF_WORLD_MODEL: OnceLock<Shared<Group>> = OnceLock::new();
         let library = library::get()?;
-        Ok(Self::range(
-            ProcessId { rank: 0, ..library.process },
-            library.job.size() as usize,
-            session,
-        ))
+        let first = ProcessId { rank: 0, ..library.process };
+        let members = Runs::progression(first.into(), NEXT_RANK, library.job.size() as usize);
+        Ok(match session {
+            Some(_) => Self::with_members(members, session),
+            None => {
+                OF_WORLD_MODEL.get_or_init(|| Shared::permanent(Self::of(members, None))).clone()
+            }
+        })
     }
 
+    #[inline]
     fn with_members(members: Runs<Member>, session: Option<Shared<Session>>) -> Shared<Self> {
-        let mut group = Self::of(members, session);
-        group.rank = library::get().ok().and_then(|library| group.rank_of(library.process));
-        Shared::new(group)
+        Shared::new(Self::of(members, session))
     }
 
     #[inline]
     fn of(members: Runs<Member>, session: Option<Shared<Session>>) -> Self {
         let (size, ranks, host_pattern) = (members.len(), OnceLock::new(), OnceLock::new());
         let first_of_range = members.first_of_progression(NEXT_RANK).map(ProcessId::from);
-        Self { members, size, first_of_range, ranks, host_pattern, rank: None, session }
+        let rank = library::get().ok().and_then(|library| members.position(library.process.into()));
+        Self { members, size, first_of_range, ranks, host_pattern, rank, session }
     }
 
     /// Makes the group of some distinct ranks of this one.

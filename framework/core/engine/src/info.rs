@@ -3,16 +3,16 @@
 use std::ffi::OsString;
 use std::ops::Deref;
 
-use parking_lot::{Mutex, MutexGuard};
 use tessera_arguments::InfoId;
 use tessera_arguments::constants::INFO_ENV;
 use tessera_sdk::Result;
 
+use crate::mutex::CommonMutex;
 use crate::{InitialErrhandler, Object, Shared, Table};
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Info {
-    entries: Mutex<Vec<(String, String)>>,
+    entries: CommonMutex<Vec<(String, String)>>,
 }
 
 impl Object for Info {
@@ -58,13 +58,12 @@ impl Info {
         self.lock_value(key).map(|value| value.to_owned())
     }
 
-    /// A value with no copy. Other threads wait for the whole object meanwhile.
+    /// A value with no copy. Other threads wait meanwhile.
     #[inline]
     pub fn lock_value(&self, key: &str) -> Option<impl Deref<Target = str> + use<'_>> {
-        let found = MutexGuard::try_map(self.entries.lock(), |entries| {
+        self.entries.lock().part(|entries| {
             entries.iter_mut().find(|(other, _)| other == key).map(|(_, value)| value.as_mut_str())
-        });
-        found.ok()
+        })
     }
 
     /// The value of a key that holds `true` or `false`. Any other value counts as unset.
@@ -101,7 +100,7 @@ impl Info {
 
 impl Clone for Info {
     fn clone(&self) -> Self {
-        Self { entries: self.entries().into() }
+        Self { entries: CommonMutex::new(self.entries()) }
     }
 }
 

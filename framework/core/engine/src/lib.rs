@@ -47,7 +47,7 @@ pub use communicator::{
     Communicator, Outline, Reservation, create, exchange, faults, foreign, process_recipient,
     topology,
 };
-pub use datatype::Datatype;
+pub use datatype::{Datatype, Older};
 pub use errors::{
     Errhandler, HandlerSlot, InitialErrhandler, Recipient, Reporter, blame, codes, report,
 };

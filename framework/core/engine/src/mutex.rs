@@ -1,4 +1,4 @@
-//! A mutex for what the whole process shares, and mostly one thread uses.
+//! Mutexes for what the whole process shares, and mostly one thread uses.
 #![allow(unsafe_code)]
 
 use std::cell::{RefCell, RefMut};
@@ -8,7 +8,7 @@ use tessera_sdk::current_thread;
 use tessera_sync::BiasedLock;
 
 /// It takes no atomic instruction while one thread keeps coming back. It is several cache lines
-/// long, and slow to pass to another thread for the first time, so it suits tables and not objects.
+/// long, and slow to pass to another thread for the first time, so it suits what lives long.
 #[derive(Default)]
 pub struct BiasedMutex<T> {
     lock: BiasedLock,
@@ -18,7 +18,14 @@ pub struct BiasedMutex<T> {
 // SAFETY: the value is reached only under the lock.
 unsafe impl<T: Send> Sync for BiasedMutex<T> {}
 
-pub struct Guard<'a, T> {
+/// The same for small objects that are seldom busy. One lock serves them all, so it takes no room.
+#[derive(Default)]
+pub struct CommonMutex<T>(RefCell<T>);
+
+// SAFETY: as above.
+unsafe impl<T: Send> Sync for CommonMutex<T> {}
+
+pub struct Guard<'a, T: ?Sized> {
     // Fields drop in this order.
     value: RefMut<'a, T>,
     _locked: Locked<'a>,
@@ -33,8 +40,39 @@ impl<T> BiasedMutex<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.lock.acquire(current_thread());
-        Guard { _locked: Locked(&self.lock), value: self.value.borrow_mut() }
+        Guard::new(&self.lock, &self.value)
+    }
+}
+
+impl<T> CommonMutex<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// Its holder must wait for nothing, since all the others are locked too.
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, T> {
+        static LOCK: BiasedLock = BiasedLock::new();
+        Guard::new(&LOCK, &self.0)
+    }
+}
+
+impl<'a, T> Guard<'a, T> {
+    #[inline(always)]
+    fn new(lock: &'a BiasedLock, value: &'a RefCell<T>) -> Self {
+        lock.acquire(current_thread());
+        Self { _locked: Locked(lock), value: value.borrow_mut() }
+    }
+
+    /// Keeps the lock for a part of the value, if there is one.
+    #[inline(always)]
+    pub fn part<U: ?Sized>(
+        self,
+        find: impl FnOnce(&mut T) -> Option<&mut U>,
+    ) -> Option<Guard<'a, U>> {
+        let Self { value, _locked } = self;
+        let value = RefMut::filter_map(value, find).ok()?;
+        Some(Guard { value, _locked })
     }
 }
 
@@ -46,7 +84,7 @@ impl Drop for Locked<'_> {
     }
 }
 
-impl<T> Deref for Guard<'_, T> {
+impl<T: ?Sized> Deref for Guard<'_, T> {
     type Target = T;
 
     #[inline(always)]
@@ -55,7 +93,7 @@ impl<T> Deref for Guard<'_, T> {
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
+impl<T: ?Sized> DerefMut for Guard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value

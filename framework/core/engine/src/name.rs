@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use parking_lot::{Mutex, MutexGuard};
 use tessera_arguments::constants::MAX_OBJECT_NAME;
 
-#[derive(Debug, Default)]
-pub struct Name(Mutex<Cow<'static, str>>);
+use crate::mutex::{CommonMutex, Guard};
+
+#[derive(Default)]
+pub struct Name(CommonMutex<Cow<'static, str>>);
 
 impl Name {
     pub const fn new(name: &'static str) -> Self {
-        Self(Mutex::new(Cow::Borrowed(name)))
+        Self(CommonMutex::new(Cow::Borrowed(name)))
     }
 
     pub fn get(&self) -> String {
@@ -31,7 +32,7 @@ impl Name {
     }
 }
 
-struct Locked<'a>(MutexGuard<'a, Cow<'static, str>>);
+struct Locked<'a>(Guard<'a, Cow<'static, str>>);
 
 impl Deref for Locked<'_> {
     type Target = str;

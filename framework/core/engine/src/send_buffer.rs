@@ -8,16 +8,16 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
 use tessera_arguments::Address;
 use tessera_sdk::pml::{Completion, SendMode};
 use tessera_sdk::{Buffer, Result, Scratch, fail};
 
+use crate::mutex::CommonMutex;
 use crate::{Communicator, Worker};
 
 /// Where a process, a session or a communicator has its buffer attached.
 #[derive(Clone, Default)]
-pub struct SendBuffer(Arc<Mutex<State>>);
+pub struct SendBuffer(Arc<CommonMutex<State>>);
 
 #[derive(Default)]
 struct State {

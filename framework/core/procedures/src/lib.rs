@@ -22,3 +22,11 @@ pub use files::*;
 pub use introspection::*;
 pub use messaging::*;
 pub use windows::*;
+
+/// Errors, `MPI_PROC_NULL` and buffers that take more than one copy go here, so that other calls keep
+/// nothing for them.
+#[cold]
+#[inline(never)]
+fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}

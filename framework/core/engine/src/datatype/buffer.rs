@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tessera_arguments::Address;
 use tessera_arguments::constants::BYTE;
-use tessera_sdk::{Buffer, BufferMut, Error, Result, Span, error};
+use tessera_sdk::{Buffer, BufferMut, Error, Result, Span, SpanMut, error};
 
 use super::Datatype;
 use super::predefined::permanent;
@@ -110,11 +110,15 @@ impl Datatype {
 /// `len` bytes, which are not zero, from `start` on in a user's buffer of bytes.
 #[inline(always)]
 pub fn bytes_at<'a>(address: Address, start: usize, len: usize) -> Result<BufferMut<'a>> {
-    if !is_plain(address) {
-        return located_bytes(address, start..start + len);
-    }
+    let located = || located_bytes(address, start..start + len);
+    plain_bytes_at(address, start, len).map_or_else(located, |bytes| Ok(bytes.into()))
+}
+
+/// The same, if it takes no call to see that they are in the host's memory.
+#[inline(always)]
+pub fn plain_bytes_at<'a>(address: Address, start: usize, len: usize) -> Option<SpanMut<'a>> {
     // SAFETY: MPI makes the user vouch for the memory.
-    Ok(unsafe { Span::new(address.0.wrapping_add(start), len) }.into())
+    is_plain(address).then(|| unsafe { Span::new(address.0.wrapping_add(start), len) })
 }
 
 #[cold]

@@ -12,7 +12,7 @@ use tessera_sdk::{Buffer, Conversion, Permission, Primitive, Result, fail};
 use tessera_typemap::Typemap;
 
 use super::{Datatype, Family, Origin, selection};
-use crate::{PerWorker, Worker};
+use crate::{PerWorker, Shared, Worker};
 
 pub(super) struct Content {
     pub typemap: Typemap,
@@ -135,7 +135,7 @@ impl Datatype {
     /// A new handle to a type with the data and bounds of one whose own handle has ended.
     pub(crate) fn stand_in_for(freed: &tessera_sdk::Datatype) -> Result<DatatypeId> {
         let content = Content::described_by(&freed.describe())?;
-        Self::register(Arc::new(content), Arc::new(Origin::Named))
+        Self::register(Arc::new(content), Shared::new(Origin::Named))
     }
 
     /// The packed size of one element in external32.

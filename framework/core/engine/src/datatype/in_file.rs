@@ -23,7 +23,7 @@ impl Datatype {
         Ok(Shared::new(Self::new(
             content.share(DatatypeId::NULL),
             content,
-            Arc::new(Origin::Named),
+            Shared::new(Origin::Named),
         )))
     }
 
@@ -71,7 +71,7 @@ impl Datatype {
         extents: Extents<'_>,
         done: &mut FxHashMap<*const Origin, Typemap>,
     ) -> Result<Typemap> {
-        if let Some(typemap) = done.get(&Arc::as_ptr(&self.origin)) {
+        if let Some(typemap) = done.get(&std::ptr::from_ref(self.origin())) {
             return Ok(typemap.clone());
         }
         let typemap = match self.origin() {
@@ -85,7 +85,7 @@ impl Datatype {
             _ if self.size() == 0 => self.typemap().clone(),
             _ => Typemap::bytes(extents(self)?)?,
         };
-        done.insert(Arc::as_ptr(&self.origin), typemap.clone());
+        done.insert(self.origin(), typemap.clone());
         Ok(typemap)
     }
 }

@@ -9,11 +9,12 @@ mod selection;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
 use tessera_arguments::{DatatypeId, Id, List, Twin};
 use tessera_sdk::{Result, fail};
 use tessera_typemap::{Constructor, Typemap};
 
-pub use self::buffer::bytes_at;
+pub use self::buffer::{bytes_at, plain_bytes_at};
 use self::committed::Content;
 pub(crate) use self::committed::from_description;
 pub(crate) use self::predefined::Family;
@@ -29,7 +30,7 @@ pub struct Datatype {
     /// A buffer may have fewer elements than this. It is zero until the type is committed.
     count_limit: AtomicU64,
     content: Arc<Content>,
-    origin: Arc<Origin>,
+    origin: Shared<Origin>,
     pub name: Name,
     pub attributes: Attributes,
 }
@@ -52,10 +53,13 @@ pub enum Origin {
     },
     Derived {
         constructor: Constructor,
-        older: Vec<Shared<Datatype>>,
+        older: Older,
         twin: Twin,
     },
 }
+
+/// The types that one is made from.
+pub type Older = SmallVec<[Shared<Datatype>; 2]>;
 
 impl Object for Datatype {
     type Id = DatatypeId;
@@ -73,11 +77,7 @@ impl Object for Datatype {
 
 impl Datatype {
     /// Makes a derived type, which has a handle and is not yet committed.
-    pub fn derive(
-        constructor: Constructor,
-        older: Vec<Shared<Self>>,
-        twin: Twin,
-    ) -> Result<DatatypeId> {
+    pub fn derive(constructor: Constructor, older: Older, twin: Twin) -> Result<DatatypeId> {
         let typemap = match &older[..] {
             [only] => constructor.apply(&[only.typemap()]),
             _ => constructor.apply(&older.iter().map(|old| old.typemap()).collect::<List<_>>()),
@@ -89,14 +89,14 @@ impl Datatype {
         };
         let used = older.iter().zip(lengths).filter(|&(old, &length)| length > 0 && old.size() > 0);
         let content = Content::derived(typemap, used.map(|(old, _)| &*old.content));
-        Self::register(Arc::new(content), Arc::new(Origin::Derived { constructor, older, twin }))
+        Self::register(Arc::new(content), Shared::new(Origin::Derived { constructor, older, twin }))
     }
 
     /// Makes a predefined type with no name, whose values are those of `like`.
     pub fn parameterised(like: &Self, combiner: i32, parameters: Vec<i32>) -> Result<DatatypeId> {
         Self::register(
             like.content.clone(),
-            Arc::new(Origin::Parameterised { combiner, parameters }),
+            Shared::new(Origin::Parameterised { combiner, parameters }),
         )
     }
 
@@ -113,12 +113,14 @@ impl Datatype {
         Ok(equal)
     }
 
-    fn register(content: Arc<Content>, origin: Arc<Origin>) -> Result<DatatypeId> {
+    #[inline(always)]
+    fn register(content: Arc<Content>, origin: Shared<Origin>) -> Result<DatatypeId> {
         let make = |id| Shared::new(Self::new(content.share(id), content, origin));
         Self::table().insert_with(make)
     }
 
-    fn new(shared: tessera_sdk::Datatype, content: Arc<Content>, origin: Arc<Origin>) -> Self {
+    #[inline(always)]
+    fn new(shared: tessera_sdk::Datatype, content: Arc<Content>, origin: Shared<Origin>) -> Self {
         let (on_device, count_limit, name, attributes) = Default::default();
         let datatype = Self { shared, on_device, count_limit, content, origin, name, attributes };
         if datatype.is_predefined() {
@@ -129,7 +131,16 @@ impl Datatype {
 
     /// Runs the attributes' delete functions and ends the handle. Types and operations that use
     /// this type are not affected.
-    pub fn free(&self) -> Result<()> {
+    #[inline]
+    pub fn free(id: DatatypeId) -> Result<()> {
+        let is_bare = |it: &Self| !it.is_predefined() && it.attributes.were_never_set();
+        Self::table()
+            .remove_if(id, is_bare)
+            .map_or_else(|| Self::lookup(id)?.clear_and_free(), |_| Ok(()))
+    }
+
+    #[inline(never)]
+    fn clear_and_free(&self) -> Result<()> {
         if self.is_predefined() {
             fail!(TYPE, "a predefined datatype cannot be freed");
         }

@@ -89,7 +89,7 @@ pub(super) fn make(id: DatatypeId) -> Option<Datatype> {
         _ => Typemap::primitive(primitive).ok()?,
     };
     let content = Arc::new(Content::new(typemap, primitive.machine_type(), named.family));
-    let datatype = Datatype::new(content.share_for_ever(id), content, Arc::new(Origin::Named));
+    let datatype = Datatype::new(content.share_for_ever(id), content, Shared::new(Origin::Named));
     datatype.name.set(&format!("MPI_{}", named.name.replace("TWO_", "2")));
     Some(datatype)
 }

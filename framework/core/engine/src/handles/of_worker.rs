@@ -182,7 +182,7 @@ impl<T: WorkerObject> WorkerTable<T> {
     pub fn remove(&self, worker: &Worker, id: T::Id) -> Option<Rc<T>> {
         self.slot_of(worker, id)?;
         let mut numbers = self.0.lock();
-        let slot = self.0.remove(id, &mut numbers)?;
+        let slot = self.0.remove(id, &mut numbers, |_| true)?;
         // SAFETY: it is this worker's, and no other can take the slot while the numbers are locked.
         unsafe { (*slot.object.get()).take() }
     }

@@ -101,11 +101,13 @@ impl<T: Object> Table<T> {
     }
 
     /// Gives `object` a new handle.
+    #[inline]
     pub fn insert(&self, object: Shared<T>) -> Result<T::Id> {
         self.insert_with(|_| object)
     }
 
     /// The same, for an object that knows its handle.
+    #[inline]
     pub fn insert_with(&self, make: impl FnOnce(T::Id) -> Shared<T>) -> Result<T::Id> {
         let id = self.0.reserve(&mut self.0.lock())?;
         self.fill(id, make(id));
@@ -117,9 +119,19 @@ impl<T: Object> Table<T> {
     }
 
     /// Ends a handle. Its object lives on while anything else holds it.
+    #[inline]
     pub fn remove(&self, id: T::Id) -> Option<Shared<T>> {
+        self.remove_if(id, |_| true)
+    }
+
+    /// The same, if `is_wanted` says so. That must not use this table.
+    #[inline(always)]
+    pub fn remove_if(&self, id: T::Id, is_wanted: impl FnOnce(&T) -> bool) -> Option<Shared<T>> {
         let mut numbers = self.0.lock();
-        let slot = self.0.remove(id, &mut numbers)?;
+        // SAFETY: nothing is removed without that lock.
+        let slot = self.0.remove(id, &mut numbers, |slot| {
+            unsafe { lend(slot) }.is_some_and(|it| is_wanted(&it))
+        })?;
         let raw = ptr::NonNull::new(slot.load(Relaxed))?;
         slot.store(ptr::null_mut(), Relaxed);
         // SAFETY: this is the slot's own reference.

@@ -173,10 +173,16 @@ impl<S: Vacant> Slots<S> {
         stamp.store(id.bits().into(), Release);
     }
 
-    /// Ends a handle. Its slot is not used again while `numbers` is locked.
-    #[inline]
-    pub fn remove(&self, id: impl Id, numbers: &mut Numbers) -> Option<&S> {
-        let ((stamp, content), handle) = (self.named_by(id)?, id.bits());
+    /// Ends a handle whose content `is_wanted`. Its slot is not used again while `numbers` is locked.
+    #[inline(always)]
+    pub fn remove(
+        &self,
+        id: impl Id,
+        numbers: &mut Numbers,
+        is_wanted: impl FnOnce(&S) -> bool,
+    ) -> Option<&S> {
+        let (stamp, content) = self.named_by(id).filter(|(_, content)| is_wanted(content))?;
+        let handle = id.bits();
         stamp.store(0, Release);
         if !is_predefined(handle.into()) {
             let generation = handle.wrapping_add(1 << INDEX_BITS) & GENERATION_MASK;
@@ -224,12 +230,12 @@ mod tests {
     fn a_freed_handle_stays_invalid_while_its_slot_is_reused() {
         let slots = Slots::new();
         let stale = insert(&slots);
-        slots.remove(stale, &mut slots.lock());
+        slots.remove(stale, &mut slots.lock(), |()| true);
         for _ in 1..1000 {
             let fresh = insert(&slots);
             assert_eq!(slots.handles::<InfoId>(), [fresh]);
             assert!(slots.find(fresh).is_some() && slots.find(stale).is_none());
-            slots.remove(fresh, &mut slots.lock());
+            slots.remove(fresh, &mut slots.lock(), |()| true);
         }
         assert!((slots.lock().used as usize) < 2 * RESTING_SLOTS);
     }

@@ -123,6 +123,19 @@ impl Worker {
         })
     }
 
+    /// The first part of that wait alone, which never gives way.
+    #[inline(always)]
+    pub fn spin_to_find<T>(&self, look: impl Fn() -> Option<T>) -> Option<T> {
+        let mut found = look();
+        if found.is_none() && self.may_spin() {
+            self.spin(&mut || {
+                found = look();
+                found.is_some()
+            });
+        }
+        found
+    }
+
     /// Runs progress until `step` finds something. Only this thread calls it.
     #[inline]
     pub fn wait_for<T>(&self, step: impl FnMut() -> Option<T>) -> T {
@@ -160,14 +173,17 @@ impl Worker {
     }
 
     /// Looks for something, and if it is not there, looks again after one [`poll`](Self::poll).
-    #[inline]
+    #[inline(always)]
     pub fn poll_for<T>(&self, mut look: impl FnMut() -> Option<T>) -> Option<T> {
-        look().or_else(|| self.poll().then(look)?)
+        match look() {
+            None if self.poll() => look(),
+            found => found,
+        }
     }
 
     /// Runs progress for a test or a probe. Programs call those in loops, so it gives way like a
     /// wait. Says whether anything may have changed.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&self) -> bool {
         let has_moved = self.progress();
         if !has_moved {

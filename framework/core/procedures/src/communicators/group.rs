@@ -1,7 +1,5 @@
 //! Groups.
 
-use std::collections::HashSet;
-
 use tessera_arguments::constants::{GROUP_EMPTY, GROUP_NULL, IDENT, PROC_NULL, SIMILAR, UNEQUAL};
 use tessera_arguments::{GroupId, List};
 use tessera_engine::{Group, Object, Shared};
@@ -68,6 +66,7 @@ fn combine(
     Group::new(processes, first.session().or(second.session()).cloned()).register()
 }
 
+#[inline]
 pub fn group_incl(group: &Group, ranks: &[i32]) -> Result<GroupId> {
     group.select(distinct(group, ranks.iter().copied())?).register()
 }
@@ -106,21 +105,28 @@ fn ranks_in(group: &Group, ranges: &[[i32; 3]]) -> Result<List<usize>> {
 
 #[inline]
 fn distinct(group: &Group, ranks: impl Iterator<Item = i32>) -> Result<List<usize>> {
-    let (mut checked, mut seen) = (List::new(), None);
-    for rank in ranks {
-        let rank = check_rank("a given rank", rank, group.size())?;
-        // Ranks that only rise cannot repeat.
-        if seen.is_some() || checked.last().is_some_and(|&last| rank <= last) {
-            let seen = seen.get_or_insert_with(|| HashSet::<_>::from_iter(checked.iter().copied()));
-            if !seen.insert(rank) {
-                fail!(RANK, "rank {rank} is given twice");
-            }
-        }
-        checked.push(rank);
+    let mut checked = List::new();
+    // A longer list repeats a rank.
+    for rank in ranks.take(group.size() + 1) {
+        checked.push(check_rank("a given rank", rank, group.size())?);
+    }
+    if !checked.is_sorted_by(|rank, next| rank < next) {
+        refuse_repeats(&checked)?;
     }
     Ok(checked)
 }
 
+#[inline(never)]
+fn refuse_repeats(ranks: &[usize]) -> Result<()> {
+    let mut sorted = List::from(ranks);
+    sorted.sort_unstable();
+    match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => fail!(RANK, "rank {} is given twice", pair[0]),
+        None => Ok(()),
+    }
+}
+
+#[inline]
 pub fn group_free(handle: &mut GroupId) -> Result<()> {
     // Constructors return MPI_GROUP_EMPTY, so it may be freed too.
     if *handle != GROUP_EMPTY {

@@ -1,7 +1,7 @@
 //! Making, committing and freeing derived datatypes.
 
 use tessera_arguments::{DatatypeId, Id, Twin};
-use tessera_engine::{Datatype, Object, Shared};
+use tessera_engine::{Datatype, Object, Older, Shared};
 use tessera_sdk::Result;
 use tessera_typemap::{Constructor, Unit};
 
@@ -75,7 +75,7 @@ pub fn type_create_struct(
     types: &[DatatypeId],
     twin: Twin,
 ) -> Result<DatatypeId> {
-    let mut older = Vec::with_capacity(types.len());
+    let mut older = Older::with_capacity(types.len());
     for (index, &id) in types.iter().enumerate() {
         let old = Datatype::lookup(id);
         older.push(old.map_err(|error| error.context(format_args!("field {index}")))?);
@@ -94,12 +94,15 @@ pub fn type_create_resized(
     derive(Constructor::Resized { lower_bound, extent }, old, twin)
 }
 
+#[inline]
 pub(crate) fn derive(
     constructor: Constructor,
     old: &Shared<Datatype>,
     twin: Twin,
 ) -> Result<DatatypeId> {
-    Datatype::derive(constructor, vec![old.clone()], twin)
+    let mut older = Older::new();
+    older.push(old.clone());
+    Datatype::derive(constructor, older, twin)
 }
 
 pub fn type_dup(old: &Shared<Datatype>) -> Result<DatatypeId> {
@@ -117,13 +120,15 @@ pub fn type_dup(old: &Shared<Datatype>) -> Result<DatatypeId> {
     Ok(new.id())
 }
 
+#[inline]
 pub fn type_commit(datatype: &Datatype) -> Result<()> {
     datatype.commit();
     Ok(())
 }
 
+#[inline]
 pub fn type_free(id: &mut DatatypeId) -> Result<()> {
-    Datatype::lookup(*id)?.free()?;
+    Datatype::free(*id)?;
     *id = DatatypeId::NULL;
     Ok(())
 }

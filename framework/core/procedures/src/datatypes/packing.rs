@@ -2,9 +2,11 @@
 
 use tessera_arguments::Address;
 use tessera_engine::accelerator::{Form, Staged};
-use tessera_engine::datatype::bytes_at;
+use tessera_engine::datatype::{bytes_at, plain_bytes_at};
 use tessera_engine::{Datatype, Outline, WorkerRef};
 use tessera_sdk::{Buffer, BufferMut, Error, Result, SpanMut, error, fail};
+
+use crate::out_of_line;
 
 #[inline(always)]
 pub fn pack(
@@ -16,9 +18,18 @@ pub fn pack(
     position: &mut i64,
     comm: Outline,
 ) -> Result<()> {
-    let data = datatype.buffer(data, count)?;
-    advance(packed, packed_size, position, data.size(), |packed| {
-        copy(data.read_only(), packed, comm)
+    if let Some((data, packed)) =
+        plain_sides(datatype.plain_buffer(data, count), packed, packed_size, position)
+    {
+        packed.copy_short_from(data);
+        return Ok(());
+    }
+    let worker = comm.worker();
+    update_out_of_line(position, move |position| {
+        let data = datatype.buffer(data, count)?;
+        advance(packed, packed_size, position, data.size(), |packed| {
+            convert(data.read_only(), packed, worker)
+        })
     })
 }
 
@@ -32,26 +43,53 @@ pub fn unpack(
     datatype: &Datatype,
     comm: Outline,
 ) -> Result<()> {
-    let data = datatype.buffer(data, count)?;
-    advance(packed, packed_size, position, data.size(), |packed| {
-        copy(packed.read_only(), data, comm)
+    if let Some((data, packed)) =
+        plain_sides(datatype.plain_buffer(data, count), packed, packed_size, position)
+    {
+        data.copy_short_from(packed);
+        return Ok(());
+    }
+    let worker = comm.worker();
+    update_out_of_line(position, move |position| {
+        let data = datatype.buffer(data, count)?;
+        advance(packed, packed_size, position, data.size(), |packed| {
+            convert(packed.read_only(), data, worker)
+        })
     })
+}
+
+/// The bytes of `data` and their place among the packed ones, if one copy in the host's memory will
+/// do. The position is then moved past them.
+#[inline(always)]
+fn plain_sides<'a>(
+    data: Option<BufferMut<'a>>,
+    packed: Address,
+    size: i64,
+    position: &mut i64,
+) -> Option<(SpanMut<'a>, SpanMut<'a>)> {
+    let data = data?.contiguous().filter(|data| fits(size, *position, data.len()))?;
+    let packed = plain_bytes_at(packed, *position as usize, data.len())?;
+    *position += data.len() as i64;
+    Some((data, packed))
+}
+
+/// `update` gets a copy, so that other calls can keep the position in a register.
+#[inline(always)]
+fn update_out_of_line(
+    position: &mut i64,
+    update: impl FnOnce(&mut i64) -> Result<()>,
+) -> Result<()> {
+    let mut copy = *position;
+    *position = out_of_line(move || update(&mut copy).map(|()| copy))?;
+    Ok(())
 }
 
 /// Both sides have the same size.
 #[inline(always)]
-fn copy(from: Buffer<'_>, to: BufferMut<'_>, comm: Outline) -> Result<()> {
-    #[inline(never)]
-    fn convert(from: Buffer<'_>, to: BufferMut<'_>, worker: WorkerRef) -> Result<()> {
-        // Only a worker has the components that pack.
-        let _entered = worker.enter();
-        to.copy_from(&from)
-    }
-    match from.contiguous().zip(to.contiguous()) {
-        Some((from, to)) => to.copy_short_from(from),
-        None => convert(from, to, comm.worker())?,
-    }
-    Ok(())
+fn convert(from: Buffer<'_>, to: BufferMut<'_>, worker: WorkerRef) -> Result<()> {
+    // Only a worker has the components that pack.
+    let _entered = worker.enter();
+    to.copy_from(&from)
 }
 
 #[inline(always)]
@@ -136,7 +174,7 @@ fn advance(
     work: impl FnOnce(BufferMut<'_>) -> Result<()>,
 ) -> Result<()> {
     let start = *position;
-    if !(0..=size).contains(&start) || len > (size - start) as usize {
+    if !fits(size, start, len) {
         return Err(does_not_fit(size, start, len));
     }
     if len > 0 {
@@ -144,6 +182,11 @@ fn advance(
     }
     *position += len as i64;
     Ok(())
+}
+
+#[inline(always)]
+fn fits(size: i64, position: i64, len: usize) -> bool {
+    (0..=size).contains(&position) && len <= (size - position) as usize
 }
 
 #[cold]

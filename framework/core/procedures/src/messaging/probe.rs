@@ -9,12 +9,11 @@ use tessera_engine::{
     Communicator, Datatype, Pool, Request, Shared, WorkerObject, WorkerRef, WorkerTable,
     bad_handle, blame, hang,
 };
-use tessera_sdk::Result;
-use tessera_sdk::pml::{Claimed, Envelope};
+use tessera_sdk::pml::{Claimed, Completion, Envelope};
+use tessera_sdk::{BufferMut, Result};
 
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::status::status_of;
-use crate::messaging::wait;
 
 struct Message {
     comm: Rc<Communicator>,
@@ -30,6 +29,7 @@ impl WorkerObject for Message {
     }
 }
 
+#[inline(always)]
 pub fn probe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -> Result<()> {
     let source = check::source(comm, source, tag)?;
     let found = source.map(|source| wait_for_message(comm, source, tag)).transpose()?;
@@ -37,6 +37,7 @@ pub fn probe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) ->
     Ok(())
 }
 
+#[inline(always)]
 fn wait_for_message(comm: &Communicator, source: i32, tag: i32) -> Result<Envelope> {
     let look = || {
         comm.channel()
@@ -44,7 +45,8 @@ fn wait_for_message(comm: &Communicator, source: i32, tag: i32) -> Result<Envelo
             .map(Ok)
             .or_else(|| comm.check_source(source).err().map(Err))
     };
-    look().unwrap_or_else(|| {
+    // Most messages come within a short spin, and need no note for reports on hangs.
+    comm.worker().spin_to_find(look).unwrap_or_else(|| {
         hang::while_probing(comm, source, tag, || comm.worker().wait_to_find(look))
     })
 }
@@ -73,6 +75,7 @@ pub fn iprobe(source: i32, tag: i32, comm: &Communicator, status: &mut Status) -
     Ok(found.map(|envelope| *status = status_of(envelope)).is_some())
 }
 
+#[inline(always)]
 pub fn mprobe(
     source: i32,
     tag: i32,
@@ -90,6 +93,7 @@ pub fn mprobe(
     }
 }
 
+#[inline(always)]
 pub fn improbe(
     source: i32,
     tag: i32,
@@ -104,6 +108,7 @@ pub fn improbe(
         .transpose()
 }
 
+#[inline(always)]
 fn register(comm: &Rc<Communicator>, claimed: Claimed, status: &mut Status) -> Result<MessageId> {
     *status = status_of(claimed.envelope);
     Message::table().insert(
@@ -117,6 +122,7 @@ fn from_proc_null(status: &mut Status) -> MessageId {
     MESSAGE_NO_PROC
 }
 
+#[inline(always)]
 pub fn mrecv(
     buf: Address,
     count: i64,
@@ -124,9 +130,24 @@ pub fn mrecv(
     message: &mut MessageId,
     status: &mut Status,
 ) -> Result<()> {
-    wait(&mut imrecv(buf, count, datatype, message)?, status)
+    if *message == MESSAGE_NO_PROC {
+        (*message, *status) = (MESSAGE_NULL, Status::FROM_PROC_NULL);
+        return Ok(());
+    }
+    take(buf, count, datatype, message, |comm, buffer, claimed| {
+        let receive = Completion::new();
+        // SAFETY: the buffer and the completion outlast the wait below.
+        #[expect(unsafe_code)]
+        unsafe {
+            comm.guarded_channel_for(&buffer).receive_claimed(claimed, &buffer, receive.begin())
+        };
+        comm.worker().wait_until(|| receive.is_done());
+        *status = status_of(receive.envelope());
+        receive.take_result().inspect_err(|_| blame(&**comm))
+    })
 }
 
+#[inline(always)]
 pub fn imrecv(
     buf: Address,
     count: i64,
@@ -138,12 +159,26 @@ pub fn imrecv(
         let first = WorkerRef::FIRST.enter();
         return Request::done(Pool::of(first.worker()), FROM_PROC_NULL);
     }
+    take(buf, count, datatype, handle, |comm, buffer, claimed| {
+        Request::transfer(comm, datatype, &buffer, false, |loan| {
+            loan.receive_claimed(comm.guarded_channel_for(&buffer), claimed)
+        })
+    })
+}
+
+/// Ends the handle of a message, unless the buffer is refused, and lets `receive` have it.
+#[inline(always)]
+fn take<R>(
+    buf: Address,
+    count: i64,
+    datatype: &Datatype,
+    handle: &mut MessageId,
+    receive: impl FnOnce(&Rc<Communicator>, BufferMut<'_>, Claimed) -> Result<R>,
+) -> Result<R> {
     let message = Message::lookup(*handle)?;
     let Message { comm, claimed } = &**message;
     let buffer = datatype.buffer(buf, count).inspect_err(|_| blame(&**comm))?;
     let claimed = claimed.take().ok_or_else(|| bad_handle(*handle))?;
     Message::table().remove(comm.worker(), std::mem::replace(handle, MESSAGE_NULL));
-    Request::transfer(comm, datatype, &buffer, false, |loan| {
-        loan.receive_claimed(comm.guarded_channel_for(&buffer), claimed)
-    })
+    receive(comm, buffer, claimed)
 }

@@ -10,14 +10,7 @@ use tessera_sdk::{BufferMut, Result};
 use crate::messaging::check::{self, FROM_PROC_NULL};
 use crate::messaging::status::status_of;
 use crate::messaging::wildcard;
-
-/// Errors, `MPI_PROC_NULL` and buffers that may lie on a device go here, so that other calls keep
-/// nothing for them.
-#[cold]
-#[inline(never)]
-fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
-    work()
-}
+use crate::out_of_line;
 
 #[inline(always)]
 pub fn send(
@@ -31,6 +24,7 @@ pub fn send(
     send_in_mode(SendMode::STANDARD, buf, count, datatype, dest, tag, comm)
 }
 
+#[inline(always)]
 pub fn ssend(
     buf: Address,
     count: i64,
