@@ -22,6 +22,12 @@ macro_rules! protocol_tests {
         }
 
         #[test]
+        fn a_finished_receive_gets_no_later_message() {
+            let Some(job) = job("finished") else { return };
+            job.run().succeeds().is_quiet();
+        }
+
+        #[test]
         fn a_full_transport_keeps_order() {
             let Some(job) = job("order") else { return };
             job.run().succeeds().is_quiet();

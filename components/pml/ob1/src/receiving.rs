@@ -266,6 +266,20 @@ impl Ob1 {
         digest: Option<u32>,
         receive: PostedReceive,
     ) {
+        self.fill(peer, key, bytes, digest, receive);
+        self.release(peer, bytes.len());
+    }
+
+    /// The same for one that has cost no credit.
+    #[inline(always)]
+    pub fn fill(
+        &self,
+        peer: &Peer,
+        key: Key,
+        bytes: Span<'_>,
+        digest: Option<u32>,
+        receive: PostedReceive,
+    ) {
         match receive.buffer.contiguous() {
             Some(room) if bytes.len() <= room.len() && digest.is_none() => {
                 room.copy_short_from(bytes);
@@ -274,7 +288,6 @@ impl Ob1 {
             }
             _ => self.deliver_slowly(peer, key, bytes, digest, receive),
         }
-        self.release(peer, bytes.len());
     }
 
     #[inline(never)]

@@ -11,7 +11,7 @@ use crate::outbox::{Accepted, Label, Ordered, Send};
 use crate::path::Path;
 use crate::peer::Peer;
 use crate::wire::{MAX_SYNCHRONOUS_ID, Offer, Packet};
-use crate::{Ob1, direct};
+use crate::{Ob1, direct, increment};
 
 /// The token of a send that cannot be withdrawn. That of any other is its id.
 const NOT_OFFERED: u64 = u64::MAX;
@@ -45,6 +45,9 @@ impl Ob1 {
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
         let send = Send { label, cursor, size, has_started: false, completer };
+        if size >= path.one_frame_below && self.copy_to_own_receive(peer, &send) {
+            return send.completer.sent();
+        }
         let is_synchronous = mode == SendMode::SYNCHRONOUS;
         // The frames that ask for an answer have no room for a digest, or for a large id.
         let can_ask =
@@ -54,9 +57,6 @@ impl Ob1 {
             may_be_eager && (peer.credits.try_spend(size) || self.finds_credit(peer, size));
         if is_eager && !is_synchronous {
             send.completer.set_token(NOT_OFFERED);
-            if size >= path.one_frame_below && self.copy_to_own_receive(peer, &send) {
-                return send.completer.sent();
-            }
             return self.send_in_order(peer, path, Ordered::Eager(send));
         }
         let exposed = send.cursor.plain_bytes().filter(|_| !is_eager);
@@ -84,7 +84,10 @@ impl Ob1 {
             && let Some(bytes) = send.cursor.plain_bytes()
             && let Some(receive) = self.contexts.of(key.context).take_receive(key)
         {
-            self.deliver(peer, key, bytes, None, receive);
+            // Like any message, it voids the advertisements, of which its receive may have one.
+            increment(&peer.messages_sent);
+            increment(&peer.messages_received);
+            self.fill(peer, key, bytes, None, receive);
             self.host.note_progress();
             return true;
         }
