@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
@@ -53,26 +54,51 @@ impl Probe {
     ) -> Result<Option<Vec<Option<Process>>>> {
         let own = self.own.get_or_init(|| Own::new(host));
         self.verdicts.borrow_mut().retain(|&process, _| !host.has_departed(process));
+        let owners = self.owners(communicator, |_, _| None);
+        if all_agree(host, communicator, owners.is_some()).await? {
+            return Ok(owners);
+        }
         let invitations = communicator.allgather(&[own.invitation()]).await?;
-        let reach = |(rank, invitation)| {
+        let reach = |rank: usize, process| Some(own.reach(host, process, &invitations[rank]));
+        let owners = self.owners(communicator, reach);
+        Ok(if all_agree(host, communicator, owners.is_some()).await? { owners } else { None })
+    }
+
+    /// The same as far as this rank can tell. `try_new` may give the verdict on a process that has none.
+    fn owners(
+        &self,
+        communicator: &CommunicatorHandle,
+        try_new: impl Fn(usize, ProcessId) -> Option<Option<Process>>,
+    ) -> Option<Vec<Option<Process>>> {
+        let verdicts = &mut *self.verdicts.borrow_mut();
+        let owner = |rank| {
             if rank == communicator.rank() {
                 return Some(None);
             }
-            let (process, mut verdicts) = (communicator.process(rank), self.verdicts.borrow_mut());
-            let verdict =
-                verdicts.entry(process).or_insert_with(|| own.reach(host, process, invitation));
+            let process = communicator.process(rank);
+            let verdict = match verdicts.entry(process) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(try_new(rank, process)?),
+            };
             Some(Some(Process { rank: rank as u32, ..verdict.clone()? }))
         };
-        let owners: Option<Vec<_>> = invitations.iter().enumerate().map(reach).collect();
-        let mut all_reach = [u8::from(owners.is_some())];
-        communicator.allreduce(host, &mut all_reach, OperationKind::MIN).await?;
-        Ok(owners.filter(|_| all_reach == [1]))
+        (0..communicator.size()).map(owner).collect()
     }
 
     /// Serves this process's mailbox, if it has one, for as long as the result lives.
     pub fn start_service(&self) -> Option<Service> {
         Some(self.own.get()?.mailbox.as_ref()?.start_service())
     }
+}
+
+async fn all_agree(
+    host: &HostHandle,
+    communicator: &CommunicatorHandle,
+    holds: bool,
+) -> Result<bool> {
+    let mut least = [u8::from(holds)];
+    communicator.allreduce(host, &mut least, OperationKind::MIN).await?;
+    Ok(least == [1])
 }
 
 impl Own {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use bytemuck::{Pod, Zeroable};
 use tessera_arguments::{Address, Id, Kind, WinId};
 use tessera_engine::accelerator::{self, kinds};
 use tessera_engine::faults::Joint;
@@ -16,13 +17,22 @@ use tessera_sdk::{Result, Span, error, fail};
 use crate::windows::epoch::Epochs;
 use crate::windows::members::Members;
 use crate::windows::memory::{Demand, Memory};
-use crate::windows::selection::OnDevice;
+use crate::windows::selection::{Offer, OnDevice};
 use crate::windows::{Window, hints, selection};
 
 tessera_sdk::parameter! {
     /// The most ranks of a window across hosts that each keep a record of every other. In a larger one a
     /// rank learns of a target at its first operation there. Rank 0's value counts.
     static OSC_BASE_LISTED_RANKS: Size = 1024, level 6;
+}
+
+/// What a rank tells the others before the window has memory.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Terms {
+    unit: usize,
+    most_listed: usize,
+    offer: Offer,
 }
 
 pub fn win_create(
@@ -90,16 +100,18 @@ fn make(
     communicator.serve(parent, Joint::AlsoFrom(FIRST_HOST_TAG));
     let set_up = || {
         let (host, tag) = (worker.host()?, communicator.next_creation_tag());
-        let all = exchange::allgather(&communicator, tag, [unit, OSC_BASE_LISTED_RANKS.get()]);
-        let all = worker.block_on(all)?;
-        let (units, [_, most_listed]) = (all.project(|[unit, _]| unit), all.get(0));
+        let offer = Offer::new(worker, on_device);
+        let terms = Terms { unit, most_listed: OSC_BASE_LISTED_RANKS.get(), offer };
+        let all = worker.block_on(exchange::allgather(&communicator, tag, terms))?;
+        let (units, most_listed) = (all.project(|terms| terms.unit), all.get(0).most_listed);
+        let offers = all.project(|terms| terms.offer);
         let is_listed =
             handle.size() <= most_listed || flavor == Flavor::SHARED || handle.shares_memory()?;
         let mut memory = match is_listed {
             true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
             false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
         };
-        Ok((selection::choose(&communicator, flavor, &mut memory, on_device)?, units, memory))
+        Ok((selection::choose(&communicator, flavor, &mut memory, &offers)?, units, memory))
     };
     let ((module, takes_devices), units, memory) =
         set_up().inspect_err(|error| communicator.desert(error))?;

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use bytemuck::{Pod, Zeroable};
 use tessera_engine::frameworks::Opened;
-use tessera_engine::{Communicator, exchange, frameworks};
+use tessera_engine::{Communicator, Runs, Worker, frameworks};
 use tessera_mca::verdict::{Verdict, announce};
 use tessera_runtime::stable_hash;
 use tessera_sdk::osc::{ComponentHandle, Flavor, Framework, WindowHandle};
@@ -23,29 +24,42 @@ pub(crate) enum OnDevice {
     Surely,
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Offer {
+    /// The hashes of a rank's components' names, and then zeros.
+    components: [u64; MOST_OFFERED],
+    on_device: u64,
+}
+
+impl Offer {
+    pub fn new(worker: &'static Worker, on_device: OnDevice) -> Self {
+        let components = frameworks::osc_components(worker);
+        let own = components.as_deref().unwrap_or_default();
+        let components = std::array::from_fn(|at| own.get(at).map_or(0, key));
+        Self { components, on_device: on_device as u64 }
+    }
+}
+
+fn key(component: &Opened<Framework>) -> u64 {
+    stable_hash(component.name.as_bytes())
+}
+
 /// Asks the components that all ranks have, in rank 0's order of priority. Says too whether the window
 /// can have memory on a device.
 pub(crate) fn choose(
     communicator: &Rc<Communicator>,
     flavor: Flavor,
     memory: &mut Memory,
-    on_device: OnDevice,
+    offers: &Runs<Offer>,
 ) -> Result<(WindowHandle, bool)> {
-    let (worker, tag) = (communicator.worker(), communicator.next_creation_tag());
-    let components = frameworks::osc_components(worker);
-    let own = components.as_deref().unwrap_or_default();
-    let key = |component: &Opened<_>| stable_hash(component.name.as_bytes());
-    let mut offer: [u64; MOST_OFFERED + 1] = std::array::from_fn(|at| own.get(at).map_or(0, key));
-    offer[MOST_OFFERED] = on_device as u64;
-    let offers = worker.block_on(exchange::allgather(communicator, tag, offer))?;
-    components.as_ref().map_err(Clone::clone)?;
-
+    let own = frameworks::osc_components(communicator.worker())?;
     let is_common =
-        |wanted: &u64| offers.without_repeats().all(|offer| offer[..MOST_OFFERED].contains(wanted));
-    let common = offers.get(0).into_iter().take(MOST_OFFERED).filter(is_common);
+        |wanted: &u64| offers.without_repeats().all(|offer| offer.components.contains(wanted));
+    let common = offers.get(0).components.into_iter().filter(is_common);
     let common = common.filter_map(|wanted| own.iter().find(|other| key(other) == wanted));
     let is_any =
-        |least: OnDevice| offers.without_repeats().any(|offer| offer[MOST_OFFERED] >= least as u64);
+        |least: OnDevice| offers.without_repeats().any(|offer| offer.on_device >= least as u64);
     let (may_be_on_device, is_on_device) = (is_any(OnDevice::Perhaps), is_any(OnDevice::Surely));
     let suits_devices = |component: &&Opened<Framework>| {
         may_be_on_device && component.module.takes_device_windows()
