@@ -129,9 +129,8 @@ impl<T: Object> Table<T> {
     pub fn remove_if(&self, id: T::Id, is_wanted: impl FnOnce(&T) -> bool) -> Option<Shared<T>> {
         let mut numbers = self.0.lock();
         // SAFETY: nothing is removed without that lock.
-        let slot = self.0.remove(id, &mut numbers, |slot| {
-            unsafe { lend(slot) }.is_some_and(|it| is_wanted(&it))
-        })?;
+        let holds_it = |slot: &_| unsafe { lend(slot) }.is_some_and(|it| is_wanted(&it));
+        let slot = self.0.remove(id, &mut numbers, holds_it)?;
         let raw = ptr::NonNull::new(slot.load(Relaxed))?;
         slot.store(ptr::null_mut(), Relaxed);
         // SAFETY: this is the slot's own reference.
