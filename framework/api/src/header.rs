@@ -9,6 +9,9 @@ use crate::{Constant, Constants, Interface, Kind, Parameter, Procedure, Twin};
 /// The constants that make up a named `enum` type.
 const ENUMERATIONS: [&str; 2] = ["cb_safety", "source_order"];
 
+/// What stands before the prototype of a hot procedure.
+pub const HOT_MARK: &str = "TESSERA_HOT ";
+
 /// The text of `mpi.h`.
 pub fn header(interface: Interface) -> Result<String> {
     let template = match interface {
@@ -119,7 +122,7 @@ fn definition(Constant { section, name, value, symbol }: &Constant) -> String {
 
 fn prototypes(procedures: &[Procedure], prefix: &str) -> String {
     let lines = procedures.iter().flat_map(|procedure| {
-        let mark = if procedure.hot { "TESSERA_HOT " } else { "" };
+        let mark = if procedure.hot { HOT_MARK } else { "" };
         let declare = move |&twin| format!("{mark}{}", prototype(procedure, twin, prefix));
         procedure.twins().iter().map(declare)
     });

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use crate::header::HOT_MARK;
 use crate::kind::{HANDLES, Handle};
 use crate::{Constant, Constants, Interface, header};
 
@@ -17,6 +18,7 @@ pub fn rust_declarations() -> Result<String> {
     let [mut callbacks, mut aliases, mut procedures] = [const { Vec::new() }; 3];
     // Reading the header keeps the two languages in step.
     for line in header(Interface::Standard)?.lines() {
+        let line = line.trim_start_matches(HOT_MARK);
         let in_rust = |function: Function| function.in_rust().with_context(|| line.to_owned());
         if let Some(declaration) = line.strip_prefix("typedef ") {
             if let Some(callback) = Function::parse(declaration) {
