@@ -45,7 +45,9 @@ impl Ob1 {
             Err(error) => return completer.failed(Envelope::EMPTY, error),
         };
         let send = Send { label, cursor, size, has_started: false, completer };
-        if size >= path.one_frame_below && self.copy_to_own_receive(peer, &send) {
+        if (path.one_frame_below..=direct::LONGEST_COPY).contains(&size)
+            && self.copy_to_own_receive(peer, &send)
+        {
             return send.completer.sent();
         }
         let is_synchronous = mode == SendMode::SYNCHRONOUS;

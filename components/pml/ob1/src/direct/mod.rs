@@ -32,7 +32,7 @@ pub const LEAST_SIZE: usize = 64 << 10;
 /// The first copy for an absent process. Each further one is twice as long.
 const SHORTEST_COPY: usize = 32 << 10;
 /// Other work gets a turn after this much.
-const LONGEST_COPY: usize = 512 << 10;
+pub const LONGEST_COPY: usize = 512 << 10;
 
 /// The direct transfers between this process and one other.
 pub struct Direct {
