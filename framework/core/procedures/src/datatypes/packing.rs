@@ -28,7 +28,7 @@ pub fn pack(
     update_out_of_line(position, move |position| {
         let data = datatype.buffer(data, count)?;
         advance(packed, packed_size, position, data.size(), |packed| {
-            convert(data.read_only(), packed, worker)
+            copy(data.read_only(), packed, worker)
         })
     })
 }
@@ -53,7 +53,7 @@ pub fn unpack(
     update_out_of_line(position, move |position| {
         let data = datatype.buffer(data, count)?;
         advance(packed, packed_size, position, data.size(), |packed| {
-            convert(packed.read_only(), data, worker)
+            copy(packed.read_only(), data, worker)
         })
     })
 }
@@ -86,7 +86,11 @@ fn update_out_of_line(
 
 /// Both sides have the same size.
 #[inline(always)]
-fn convert(from: Buffer<'_>, to: BufferMut<'_>, worker: WorkerRef) -> Result<()> {
+fn copy(from: Buffer<'_>, to: BufferMut<'_>, worker: WorkerRef) -> Result<()> {
+    if let Some((from, to)) = from.contiguous().zip(to.contiguous()) {
+        to.copy_short_from(from);
+        return Ok(());
+    }
     // Only a worker has the components that pack.
     let _entered = worker.enter();
     to.copy_from(&from)
