@@ -168,13 +168,18 @@ impl Descriptor {
         Ok(())
     }
 
-    /// Spreads `bytes` over `stripes`, which ascend, in one go. Returns false if that cannot be done.
-    pub fn write_mapped(&self, stripes: &[Stripe], bytes: &[u8]) -> Result<bool> {
-        let file = self.mappable.get_or_init(|| Mappable::of(&self.file));
-        let (Some(file), Some(last)) = (file, stripes.last()) else { return Ok(false) };
-        // A mapping cannot make the file longer.
-        self.write(last.end() - last.length, &bytes[bytes.len() - last.length as usize..])?;
-        Ok(self.change(|_| file.write(stripes, bytes)))
+    pub fn is_mappable(&self) -> bool {
+        self.mappable().is_some()
+    }
+
+    /// Spreads `bytes` over `stripes`, which lie within the file, in one go. Returns false if that
+    /// cannot be done.
+    pub fn write_mapped(&self, stripes: &[Stripe], bytes: &[u8]) -> bool {
+        self.mappable().is_some_and(|file| self.change(|_| file.write(stripes, bytes)))
+    }
+
+    fn mappable(&self) -> Option<&Mappable> {
+        self.mappable.get_or_init(|| Mappable::of(&self.file)).as_ref()
     }
 
     /// A change counts once it is over, since a flush that has begun sooner may miss it.

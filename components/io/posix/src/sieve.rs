@@ -107,10 +107,14 @@ fn pick(stripes: &[Stripe], start: u64, with_gaps: &[u8], room: &mut [u8]) -> us
     for stripe in stripes {
         let found = stripe.bytes_before(start + with_gaps.len() as u64) as usize;
         let pieces = with_gaps.get((stripe.offset - start) as usize..).unwrap_or_default();
-        let targets = room[filled..][..found].chunks_mut(stripe.length as usize);
-        for (target, piece) in targets.zip(pieces.chunks(stripe.stride as usize)) {
-            let piece = Span::of(&piece[..target.len()]);
-            Span::of_mut(target).copy_short_from(piece);
+        let (room, stride) = (&mut room[filled..][..found], stripe.stride as usize);
+        // A piece of a few numbers takes one or two moves if the compiler knows its length.
+        match stripe.length {
+            4 => gather(pieces, 4, stride, room),
+            8 => gather(pieces, 8, stride, room),
+            16 => gather(pieces, 16, stride, room),
+            32 => gather(pieces, 32, stride, room),
+            length => gather(pieces, length as usize, stride, room),
         }
         filled += found;
         if found < stripe.size() as usize {
@@ -120,23 +124,49 @@ fn pick(stripes: &[Stripe], start: u64, with_gaps: &[u8], room: &mut [u8]) -> us
     filled
 }
 
+/// Fills `room` with `length` bytes from each `stride` of `pieces`. The last piece may be shorter.
+#[inline(always)]
+fn gather(pieces: &[u8], length: usize, stride: usize, room: &mut [u8]) {
+    let (mut targets, mut start) = (room.chunks_exact_mut(length), 0);
+    for target in &mut targets {
+        Span::of_mut(target).copy_short_from(Span::of(&pieces[start..start + length]));
+        start += stride;
+    }
+    let rest = targets.into_remainder();
+    rest.copy_from_slice(&pieces[start.min(pieces.len())..][..rest.len()]);
+}
+
 /// Writes no byte between the pieces, since anybody may be writing there.
 pub fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> Result<()> {
     if let [Stripe { offset, count: 1, .. }] = *stripes {
         return descriptor.write(offset, bytes);
     }
     let mut groups = Groups::new(stripes, MOST_PIECES as u64);
+    let mut furthest = furthest_piece(stripes, bytes);
     while let Some(Group { stripes, pieces, extent }) = groups.next() {
         let mut data = take(&mut bytes, total_size(stripes));
         let break_even = WRITES_PER_MAPPING + (extent.end - extent.start) / BYTES_PER_SAVED_WRITE;
-        if *pieces > break_even && descriptor.write_mapped(stripes, data)? {
-            continue;
+        if *pieces > break_even && descriptor.is_mappable() {
+            // A mapping cannot make the file longer.
+            if let Some((offset, piece)) = furthest.take() {
+                descriptor.write(offset, piece)?;
+            }
+            if descriptor.write_mapped(stripes, data) {
+                continue;
+            }
         }
         for piece in stripes.iter().flat_map(|stripe| stripe.pieces()) {
             descriptor.write(piece.start, take(&mut data, (piece.end - piece.start) as usize))?;
         }
     }
     Ok(())
+}
+
+/// The offset and the bytes of the piece that ends last in the file.
+fn furthest_piece<'a>(stripes: &[Stripe], mut bytes: &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let parts = stripes.iter().map(|stripe| (stripe, take(&mut bytes, stripe.size() as usize)));
+    let (stripe, part) = parts.max_by_key(|(stripe, _)| stripe.end())?;
+    Some((stripe.end() - stripe.length, &part[part.len() - stripe.length as usize..]))
 }
 
 fn take<'a>(bytes: &mut &'a [u8], count: usize) -> &'a [u8] {
@@ -146,6 +176,28 @@ fn take<'a>(bytes: &mut &'a [u8], count: usize) -> &'a [u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pieces_of_any_length_are_picked_until_the_file_ends() {
+        let file = Vec::from_iter(0..=u8::MAX);
+        for (length, size) in (1..40).flat_map(|length| (0..=200).map(move |size| (length, size))) {
+            let stripe = Stripe { offset: 3, length, stride: length + 5, count: 4 };
+            let mut room = vec![0; stripe.size() as usize];
+            let filled = pick(&[stripe], 1, &file[1..][..size], &mut room);
+            let within = stripe.pieces().flatten().filter(|&offset| offset <= size as u64);
+            assert_eq!(room[..filled], Vec::from_iter(within.map(|offset| offset as u8)));
+        }
+    }
+
+    #[test]
+    fn the_furthest_piece_need_not_come_last() {
+        let stripes = [
+            Stripe::piece(7, 1),
+            Stripe { offset: 100, length: 2, stride: 10, count: 3 },
+            Stripe::piece(50, 3),
+        ];
+        assert_eq!(furthest_piece(&stripes, b"abbccddeee"), Some((120, &b"dd"[..])));
+    }
 
     #[test]
     fn groups_keep_every_piece_in_order_and_stay_within_their_limits() {
