@@ -198,9 +198,6 @@ fn stand_in(was_useful: &mut bool) {
         IS_SUMMONED.swap(false, Acquire);
         let is_wanted = visit_attended(was_useful, |worker| {
             while worker.own_round() && !worker.lock.is_wanted() && !IS_FORBIDDEN.load(Relaxed) {}
-            worker
-                .is_attended
-                .store(worker.is_attended.load(Relaxed) && worker.needs_attention(), Relaxed);
             worker.lock.is_wanted()
         });
         if is_wanted || attended().next().is_none() || program_is_back() {
@@ -235,7 +232,8 @@ fn watch(was_useful: &mut bool) -> bool {
     let mut has_timed_out = false;
     while !is_relieved() {
         let is_busy = visit_attended(was_useful, |worker| worker.look_before_a_nap(has_timed_out));
-        if is_busy || IS_SUMMONED.load(Acquire) || !sleep::is_in_line(&sleeper) {
+        let is_done = attended().next().is_none();
+        if is_busy || is_done || IS_SUMMONED.load(Acquire) || !sleep::is_in_line(&sleeper) {
             break;
         }
         has_timed_out = !alarm.sleep(naps.next_limit());
@@ -250,7 +248,8 @@ fn program_is_back() -> bool {
     !attended().all(WorkerRef::was_last_entered_by_this_thread)
 }
 
-/// Runs `work` inside each attended worker, and says whether it returned true in any.
+/// Runs `work` inside each attended worker, and says whether it returned true in any. One that then
+/// has nothing unfinished loses its mark.
 fn visit_attended(was_useful: &mut bool, work: impl Fn(&Worker) -> bool) -> bool {
     let _at_work = AT_WORK.lock();
     let mut visit = |worker: &Worker| {
@@ -260,6 +259,10 @@ fn visit_attended(was_useful: &mut bool, work: impl Fn(&Worker) -> bool) -> bool
         }
         let (before, start) = (worker.achievements(), Instant::now());
         let outcome = work(worker);
+        // The program may have finished everything just before this visit, which hides that it was back.
+        if !worker.needs_attention() {
+            worker.is_attended.store(false, Relaxed);
+        }
         *was_useful |= worker.achievements() != before;
         OBSERVER.get().inspect(|observer| observer(worker, start.elapsed()));
         outcome
