@@ -6,7 +6,7 @@ use tessera_sdk::coll::Call;
 use tessera_sdk::{Result, Span};
 
 use crate::board::Board;
-use crate::packed::{Packed, pieces};
+use crate::packed::{Packed, even_piece, pieces};
 use crate::plan::Plan;
 use crate::signature::Signature;
 
@@ -123,7 +123,7 @@ pub async fn allgather(board: &Board, call: &Call<'_>) -> Result<()> {
     let (send, own) = (call.send.whole(), call.receive.block(board.rank()));
     let (size, spacing) = (send.size(), own.size());
     let (source, target) = (Packed::new(send)?, Packed::new(call.receive.whole())?);
-    let (signature, each) = (Signature::of(call, size), size.min(board.region_capacity()));
+    let (signature, each) = (Signature::of(call, size), even_piece(size, board.region_capacity()));
     let mut copied = Ok(());
     for piece in pieces(size, each) {
         let round = board.begin(each).await;
@@ -158,7 +158,7 @@ pub async fn alltoall(board: &Board, call: &Call<'_>) -> Result<()> {
     let (own_send, own_receive) = (call.send.block(rank), call.receive.block(rank));
     let (size, spacing) = (own_send.size(), own_receive.size());
     let (source, target) = (Packed::new(call.send.whole())?, Packed::new(call.receive.whole())?);
-    let (signature, each) = (Signature::of(call, size), size.min(board.cell_capacity()));
+    let (signature, each) = (Signature::of(call, size), even_piece(size, board.cell_capacity()));
     let mut copied = Ok(());
     for piece in pieces(size, each) {
         let round = board.begin(each * board.size()).await;

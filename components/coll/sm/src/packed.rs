@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use tessera_sdk::{Access, Buffer, Courier, Fetcher, Permission, Result, Span, SpanMut, Writable};
 
+use crate::board::CACHE_LINE;
+
 tessera_sdk::parameter! {
     /// Data of this size or more is read from shared memory at several places at once, while that is
     /// measured to be quicker.
@@ -60,6 +62,16 @@ impl Packed<'_, Writable> {
             }
         }
     }
+}
+
+/// The length of the fewest like pieces, of `most` at most, that make up `total`. After a short last piece
+/// the next [round](crate::round) would write to lines that another core has read last.
+#[inline(always)]
+pub fn even_piece(total: usize, most: usize) -> usize {
+    if total <= most {
+        return total;
+    }
+    total.div_ceil(total.div_ceil(most)).next_multiple_of(CACHE_LINE).min(most)
 }
 
 /// Cuts `0..total` into pieces of `each` at most. Nothing gives one empty piece, since even then

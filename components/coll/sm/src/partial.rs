@@ -4,7 +4,7 @@ use tessera_sdk::coll::{Call, Kind};
 use tessera_sdk::{Result, Span};
 
 use crate::board::Board;
-use crate::packed::{Packed, pieces};
+use crate::packed::{Packed, even_piece, pieces};
 use crate::plan::{Operand, Plan};
 use crate::reducer::Reducer;
 use crate::reduction::{Slices, bytes, slicing_pays};
@@ -18,7 +18,7 @@ pub async fn reduce_scatter(board: &Board, call: &Call<'_>) -> Result<()> {
         return call.phase(*call).await;
     }
     let longest = (0..ranks).map(|owner| call.send.block(owner).count()).max().unwrap_or(0);
-    let each = longest.min(board.cell_capacity() / element);
+    let each = even_piece(longest, board.cell_capacity() / element);
     let (signature, room) = (Signature::of(call, longest * element), each * element);
     let (own, reducer) = (call.send.block(rank), Reducer::new(call, each)?);
     for piece in pieces(longest, each) {

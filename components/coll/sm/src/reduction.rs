@@ -8,7 +8,7 @@ use tessera_sdk::coll::{Call, Kind};
 use tessera_sdk::{Buffer, BufferMut, OperationKind, Primitive, ReadOnly, Result, Span, Task};
 
 use crate::board::Board;
-use crate::packed::{Packed, pieces};
+use crate::packed::{Packed, even_piece, pieces};
 use crate::plan::{Operand, Plan, swapping};
 use crate::protocol::NOTICE_ROOM;
 use crate::reducer::Reducer;
@@ -202,7 +202,11 @@ async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
     let padded = Reducer::with_padding(call);
     let element = padded.as_ref().map_or(send.element_size(), |(reducer, _)| reducer.stride());
     let fits = send.count() * element <= board.region_capacity();
-    let each = if fits { send.count() } else { board.region_capacity() / element };
+    let each = if fits {
+        send.count()
+    } else {
+        even_piece(send.count(), board.region_capacity() / element)
+    };
     let (reducer, operands) = match padded {
         Some(padded) => padded,
         None => (Reducer::new(call, each)?, send),

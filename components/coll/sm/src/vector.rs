@@ -11,7 +11,7 @@ use tessera_sdk::{Buffer, BufferMut, Result, Span, SpanMut, fail};
 
 use crate::board::{Board, CACHE_LINE};
 use crate::lanes::{Lane, Layout, sent};
-use crate::packed::Packed;
+use crate::packed::{Packed, even_piece};
 use crate::plan::Plan;
 use crate::round::Round;
 use crate::signature::Signature;
@@ -146,7 +146,8 @@ fn rounds_for(size: usize, place: SpanMut<'_>) -> usize {
 #[inline(always)]
 fn piece(size: usize, place: SpanMut<'_>, step: usize) -> (Range<usize>, SpanMut<'_>) {
     let room = place.slice(offset(size).min(place.len())..place.len());
-    (size.min(step * room.len())..size.min((step + 1) * room.len()), room)
+    let each = if room.is_empty() { 0 } else { even_piece(size, room.len()) };
+    (size.min(step * each)..size.min((step + 1) * each), room)
 }
 
 #[inline(always)]
