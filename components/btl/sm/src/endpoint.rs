@@ -8,7 +8,6 @@ use tessera_sdk::metric::Tally;
 use tessera_sdk::{Courier, Doorbell, ErrorClass, ProcessId, Result, Span, SpanMut};
 
 use crate::SharedMemory;
-use crate::first_poll::FirstPollDelay;
 use crate::inbox::{Fastbox, Inbox};
 use crate::inlets::Inlet;
 use crate::neighbour::Attachment;
@@ -58,7 +57,6 @@ pub fn open(
         doorbell,
         source,
         sent,
-        delay: FirstPollDelay::default(),
         courier: Courier::default(),
         warm_courier: Courier::default(),
         is_staging: Cell::new(false),
@@ -71,7 +69,6 @@ pub struct Link {
     doorbell: Doorbell,
     source: Source,
     sent: Tally,
-    delay: FirstPollDelay,
     courier: Courier,
     /// For lines that this process has just read, where other stores may win.
     warm_courier: Courier,
@@ -135,8 +132,8 @@ impl Endpoint for Link {
     #[inline(always)]
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         let Some(inlet) = self.source.inlet.get() else { return self.receive_first(frame) };
-        if self.delay.is_running() {
-            return self.receive_answer(frame, inlet);
+        if inlet.delay.is_running() {
+            return inlet.receive_answer(frame);
         }
         inlet.receive_or(frame, || self.while_idle(inlet))
     }
@@ -162,7 +159,7 @@ impl Link {
     #[inline(never)]
     fn pass_reply_slot(&self, header: Header, payload: Span<'_>, inlet: &Inlet) -> bool {
         inlet.consumer.reply_slot.pass(&self.producer, header, payload);
-        self.delay.start();
+        inlet.delay.start();
         self.announce(payload.len())
     }
 
@@ -190,13 +187,13 @@ impl Link {
     /// Sends what has been written to the [room](Self::room).
     #[inline(always)]
     fn publish(&self, header: Header, len: usize, wants_soiling: bool) -> bool {
-        match self.source.inlet.get().map(|inlet| &inlet.consumer) {
-            Some(Consumer { reply_slot, blocks, .. })
+        match self.source.inlet.get().map(Rc::as_ref) {
+            Some(Inlet { consumer: Consumer { reply_slot, blocks, .. }, delay, .. })
                 if len > ring::INLINE && blocks.next(len).is_some() =>
             {
                 if reply_slot.is_held() {
                     reply_slot.pass_block(&self.producer, header, len, blocks);
-                    self.delay.start();
+                    delay.start();
                 } else {
                     self.producer.commit_block(header, len, blocks);
                 }
@@ -245,18 +242,6 @@ impl Link {
             }
         }
         Some(inlet)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn receive_answer<'a>(&self, frame: &mut Frame<'a>, inlet: &'a Inlet) -> bool {
-        if self.delay.skips() && !inlet.consumer.has_frame_in_ring() {
-            return false;
-        }
-        let has_arrived = inlet.receive(frame);
-        self.delay.learn(has_arrived);
-        inlet.consumer.stop_anticipating();
-        has_arrived
     }
 
     #[inline(never)]

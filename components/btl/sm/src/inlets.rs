@@ -8,6 +8,7 @@ use tessera_sdk::btl::{Arrival, Frame};
 use tessera_sdk::metric::{Part, Tally};
 use tessera_sdk::{Courier, Doorbell, ErrorClass, HostHandle, ProcessId};
 
+use crate::first_poll::FirstPollDelay;
 use crate::inbox::{Fastbox, Inbox};
 use crate::ring::{Consumer, MAX_ANTICIPATED, Taken};
 
@@ -55,6 +56,7 @@ pub struct Inlets {
 #[repr(C)]
 pub struct Inlet {
     pub consumer: Consumer,
+    pub delay: FirstPollDelay,
     pub fastbox: Fastbox,
     sender: ProcessId,
     host: &'static HostHandle,
@@ -84,8 +86,8 @@ impl Inlets {
     #[inline(always)]
     pub fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
         self.rounds_to_sweep.set(self.rounds_to_sweep.get() - 1);
-        let has_frames = || self.polled.borrow().iter().any(|inlet| inlet.consumer.has_frame());
-        (self.needs_updating() || has_frames()) && self.receive_in_turn(arrival)
+        let needs_a_look = |inlet: &Rc<Inlet>| inlet.delay.is_running() || inlet.consumer.has_frame();
+        (self.needs_updating() || self.polled.borrow().iter().any(needs_a_look)) && self.receive_in_turn(arrival)
     }
 
     #[inline(always)]
@@ -100,16 +102,29 @@ impl Inlets {
             self.update_polling();
         }
         let polled = self.polled.borrow();
-        let mut turn = self.turn.get();
+        let (mut turn, mut awaited) = (self.turn.get(), None);
         for _ in 0..polled.len() {
             if turn >= polled.len() {
                 turn = 0;
             }
             let inlet = self.lend(&polled[turn]);
             turn += 1;
+            // A round pauses for one answer at most, and only if no other ring has a frame.
+            if inlet.delay.is_running() && awaited.is_none() {
+                awaited = Some(inlet);
+                continue;
+            }
+            inlet.delay.stop();
             if inlet.receive(&mut arrival.frame) {
                 self.turn.set(turn);
                 arrival.sender = inlet.sender;
+                return true;
+            }
+        }
+        let Some(inlet) = awaited else { return false };
+        arrival.sender = inlet.sender;
+        while inlet.delay.is_running() {
+            if inlet.receive_answer(&mut arrival.frame) {
                 return true;
             }
         }
@@ -218,6 +233,7 @@ impl Inlet {
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
+            delay: FirstPollDelay::default(),
             sender: fastbox.sender(),
             fastbox,
             host,
@@ -243,6 +259,19 @@ impl Inlet {
             Taken::Frame(taken) => self.deliver(taken, frame),
             Taken::NotQuickly => self.receive_slowly(frame),
         }
+    }
+
+    /// One poll while the [delay](FirstPollDelay) runs.
+    #[cold]
+    #[inline(never)]
+    pub fn receive_answer<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
+        if self.delay.skips() && !self.consumer.has_frame_in_ring() {
+            return false;
+        }
+        let has_arrived = self.receive(frame);
+        self.delay.learn(has_arrived);
+        self.consumer.stop_anticipating();
+        has_arrived
     }
 
     #[cold]
