@@ -11,7 +11,7 @@ use crate::SharedMemory;
 use crate::inbox::{Fastbox, Inbox};
 use crate::inlets::Inlet;
 use crate::neighbour::Attachment;
-use crate::ring::{self, Consumer, Producer};
+use crate::ring::{self, Producer};
 
 tessera_sdk::parameter! {
     /// The largest message that is sent before its receive is known to be posted.
@@ -102,10 +102,11 @@ impl Endpoint for Link {
         if payload.len() > ring::INLINE {
             return self.send_slowly(header, payload);
         }
-        if let Some(inlet) = self.source.inlet.get()
-            && inlet.consumer.reply_slot.is_held()
-        {
-            return self.pass_reply_slot(header, payload, inlet);
+        if let Some(inlet) = self.source.inlet.get() {
+            inlet.first_look.start();
+            if inlet.consumer.reply_slot.is_held() {
+                return self.pass_reply_slot(header, payload, inlet);
+            }
         }
         if !self.producer.send_inline(header, payload) {
             return self.send_slowly(header, payload);
@@ -132,7 +133,7 @@ impl Endpoint for Link {
     #[inline(always)]
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         let Some(inlet) = self.source.inlet.get() else { return self.receive_first(frame) };
-        if inlet.delay.is_running() {
+        if inlet.first_look.is_running() {
             return inlet.receive_answer(frame);
         }
         inlet.receive_or(frame, || self.while_idle(inlet))
@@ -158,8 +159,7 @@ impl Link {
 
     #[inline(never)]
     fn pass_reply_slot(&self, header: Header, payload: Span<'_>, inlet: &Inlet) -> bool {
-        inlet.consumer.reply_slot.pass(&self.producer, header, payload);
-        inlet.delay.start();
+        inlet.consumer.pass_reply_slot(&self.producer, header, payload);
         self.announce(payload.len())
     }
 
@@ -187,16 +187,10 @@ impl Link {
     /// Sends what has been written to the [room](Self::room).
     #[inline(always)]
     fn publish(&self, header: Header, len: usize, wants_soiling: bool) -> bool {
-        match self.source.inlet.get().map(Rc::as_ref) {
-            Some(Inlet { consumer: Consumer { reply_slot, blocks, .. }, delay, .. })
-                if len > ring::INLINE && blocks.next(len).is_some() =>
-            {
-                if reply_slot.is_held() {
-                    reply_slot.pass_block(&self.producer, header, len, blocks);
-                    delay.start();
-                } else {
-                    self.producer.commit_block(header, len, blocks);
-                }
+        let inlet = self.source.inlet.get().inspect(|inlet| inlet.first_look.start());
+        match inlet.map(|inlet| &inlet.consumer) {
+            Some(consumer) if len > ring::INLINE && consumer.blocks.next(len).is_some() => {
+                consumer.pass_block(&self.producer, header, len);
             }
             _ => self.producer.commit(header, len, wants_soiling),
         }

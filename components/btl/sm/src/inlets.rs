@@ -4,13 +4,13 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use tessera_first_look::{FirstLook, Limits};
 use tessera_sdk::btl::{Arrival, Frame};
 use tessera_sdk::metric::{Part, Tally};
 use tessera_sdk::{Courier, Doorbell, ErrorClass, HostHandle, ProcessId};
 
-use crate::first_poll::FirstPollDelay;
 use crate::inbox::{Fastbox, Inbox};
-use crate::ring::{Consumer, MAX_ANTICIPATED, Taken};
+use crate::ring::{Consumer, INLINE, MAX_ANTICIPATED, Taken};
 
 tessera_sdk::parameter! {
     /// The longest payload whose lines are all asked for before it is copied. A copy by itself
@@ -21,6 +21,11 @@ tessera_sdk::parameter! {
     /// sender then gets them back faster.
     // It halves the time of a stream of short messages on a Zen 4.
     static SOIL_LINES: Flag = true, level 7;
+    /// The most polls by which a process puts off its first look for an answer.
+    // A short ping-pong between dies gains a quarter to two fifths, and no more from a longer pause.
+    static MAX_PATIENCE: Size = 512, level 7, range 0..=10_000;
+    /// The polls that are added to that pause when an answer comes soon after the first look.
+    static PATIENCE_STEP: Size = 4, level 7, range 0..=10_000;
 }
 
 tessera_sdk::metric! {
@@ -56,7 +61,8 @@ pub struct Inlets {
 #[repr(C)]
 pub struct Inlet {
     pub consumer: Consumer,
-    pub delay: FirstPollDelay,
+    /// It starts with each frame that goes to the sender.
+    pub first_look: FirstLook,
     pub fastbox: Fastbox,
     sender: ProcessId,
     host: &'static HostHandle,
@@ -86,8 +92,10 @@ impl Inlets {
     #[inline(always)]
     pub fn receive<'a>(&'a self, arrival: &mut Arrival<'a>) -> bool {
         self.rounds_to_sweep.set(self.rounds_to_sweep.get() - 1);
-        let needs_a_look = |inlet: &Rc<Inlet>| inlet.delay.is_running() || inlet.consumer.has_frame();
-        (self.needs_updating() || self.polled.borrow().iter().any(needs_a_look)) && self.receive_in_turn(arrival)
+        let needs_a_look =
+            |inlet: &Rc<Inlet>| inlet.first_look.is_running() || inlet.consumer.has_frame();
+        (self.needs_updating() || self.polled.borrow().iter().any(needs_a_look))
+            && self.receive_in_turn(arrival)
     }
 
     #[inline(always)]
@@ -110,25 +118,21 @@ impl Inlets {
             let inlet = self.lend(&polled[turn]);
             turn += 1;
             // A round pauses for one answer at most, and only if no other ring has a frame.
-            if inlet.delay.is_running() && awaited.is_none() {
+            if inlet.first_look.is_running() && awaited.is_none() {
                 awaited = Some(inlet);
                 continue;
             }
-            inlet.delay.stop();
+            inlet.first_look.stop();
             if inlet.receive(&mut arrival.frame) {
                 self.turn.set(turn);
                 arrival.sender = inlet.sender;
                 return true;
             }
         }
-        let Some(inlet) = awaited else { return false };
-        arrival.sender = inlet.sender;
-        while inlet.delay.is_running() {
-            if inlet.receive_answer(&mut arrival.frame) {
-                return true;
-            }
-        }
-        false
+        awaited.is_some_and(|inlet| {
+            arrival.sender = inlet.sender;
+            inlet.receive_answer(&mut arrival.frame)
+        })
     }
 
     /// The ring from `sender`, if it has ever written.
@@ -233,7 +237,7 @@ impl Inlet {
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
-            delay: FirstPollDelay::default(),
+            first_look: FirstLook::new(host.is_crowded()),
             sender: fastbox.sender(),
             fastbox,
             host,
@@ -261,16 +265,19 @@ impl Inlet {
         }
     }
 
-    /// One poll while the [delay](FirstPollDelay) runs.
+    /// Receives while the first look runs.
     #[cold]
     #[inline(never)]
     pub fn receive_answer<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        if self.delay.skips() && !self.consumer.has_frame_in_ring() {
-            return false;
+        let has_arrived = self.first_look.look(patience, || {
+            if self.first_look.is_ahead() {
+                self.consumer.blocks.anticipate();
+            }
+            self.receive(frame)
+        });
+        if has_arrived && frame.payload.len() <= INLINE {
+            self.consumer.stop_anticipating();
         }
-        let has_arrived = self.receive(frame);
-        self.delay.learn(has_arrived);
-        self.consumer.stop_anticipating();
         has_arrived
     }
 
@@ -316,4 +323,9 @@ impl Inlet {
         *frame = taken;
         true
     }
+}
+
+#[inline(always)]
+fn patience() -> Limits {
+    Limits { longest: MAX_PATIENCE.get() as u32, step: PATIENCE_STEP.get() as u32 }
 }

@@ -6,7 +6,6 @@
 
 mod allocations;
 mod endpoint;
-mod first_poll;
 mod inbox;
 mod inlets;
 mod neighbour;

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 
+use tessera_first_look::FirstLook;
 use tessera_sdk::{
     CommunicatorHandle, Courier, Doorbell, Fetcher, HostHandle, Result, SegmentHandle, Span,
     SpanMut,
@@ -16,7 +17,7 @@ use crate::mapping::Permit;
 use crate::pair::{Pair, PairLine};
 use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM, Notice, Protocol};
 use crate::round::Round;
-use crate::signature::Signature;
+use crate::signature::{KINDS, Signature};
 use crate::tree::Tree;
 
 /// The longest that the architecture's processors have, A64FX aside.
@@ -38,6 +39,9 @@ pub struct Board {
     pub last_rounds: Cell<usize>,
     /// Whether any collective has failed, which a plan would not notice again.
     pub has_failed: Cell<bool>,
+    /// Each kind of collective has its own pace.
+    first_looks: [FirstLook; KINDS],
+    last_posted: Cell<Signature>,
     geometry: Geometry,
     cell_capacity: usize,
     doorbells: Vec<Doorbell>,
@@ -99,6 +103,8 @@ impl Board {
             layouts: Layouts::default(),
             last_rounds: Cell::new(0),
             has_failed: Cell::new(false),
+            first_looks: std::array::from_fn(|_| FirstLook::new(geometry.is_crowded)),
+            last_posted: Cell::new(Signature(0)),
             geometry,
             cell_capacity: geometry.region / size / CACHE_LINE * CACHE_LINE,
             doorbells,
@@ -159,6 +165,20 @@ impl Board {
     #[inline(always)]
     pub fn has_room(&self, bytes: usize) -> bool {
         self.protocol.has_room(if bytes <= NOTICE_ROOM { NOTICE_DEPTH } else { AREAS })
+    }
+
+    /// Posts this rank's notice, and wakes nobody.
+    #[inline(always)]
+    pub fn post(&self, signature: Signature) {
+        self.protocol.post(signature.0);
+        self.last_posted.set(signature);
+        self.first_look().start();
+    }
+
+    /// That of this round.
+    #[inline(always)]
+    pub fn first_look(&self) -> &FirstLook {
+        &self.first_looks[self.last_posted.get().kind()]
     }
 
     /// For two ranks: offers a word to the other, and gives the wait for its word.

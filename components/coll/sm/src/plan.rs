@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
             let place = place.during(round);
             data.put(0..place.len(), place, &board.courier);
         }
-        board.protocol.post(self.signature.0);
+        board.post(self.signature);
         if self.has_root {
             board.ring_all();
         }

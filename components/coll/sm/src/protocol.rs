@@ -83,6 +83,9 @@ impl<'a> Protocol<'a> {
         let notice = self.notice(self.rank, self.round.get());
         notice.signature.store(signature, Relaxed);
         notice.round.store(self.round.get(), Release);
+        // Rewriting the next one's number takes its line back now, so that it is seen one trip sooner.
+        let next = self.round.get() + 1;
+        self.notice(self.rank, next).round.store(next.saturating_sub(NOTICE_DEPTH), Release);
     }
 
     /// The signature that `peer` has posted in this round, if it has.

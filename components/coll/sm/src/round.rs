@@ -11,6 +11,7 @@ use std::future::poll_fn;
 use std::iter::once;
 use std::task::Poll;
 
+use tessera_first_look::Limits;
 use tessera_sdk::{Result, Span, SpanMut, until};
 
 use crate::board::{AREAS, Board, CACHE_LINE};
@@ -20,6 +21,8 @@ use crate::tree::Tree;
 
 /// The rounds in which each area is used both ways round.
 const CYCLE: u64 = 2 * AREAS;
+/// With more, the ranks of an exchange drive each other's pauses up.
+const PATIENCE_STEP: u32 = 4;
 
 tessera_sdk::parameter! {
     /// Data of up to this size is fetched while its notice is awaited, which saves a trip between
@@ -29,6 +32,10 @@ tessera_sdk::parameter! {
     /// The longest data whose lines are all asked for as soon as its notice has come.
     // An allreduce of 8 KiB gains an eighth; a higher limit gains nothing more.
     static READ_AHEAD_LIMIT: Size = 12 << 10, level 6;
+    /// The most polls by which a rank puts off its first look at another's notice. A look that comes
+    /// just too early delays the notice.
+    // Between dies a short broadcast gains a quarter.
+    static MAX_PATIENCE: Size = 128, level 7, range 0..=10_000;
 }
 
 /// One round. Its memory may be written until this rank posts, and read until it posts in the next.
@@ -115,7 +122,7 @@ impl<'a> Round<'a> {
     /// Posts this rank's notice in a round in which some ranks do not wait for all.
     #[inline(always)]
     pub fn post(self, signature: Signature) {
-        self.board.protocol.post(signature.0);
+        self.board.post(signature);
         self.board.ring_all();
     }
 
@@ -133,7 +140,7 @@ impl<'a> Round<'a> {
         signature: Signature,
         data_of: impl Fn(usize) -> SpanMut<'a>,
     ) -> impl Future<Output = Result<()>> {
-        self.board.protocol.post(signature.0);
+        self.board.post(signature);
         self.wait_for_all(signature, data_of)
     }
 
@@ -156,7 +163,7 @@ impl<'a> Round<'a> {
         signature: Signature,
         data_of: impl Fn(usize) -> D,
     ) -> impl Future<Output = Result<usize>> {
-        self.board.protocol.post(signature.0);
+        self.board.post(signature);
         let agrees = move |theirs: Signature| theirs.has_kind_and_root_of(signature);
         self.wait_for_notices(signature, agrees, data_of, identity)
     }
@@ -220,6 +227,24 @@ impl<'a> Round<'a> {
     /// The signature of `peer`, if it has posted. `data` is what will be read then.
     #[inline(always)]
     pub fn look_at<D: Iterator<Item = SpanMut<'a>>>(
+        self,
+        peer: usize,
+        data: impl Fn() -> D,
+    ) -> Option<Signature> {
+        let (first_look, mut signature) = (self.board.first_look(), None);
+        if !first_look.is_running() {
+            return self.look_now(peer, data);
+        }
+        let limits = || Limits { longest: MAX_PATIENCE.get() as u32, step: PATIENCE_STEP };
+        first_look.look(limits, || {
+            signature = self.look_now(peer, data);
+            signature.is_some()
+        });
+        signature
+    }
+
+    #[inline(always)]
+    fn look_now<D: Iterator<Item = SpanMut<'a>>>(
         self,
         peer: usize,
         data: impl Fn() -> D,

@@ -6,6 +6,7 @@ use tessera_sdk::coll::{Call, Kind};
 use tessera_sdk::{Error, ErrorClass};
 
 const KIND_BITS: u32 = 5;
+pub const KINDS: usize = 1 << KIND_BITS;
 const SIZE_SHIFT: u32 = KIND_BITS + u16::BITS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,6 +18,11 @@ impl Signature {
     pub fn of(call: &Call<'_>, size: usize) -> Self {
         let root = u64::from(call.root.0 as u16);
         Self((size as u64) << SIZE_SHIFT | root << KIND_BITS | call.kind.0 as u64)
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> usize {
+        self.0 as usize % KINDS
     }
 
     #[inline(always)]
@@ -39,7 +45,7 @@ impl Signature {
 
 impl fmt::Display for Signature {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, size) = (Kind((self.0 % (1 << KIND_BITS)) as i32), self.size());
+        let (kind, size) = (Kind(self.kind() as i32), self.size());
         let root = (self.0 >> KIND_BITS) as u16;
         match kind {
             Kind::BARRIER => write!(out, "a barrier"),

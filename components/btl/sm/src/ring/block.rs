@@ -10,7 +10,7 @@ use std::cell::Cell;
 
 use tessera_sdk::{Span, SpanMut};
 
-use super::{AREAS, Memory, Producer};
+use super::{AREAS, MAX_ANTICIPATED, Memory, Producer};
 
 /// The most that start with each process of a pair.
 pub const MAX_BLOCKS: usize = 32;
@@ -21,6 +21,8 @@ pub struct Blocks {
     /// A stack, so that the next to go is the one that was read last.
     held: [Cell<Held>; 2 * MAX_BLOCKS],
     count: Cell<usize>,
+    /// The last two that came, the older first.
+    recent: [Cell<Held>; 2],
     incoming: Memory,
     outgoing: Cell<Option<Memory>>,
 }
@@ -50,7 +52,8 @@ impl Blocks {
     /// Those of a ring's consumer, which has none to begin with.
     pub(super) fn of(incoming: Memory) -> Self {
         let held = std::array::from_fn(|_| Cell::default());
-        Self { held, count: Cell::new(0), incoming, outgoing: Cell::new(None) }
+        let recent = Default::default();
+        Self { held, count: Cell::new(0), recent, incoming, outgoing: Cell::new(None) }
     }
 
     /// Takes up to `wanted` from beside the ring that goes the other way. That may happen once in
@@ -84,9 +87,27 @@ impl Blocks {
     /// Keeps one that has come. Its payload stays valid until it goes again.
     #[inline]
     pub(super) fn keep(&self, name: Name, len: usize) -> Span<'_> {
-        self.held[self.count.get()].set(Held { name, warm: len as u32 });
+        let held = Held { name, warm: len as u32 };
+        self.recent[0].set(self.recent[1].replace(held));
+        self.held[self.count.get()].set(held);
         self.count.update(|count| count + 1);
         self.span(name).expect("only a block that was sent comes back").slice(0..len).read_only()
+    }
+
+    /// Fetches the block that is likely to come next, so that it can travel together with its stamp. One
+    /// block goes to and fro in a ping-pong, and two take turns in an exchange.
+    #[inline(always)]
+    pub fn anticipate(&self) {
+        let Held { name, warm } = self.recent[0].get();
+        if (1..=MAX_ANTICIPATED).contains(&(warm as usize)) {
+            self.recent[0].take();
+            self.span(name).inspect(|block| block.slice(0..warm as usize).prefetch());
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn stop_anticipating(&self) {
+        self.recent.iter().for_each(|held| _ = held.take());
     }
 
     #[inline]

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use tessera_sdk::btl::Frame;
+use tessera_sdk::btl::{Frame, Header};
 use tessera_sdk::{Courier, Span};
 
-use super::{Blocks, INLINE, Memory, Place, ReplySlot, SLOTS, SLOTS_PER_REPORT, bulk_end};
+use super::{
+    Blocks, INLINE, Memory, Place, Producer, ReplySlot, SLOTS, SLOTS_PER_REPORT, bulk_end,
+};
 
 /// The longest payload that is fetched while its stamp is awaited. Fetching more takes so many
 /// lines from the producer as it writes that it gains nothing.
@@ -102,7 +104,7 @@ impl Consumer {
         // SAFETY: the stamp shows that the other process has finished with the slot.
         unsafe {
             let len @ ..=INLINE = slot.len() else { return Taken::NotQuickly };
-            self.reply_slot.note_held();
+            self.reply_slot.note_held(self.position.get());
             Taken::Frame(slot.frame(len))
         }
     }
@@ -113,7 +115,7 @@ impl Consumer {
     pub fn take(&self, on_room: impl FnOnce()) -> Option<Frame<'_>> {
         let position = self.position.get();
         let slot = if self.reply_slot.has_frame(position) {
-            self.reply_slot.note_held();
+            self.reply_slot.note_held(self.position.get());
             self.reply_slot.slot()
         } else if self.has_frame_in_ring() {
             let unreported = self.bulk_position.get().wrapping_sub(self.reported_bulk.get());
@@ -124,6 +126,7 @@ impl Consumer {
                     self.soil_bulk();
                 }
                 self.report();
+                self.reply_slot.stop_keeping();
                 on_room();
             }
             self.position.set(position.wrapping_add(1));
@@ -147,6 +150,26 @@ impl Consumer {
         }
     }
 
+    /// Sends a short frame the other way in the reply slot, which must be held.
+    #[inline(always)]
+    pub fn pass_reply_slot(&self, producer: &Producer, header: Header, payload: Span<'_>) {
+        let stamp = self.reply_slot.let_go(producer, self.position.get());
+        // SAFETY: the other process has finished with it.
+        unsafe { self.reply_slot.slot().fill(header, payload, stamp) }
+    }
+
+    /// Sends the payload in the next block the other way. `producer` must have a free slot.
+    #[inline(always)]
+    pub fn pass_block(&self, producer: &Producer, header: Header, len: usize) {
+        let place = Some(Place::Block(self.blocks.let_go()));
+        if !self.reply_slot.is_held() {
+            return producer.seal(header, len, place);
+        }
+        let stamp = self.reply_slot.let_go(producer, self.position.get());
+        // SAFETY: the other process has finished with it.
+        unsafe { self.reply_slot.slot().seal(header, len, place, stamp) }
+    }
+
     #[inline]
     fn take_payload(&self, place: Place, len: usize) -> Span<'_> {
         match place {
@@ -157,7 +180,7 @@ impl Consumer {
                 self.memory.bulk(start, len).read_only()
             }
             Place::Block(name) => {
-                self.stop_anticipating();
+                self.last_bulk.take();
                 self.blocks.keep(name, len)
             }
         }
@@ -176,10 +199,11 @@ impl Consumer {
         }
     }
 
-    /// Stops anticipating a payload, after a frame that had none in the bulk area.
+    /// Forgets the last payloads, after an answer that had none outside its slot.
     #[inline(always)]
     pub fn stop_anticipating(&self) {
         self.last_bulk.take();
+        self.blocks.stop_anticipating();
     }
 
     /// Hands back every frame that has been taken. A later producer starts from the last report.

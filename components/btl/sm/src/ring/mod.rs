@@ -96,6 +96,14 @@ impl Slot {
         self.body.with_mut(|body| unsafe { Span::new((&raw mut (*body).payload).cast(), INLINE) })
     }
 
+    /// Starts to take later slots' lines back. The consumer's processor may have fetched the very next
+    /// again, which would cost its frame one more trip.
+    #[inline(always)]
+    fn claim_next(&self) {
+        cpu::prefetch_for_writing::<LINE>(std::ptr::from_ref(self).cast());
+        cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(self).cast());
+    }
+
     /// # Safety
     /// Its reader has finished with it.
     #[inline(always)]
@@ -238,9 +246,9 @@ impl Producer {
         }
         self.position.set(position.wrapping_add(1));
         let slot = self.memory.slot(position);
-        cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(slot).cast());
         // SAFETY: the consumer has reported that it is done with this slot.
         unsafe { slot.fill(header, payload, position.wrapping_add(1)) };
+        slot.claim_next();
         true
     }
 
@@ -283,21 +291,15 @@ impl Producer {
         self.seal(header, len, place);
     }
 
-    /// Publishes the payload in the next of `blocks`. There must be a free slot.
-    #[inline(always)]
-    pub fn commit_block(&self, header: Header, len: usize, blocks: &Blocks) {
-        self.seal(header, len, Some(Place::Block(blocks.let_go())));
-    }
-
     #[inline(always)]
     fn seal(&self, header: Header, len: usize, place: Option<Place>) {
         let position = self.position.get();
         assert!(position != self.limit.get(), "a commit follows a reservation");
         self.position.set(position.wrapping_add(1));
         let slot = self.memory.slot(position);
-        cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(slot).cast());
         // SAFETY: the consumer has reported that it is done with this slot.
         unsafe { slot.seal(header, len, place, position.wrapping_add(1)) };
+        slot.claim_next();
     }
 
     #[inline(never)]

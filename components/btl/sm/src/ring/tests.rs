@@ -130,16 +130,12 @@ fn converse((producer, consumer): (Producer, Consumer), len: usize, script: &str
         let (header, payload) = (Header(sent, !0), vec![sent as u8 + 1; len]);
         let Consumer { reply_slot, blocks, .. } = &consumer;
         match (blocks.next(len).filter(|_| len > INLINE), reply_slot.is_held()) {
-            (Some(block), holds_reply_slot) => {
+            (Some(block), _) => {
                 block.room.write(&payload);
-                if holds_reply_slot {
-                    reply_slot.pass_block(&producer, header, len, blocks);
-                } else {
-                    producer.commit_block(header, len, blocks);
-                }
+                consumer.pass_block(&producer, header, len);
             }
             (None, _) if len > INLINE => assert!(try_send(&producer, sent as usize, len)),
-            (None, true) => reply_slot.pass(&producer, header, Span::of(&payload)),
+            (None, true) => consumer.pass_reply_slot(&producer, header, Span::of(&payload)),
             (None, false) => assert!(producer.send_inline(header, Span::of(&payload))),
         }
         sent += 1;
