@@ -16,7 +16,7 @@ use crate::lanes::Layouts;
 use crate::mapping::Permit;
 use crate::pair::{Pair, PairLine};
 use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM, Notice, Protocol};
-use crate::round::Round;
+use crate::round::{Round, Usage};
 use crate::signature::{KINDS, Signature};
 use crate::tree::Tree;
 
@@ -35,6 +35,8 @@ pub struct Board {
     pub fetcher: Fetcher,
     pub tree: Option<Tree>,
     pub layouts: Layouts,
+    /// For each area and [`Usage`], a bit that says whether partners have swapped places.
+    pub swaps: Cell<u8>,
     /// The rounds that the last collective with blocks of any size needed.
     pub last_rounds: Cell<usize>,
     /// Whether any collective has failed, which a plan would not notice again.
@@ -101,6 +103,7 @@ impl Board {
             fetcher: Fetcher::default(),
             tree,
             layouts: Layouts::default(),
+            swaps: Cell::new(0),
             last_rounds: Cell::new(0),
             has_failed: Cell::new(false),
             first_looks: std::array::from_fn(|_| FirstLook::new(geometry.is_crowded)),
@@ -159,7 +162,8 @@ impl Board {
         if bytes > NOTICE_ROOM {
             self.host.note_progress();
         }
-        Round::new(self, self.protocol.advance())
+        self.protocol.advance();
+        Round::current(self, Usage::of(bytes))
     }
 
     #[inline(always)]

@@ -108,9 +108,7 @@ impl Collectives for Module {
     fn plan<'a>(&'a self, call: &Call<'a>) -> Option<Task<'a>> {
         let board = self.board.get()?.as_deref().filter(|board| !board.has_failed.get())?;
         let plan = match call.kind {
-            Kind::BARRIER if board.size() == 2 => {
-                return Some(plan::swapping(board, call, || 0, |_| Ok(())));
-            }
+            Kind::BARRIER => movement::plan_barrier(board, call),
             Kind::REDUCE | Kind::ALLREDUCE => return reduction::plan(board, call),
             Kind::BCAST if !is_left_for_overlap(call) => movement::plan_bcast(board, call),
             Kind::GATHER if rooted::takes(call) => rooted::plan_gather(board, call),

@@ -32,16 +32,21 @@ tessera_sdk::metric! {
 #[inline(always)]
 pub async fn barrier(board: &Board, call: &Call<'_>) -> Result<()> {
     let signature = Signature::of(call, 0);
-    if board.size() == 2 {
-        return board.swap(0, signature).await.map(drop);
-    }
     let round = board.begin(0).await;
     if let Some(tree) = &board.tree {
         BARRIER_FLAGS.add((tree.children.len() + 2 * usize::from(tree.parent.is_some())) as u64);
         return Box::pin(round.pass_through(tree, signature)).await;
     }
-    BARRIER_FLAGS.add(board.size() as u64 - 1);
+    if board.size() > 2 {
+        BARRIER_FLAGS.add(board.size() as u64 - 1);
+    }
     round.exchange(signature, |_| Span::EMPTY).await
+}
+
+pub fn plan_barrier<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
+    let mut plan = (board.size() == 2).then(|| Plan::new(board, call, 0, 0))?;
+    board.peers().for_each(|peer| plan.wait_for(peer, |_| Span::EMPTY));
+    Some(plan)
 }
 
 /// The root writes `n` bytes, and each other rank reads them one piece behind it.

@@ -165,6 +165,9 @@ impl<'a> Plan<'a> {
             board.protocol.note_complete();
             board.ring_all();
         }
+        if !self.has_root {
+            round.swap_places();
+        }
         Some(self.fold.as_ref().map_or(Ok(()), |fold| fold.apply(round)))
     }
 

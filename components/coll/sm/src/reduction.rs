@@ -12,7 +12,7 @@ use crate::packed::{Packed, even_piece, pieces};
 use crate::plan::{Operand, Plan, swapping};
 use crate::protocol::NOTICE_ROOM;
 use crate::reducer::Reducer;
-use crate::round::{Place, Round};
+use crate::round::{Place, Round, Usage};
 use crate::signature::Signature;
 
 tessera_sdk::parameter! {
@@ -259,11 +259,12 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
     let mut previous: Option<Round<'_>> = None;
     for piece in 0..=slices.pieces {
         let round = board.begin(room * ranks).await;
+        let results = Round::current(board, Usage::Diagonal);
         let collect = |owner| {
             if let (Some(target), Some(_)) = (&target, previous) {
                 target.get(
                     bytes(&slice(piece - 1, owner), element),
-                    round.cell(owner, owner, room),
+                    results.cell(owner, owner, room),
                     &board.fetcher,
                 );
             }
@@ -274,7 +275,11 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
                 true => send.elements(own.clone()),
                 false => reducer.view(previous.cell(from, rank, room), own.len()).read_only(),
             };
-            reducer.fold(ranks, operand, reducer.view(round.cell(rank, rank, room), own.len()))?;
+            reducer.fold(
+                ranks,
+                operand,
+                reducer.view(results.cell(rank, rank, room), own.len()),
+            )?;
         }
         collect(rank);
         for peer in board.peers() {
@@ -284,7 +289,12 @@ async fn in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
                 &board.courier,
             );
         }
-        round.exchange(signature, |_| Span::EMPTY).await?;
+        let has_operands = piece < slices.pieces;
+        let used = if has_operands { round } else { results };
+        used.exchange(signature, |_| Span::EMPTY).await?;
+        if has_operands && previous.is_some() {
+            results.swap_places();
+        }
         board.peers().for_each(collect);
         previous = Some(round);
     }

@@ -1,12 +1,12 @@
 //! One round on a board.
 //!
 //! Rounds use the two areas in turn. An area is cut up anew in each round: into a region for each rank, or
-//! a cell for each pair. On every second use, partners swap places. A rank then writes to the lines that
-//! it last read, which are still in its cache; writing to the lines that its partner last read would
-//! first have to fetch each one back.
+//! a cell for each pair. After each exchange, partners swap places in that area. A rank then writes to the
+//! lines that it last read, which are still in its cache; writing to the lines that its partner last read
+//! would first have to fetch each one back. Each [`Usage`] swaps by itself, so that a short collective between
+//! two long ones does not put those out of step.
 #![allow(unsafe_code)]
 
-use std::convert::identity;
 use std::future::poll_fn;
 use std::iter::once;
 use std::task::Poll;
@@ -19,8 +19,8 @@ use crate::protocol::{NOTICE_DEPTH, NOTICE_ROOM};
 use crate::signature::Signature;
 use crate::tree::Tree;
 
-/// The rounds in which each area is used both ways round.
-const CYCLE: u64 = 2 * AREAS;
+/// The most that a rank writes in a round of [`Usage::Short`].
+const SHORT_DATA: usize = 4 << 10;
 /// With more, the ranks of an exchange drive each other's pauses up.
 const PATIENCE_STEP: u32 = 4;
 
@@ -43,38 +43,77 @@ tessera_sdk::parameter! {
 pub struct Round<'a> {
     board: &'a Board,
     number: u64,
+    /// Its bit in the board's swaps.
+    swap: u8,
+    is_swapped: bool,
+}
+
+/// Which lines of an area a round uses, roughly. All ranks of a sound collective give the same.
+#[derive(Clone, Copy)]
+pub enum Usage {
+    None,
+    Short,
+    Long,
+    /// Each rank's own cell.
+    Diagonal,
+}
+
+impl Usage {
+    #[inline(always)]
+    pub fn of(bytes: usize) -> Self {
+        match bytes {
+            ..=NOTICE_ROOM => Self::None,
+            _ if bytes <= SHORT_DATA => Self::Short,
+            _ => Self::Long,
+        }
+    }
 }
 
 /// Where some bytes lie in any round.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
-    /// In the first rounds, after which the areas' layout repeats.
-    first: [SpanMut<'a>; CYCLE as usize],
-    /// How far it moves from one such cycle to the next, as a notice does.
+    /// In the first round in each area, both ways round.
+    first: [[SpanMut<'a>; AREAS as usize]; 2],
+    /// How far it moves until the area's next round, as a notice does.
     drift: usize,
 }
 
 impl<'a> Place<'a> {
     /// `find` must use one of the ways in which a round gives out memory.
     pub fn of(board: &'a Board, find: impl Fn(Round<'a>) -> SpanMut<'a>) -> Self {
-        let in_round = |number: u64| find(Round::new(board, number));
-        let drift = in_round(CYCLE).address().addr() - in_round(0).address().addr();
-        Self { first: std::array::from_fn(|number| in_round(number as u64)), drift }
+        let in_round = |number, is_swapped| find(Round { board, number, swap: 0, is_swapped });
+        let drift = in_round(AREAS, false).address().addr() - in_round(0, false).address().addr();
+        let in_areas = |is_swapped| std::array::from_fn(|area| in_round(area as u64, is_swapped));
+        Self { first: [false, true].map(in_areas), drift }
     }
 
     #[inline(always)]
     pub fn during(&self, round: Round<'_>) -> SpanMut<'a> {
-        let first = self.first[(round.number % CYCLE) as usize];
-        let cycles = (round.number % NOTICE_DEPTH / CYCLE) as usize;
+        let first = self.first[usize::from(round.is_swapped)][(round.number % AREAS) as usize];
+        let cycles = (round.number % NOTICE_DEPTH / AREAS) as usize;
         // SAFETY: those are the same bytes of the same rank's notice, or of the same area.
         unsafe { Span::new(first.address().wrapping_add(cycles * self.drift), first.len()) }
     }
 }
 
 impl<'a> Round<'a> {
+    /// The round that the board is in.
     #[inline(always)]
-    pub fn new(board: &'a Board, number: u64) -> Self {
-        Self { board, number }
+    pub fn current(board: &'a Board, usage: Usage) -> Self {
+        let number = board.protocol.round();
+        let swap = 1 << (usage as u64 * AREAS + number % AREAS);
+        Self { board, number, swap, is_swapped: board.swaps.get() & swap != 0 }
+    }
+
+    /// This round as it was before [`swap_places`](Self::swap_places).
+    pub fn before_swap(self) -> Self {
+        Self { is_swapped: !self.is_swapped, ..self }
+    }
+
+    /// For later rounds. Either all ranks call it or none, as when all have seen the same signatures.
+    #[inline(always)]
+    pub fn swap_places(self) {
+        self.board.swaps.update(|swaps| swaps ^ self.swap);
     }
 
     /// The room for data in the notice of `rank`.
@@ -113,7 +152,7 @@ impl<'a> Round<'a> {
         }
         let (row, column) = match () {
             _ if from == to => (self.place(from), self.place(from)),
-            _ if self.is_swapped() => (to, from),
+            _ if self.is_swapped => (to, from),
             _ => (from, to),
         };
         self.in_area(row * size + column, len)
@@ -141,7 +180,9 @@ impl<'a> Round<'a> {
         data_of: impl Fn(usize) -> SpanMut<'a>,
     ) -> impl Future<Output = Result<()>> {
         self.board.post(signature);
-        self.wait_for_all(signature, data_of)
+        let (agrees, data_of) =
+            (move |theirs| theirs == signature, move |peer| once(data_of(peer)));
+        self.wait_for_notices(signature, agrees, data_of, move |_| self.swap_places())
     }
 
     /// Waits for every notice, and checks that each has this signature.
@@ -165,10 +206,11 @@ impl<'a> Round<'a> {
     ) -> impl Future<Output = Result<usize>> {
         self.board.post(signature);
         let agrees = move |theirs: Signature| theirs.has_kind_and_root_of(signature);
-        self.wait_for_notices(signature, agrees, data_of, identity)
+        let finish = move |largest| (self.swap_places(), largest).1;
+        self.wait_for_notices(signature, agrees, data_of, finish)
     }
 
-    /// `finish` is given the largest size of all signatures.
+    /// If all agree, `finish` is given the largest size of all signatures.
     #[inline(always)]
     fn wait_for_notices<D: Iterator<Item = SpanMut<'a>>, T>(
         self,
@@ -262,13 +304,8 @@ impl<'a> Round<'a> {
     }
 
     #[inline(always)]
-    fn is_swapped(self) -> bool {
-        self.number / AREAS % 2 == 1
-    }
-
-    #[inline(always)]
     fn place(self, rank: usize) -> usize {
-        (rank ^ usize::from(self.is_swapped())).min(self.board.size() - 1)
+        (rank ^ usize::from(self.is_swapped)).min(self.board.size() - 1)
     }
 
     #[inline(always)]

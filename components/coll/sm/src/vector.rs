@@ -13,7 +13,7 @@ use crate::board::{Board, CACHE_LINE};
 use crate::lanes::{Lane, Layout, sent};
 use crate::packed::{Packed, even_piece};
 use crate::plan::Plan;
-use crate::round::Round;
+use crate::round::{Round, Usage};
 use crate::signature::Signature;
 
 const SIZE_ROOM: usize = size_of::<usize>();
@@ -67,7 +67,8 @@ pub async fn exchange(board: &Board, call: &Call<'_>) -> Result<()> {
 
 /// The same, if its last start took one round and filled every block.
 pub fn plan<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
-    let (layout, last) = (Layout::of(board, call), Round::new(board, board.protocol.round()));
+    let layout = Layout::of(board, call);
+    let last = Round::current(board, Usage::of(layout.room)).before_swap();
     let mut plan =
         (board.last_rounds.get() == 1).then(|| Plan::new(board, call, 1, layout.room))?;
     let data = |lane: &'a Lane, size| {
