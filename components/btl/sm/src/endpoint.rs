@@ -187,7 +187,10 @@ impl Link {
     /// Sends what has been written to the [room](Self::room).
     #[inline(always)]
     fn publish(&self, header: Header, len: usize, wants_soiling: bool) -> bool {
-        let inlet = self.source.inlet.get().inspect(|inlet| inlet.first_look.start());
+        let inlet = self.source.inlet.get();
+        let is_answered_soon =
+            |it: &&Rc<Inlet>| len <= ring::MAX_ANTICIPATED || it.consumer.reply_slot.is_held();
+        inlet.filter(is_answered_soon).inspect(|inlet| inlet.first_look.start());
         match inlet.map(|inlet| &inlet.consumer) {
             Some(consumer) if len > ring::INLINE && consumer.blocks.next(len).is_some() => {
                 consumer.pass_block(&self.producer, header, len);

@@ -24,8 +24,9 @@ tessera_sdk::parameter! {
     /// The most polls by which a process puts off its first look for an answer.
     // A short ping-pong between dies gains a quarter to two fifths, and no more from a longer pause.
     static MAX_PATIENCE: Size = 512, level 7, range 0..=10_000;
-    /// The polls that are added to that pause when an answer comes soon after the first look.
-    static PATIENCE_STEP: Size = 4, level 7, range 0..=10_000;
+    /// The polls that are added to that pause when an answer comes soon after the first look. An
+    /// exchange adds a quarter of them.
+    static PATIENCE_STEP: Size = 16, level 7, range 0..=10_000;
 }
 
 tessera_sdk::metric! {
@@ -61,7 +62,7 @@ pub struct Inlets {
 #[repr(C)]
 pub struct Inlet {
     pub consumer: Consumer,
-    /// It starts with each frame that goes to the sender.
+    /// It starts with a short frame that goes to the sender.
     pub first_look: FirstLook,
     pub fastbox: Fastbox,
     sender: ProcessId,
@@ -269,16 +270,27 @@ impl Inlet {
     #[cold]
     #[inline(never)]
     pub fn receive_answer<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
-        let has_arrived = self.first_look.look(patience, || {
-            if self.first_look.is_ahead() {
-                self.consumer.blocks.anticipate();
-            }
-            self.receive(frame)
-        });
+        let has_arrived = self.first_look.look(
+            || self.patience(),
+            || {
+                if self.first_look.is_ahead() {
+                    self.consumer.blocks.anticipate();
+                }
+                self.receive(frame)
+            },
+        );
         if has_arrived && frame.payload.len() <= INLINE {
             self.consumer.stop_anticipating();
         }
         has_arrived
+    }
+
+    #[inline(always)]
+    fn patience(&self) -> Limits {
+        // With long steps, the two sides of an exchange drive each other's pauses up.
+        let is_ping_pong = self.consumer.reply_slot.is_held();
+        let step = PATIENCE_STEP.get().div_ceil(if is_ping_pong { 1 } else { 4 });
+        Limits { longest: MAX_PATIENCE.get() as u32, step: step as u32 }
     }
 
     #[cold]
@@ -323,9 +335,4 @@ impl Inlet {
         *frame = taken;
         true
     }
-}
-
-#[inline(always)]
-fn patience() -> Limits {
-    Limits { longest: MAX_PATIENCE.get() as u32, step: PATIENCE_STEP.get() as u32 }
 }

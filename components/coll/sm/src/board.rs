@@ -26,6 +26,9 @@ pub const CACHE_LINE: usize = if cfg!(target_arch = "x86_64") { 64 } else { 128 
 /// Two areas are enough for a writer to work while its readers do, and more only fill the cache.
 pub const AREAS: u64 = 2;
 
+/// After longer data, claiming the next notice holds up a copy's stores by more than it saves.
+const LONGEST_CLAIMING: usize = 1 << 10;
+
 pub struct Board {
     pub protocol: Protocol<'static>,
     /// Used only if there are two ranks.
@@ -176,7 +179,10 @@ impl Board {
     pub fn post(&self, signature: Signature) {
         self.protocol.post(signature.0);
         self.last_posted.set(signature);
-        self.first_look().start();
+        if signature.size() <= LONGEST_CLAIMING {
+            self.protocol.claim_next();
+            self.first_look().start();
+        }
     }
 
     /// That of this round.

@@ -83,7 +83,12 @@ impl<'a> Protocol<'a> {
         let notice = self.notice(self.rank, self.round.get());
         notice.signature.store(signature, Relaxed);
         notice.round.store(self.round.get(), Release);
-        // Rewriting the next one's number takes its line back now, so that it is seen one trip sooner.
+    }
+
+    /// Takes the next notice's line back now, so that it is seen one trip sooner. Writing the number that it
+    /// has already is quicker than a prefetch.
+    #[inline(always)]
+    pub fn claim_next(&self) {
         let next = self.round.get() + 1;
         self.notice(self.rank, next).round.store(next.saturating_sub(NOTICE_DEPTH), Release);
     }
@@ -177,6 +182,7 @@ mod loom_tests {
             // SAFETY: loom checks the access.
             value(rank).with_mut(|value| unsafe { *value = round });
             protocol.post(round * 10);
+            protocol.claim_next();
             if reads(rank, round) {
                 while protocol
                     .posted(1 - rank)

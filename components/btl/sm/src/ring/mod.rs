@@ -96,11 +96,15 @@ impl Slot {
         self.body.with_mut(|body| unsafe { Span::new((&raw mut (*body).payload).cast(), INLINE) })
     }
 
-    /// Starts to take later slots' lines back. The consumer's processor may have fetched the very next
-    /// again, which would cost its frame one more trip.
+    /// Starts to take the next slot's line back. The consumer's processor may have fetched it along with
+    /// the last, which would cost its frame one more trip.
     #[inline(always)]
     fn claim_next(&self) {
         cpu::prefetch_for_writing::<LINE>(std::ptr::from_ref(self).cast());
+    }
+
+    #[inline(always)]
+    fn claim_ahead(&self) {
         cpu::prefetch_for_writing::<LOOKAHEAD>(std::ptr::from_ref(self).cast());
     }
 
@@ -249,6 +253,7 @@ impl Producer {
         // SAFETY: the consumer has reported that it is done with this slot.
         unsafe { slot.fill(header, payload, position.wrapping_add(1)) };
         slot.claim_next();
+        slot.claim_ahead();
         true
     }
 
@@ -299,7 +304,10 @@ impl Producer {
         let slot = self.memory.slot(position);
         // SAFETY: the consumer has reported that it is done with this slot.
         unsafe { slot.seal(header, len, place, position.wrapping_add(1)) };
-        slot.claim_next();
+        if len <= MAX_ANTICIPATED {
+            slot.claim_next();
+        }
+        slot.claim_ahead();
     }
 
     #[inline(never)]
