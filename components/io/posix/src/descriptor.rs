@@ -25,6 +25,7 @@ pub struct Descriptor {
     file: File,
     /// The same file again, if it can be written through a mapping.
     mappable: OnceLock<Option<Mappable>>,
+    is_local: OnceLock<bool>,
     path: PathBuf,
     device: u64,
     file_system: FileSystem,
@@ -60,6 +61,7 @@ impl Descriptor {
             Ok(Self {
                 file,
                 mappable: OnceLock::new(),
+                is_local: OnceLock::new(),
                 path: path.into(),
                 device,
                 file_system,
@@ -248,7 +250,7 @@ impl Descriptor {
     }
 
     pub fn is_local(&self) -> bool {
-        file_system::is_local(&self.file)
+        *self.is_local.get_or_init(|| file_system::is_local(&self.file))
     }
 
     /// How often this process has changed the file.

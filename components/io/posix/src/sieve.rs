@@ -13,13 +13,16 @@ use crate::staging::Staging;
 tessera_sdk::parameter! {
     /// The furthest apart that the pieces of an independent transfer may start, to be moved together.
     /// With zero, each piece takes a system call and no gap is read.
-    // Reading three pages costs a little less than a system call.
-    static SIEVE_STRIDE: Size = 12 << 10, level 5, range 0..=1 << 20;
+    // Reading five pages costs a little less than a system call.
+    static SIEVE_STRIDE: Size = 20 << 10, level 5, range 0..=1 << 20;
 }
 
-/// A mapping must save this many writes, and one more for each fault that it takes.
-const WRITES_PER_MAPPING: u64 = 16;
-const BYTES_PER_SAVED_WRITE: u64 = 2 << 10;
+/// A mapping must save this many writes.
+const WRITES_PER_MAPPING: u64 = 12;
+/// A fault may bring in more than a page, so a mapping takes only pieces that lie in every page, or that
+/// fill one in so many bytes.
+const LEAST_FILLING: u64 = 8;
+const PAGE: u64 = 4 << 10;
 /// It keeps what has been read in the second-level cache.
 const LONGEST_GROUP: u64 = 256 << 10;
 
@@ -74,6 +77,12 @@ impl<'a> Groups<'a> {
         }
         Some(group)
     }
+}
+
+/// What reading `pieces` within an `extent` costs beside their own bytes, as the bytes that take as long.
+pub fn cost_of_gaps(pieces: u64, extent: u64) -> u64 {
+    let widest = SIEVE_STRIDE.get() as u64;
+    if widest == 0 { u64::MAX } else { extent.min(pieces.saturating_mul(widest)) }
 }
 
 /// Fills `bytes`, or as many as the file has. Returns their number.
@@ -145,8 +154,9 @@ pub fn write(descriptor: &Descriptor, stripes: &[Stripe], mut bytes: &[u8]) -> R
     let mut furthest = furthest_piece(stripes, bytes);
     while let Some(Group { stripes, pieces, extent }) = groups.next() {
         let mut data = take(&mut bytes, total_size(stripes));
-        let break_even = WRITES_PER_MAPPING + (extent.end - extent.start) / BYTES_PER_SAVED_WRITE;
-        if *pieces > break_even && descriptor.is_mappable() {
+        let is_dense =
+            (pieces * PAGE).max(data.len() as u64 * LEAST_FILLING) >= extent.end - extent.start;
+        if *pieces > WRITES_PER_MAPPING && is_dense && descriptor.is_mappable() {
             // A mapping cannot make the file longer.
             if let Some((offset, piece)) = furthest.take() {
                 descriptor.write(offset, piece)?;

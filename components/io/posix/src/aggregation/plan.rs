@@ -8,6 +8,10 @@ use tessera_sdk::io::{Direction, Stripe, Transfer};
 
 use crate::file::PosixFile;
 use crate::hints::Policy;
+use crate::sieve;
+
+/// A byte that an aggregator reads and sends on takes as long as this many from the page cache.
+const COST_OF_AGGREGATING: u64 = 5;
 
 tessera_sdk::parameter! {
     /// Interleaved pieces are aggregated if their mean size is below this.
@@ -34,7 +38,9 @@ struct Summary {
     pieces: u64,
     window: u32,
     aggregators: u32,
-    policy: u64,
+    policy: u32,
+    /// Whether it reads from this host's page cache.
+    reads_locally: u32,
 }
 
 impl Plan {
@@ -53,9 +59,13 @@ impl Plan {
         let interleave = total(|summary| summary.end - summary.start) > end - start;
         let are_small = total(|summary| summary.size) / pieces < SMALL_PIECE.get() as u64;
         let share_windows = pieces / 2 > (end - start) / window;
-        let is_worthwhile = interleave && are_small && share_windows;
-        let aggregates = policy == Policy::Always as u64
-            || policy == Policy::IfWorthwhile as u64 && is_worthwhile;
+        let is_sieving_quicker = busy().all(|summary| summary.reads_locally != 0)
+            && total(|summary| sieve::cost_of_gaps(summary.pieces, summary.end - summary.start))
+                / COST_OF_AGGREGATING
+                <= total(|summary| summary.size);
+        let is_worthwhile = interleave && are_small && share_windows && !is_sieving_quicker;
+        let aggregates = policy == Policy::Always as u32
+            || policy == Policy::IfWorthwhile as u32 && is_worthwhile;
 
         // A short transfer needs no long window.
         let window = window.min((end - start).next_power_of_two());
@@ -96,6 +106,8 @@ impl Summary {
             Direction::READ => hints.reads,
             _ => hints.writes,
         };
+        let reads_locally = transfer.direction() == Direction::READ
+            && file.descriptor().is_ok_and(|it| it.is_local());
         Self {
             start: stripes.first().map_or(0, |stripe| stripe.offset),
             end: stripes.last().map_or(0, Stripe::end),
@@ -103,7 +115,8 @@ impl Summary {
             pieces: stripes.iter().map(|stripe| stripe.count).sum(),
             window: hints.window as u32,
             aggregators: hints.aggregators as u32,
-            policy: policy as u64,
+            policy: policy as u32,
+            reads_locally: reads_locally.into(),
         }
     }
 }
