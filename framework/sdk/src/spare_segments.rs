@@ -65,6 +65,11 @@ impl Lease {
         self.segment.address()
     }
 
+    /// The segment, which may be longer than was asked for.
+    pub fn segment(&self) -> &SegmentHandle {
+        &self.segment
+    }
+
     /// Offers the segment to later leases. Call it once, when no rank uses it any more.
     pub fn give_back(&self) {
         let mut spares = self.spares.0.borrow_mut();

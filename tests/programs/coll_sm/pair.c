@@ -25,6 +25,17 @@ static void mismatched_reduce(int rank, int root_count, int other_count) {
     CHECK_EQUAL(sum, 1);
 }
 
+/* Both ranks report it, and still agree where long data lies. */
+static void mismatched_allgather(int rank, int first_count, int second_count) {
+    int count = rank ? second_count : first_count;
+    CHECK(MPI_Allgather(out, count, MPI_INT, in, count, MPI_INT, MPI_COMM_WORLD) != MPI_SUCCESS);
+    for (count = 20; count <= LONGEST; count *= 2) {
+        fill(out, count, rank * count);
+        CHECK_ERROR(MPI_Allgather(out, count, MPI_INT, in, count, MPI_INT, MPI_COMM_WORLD), MPI_SUCCESS);
+        for (int i = 0; i < 2 * count; i++) CHECK_EQUAL(in[i], i);
+    }
+}
+
 int main(int argc, char **argv) {
     int rank, turn = 0;
     MPI_Op operation;
@@ -51,6 +62,8 @@ int main(int argc, char **argv) {
     mismatched_reduce(rank, LONGEST, LONGEST - 1);
     mismatched_reduce(rank, 1, LONGEST);
     mismatched_reduce(rank, LONGEST, 1);
+    mismatched_allgather(rank, LONGEST, 1);
+    mismatched_allgather(rank, 100, LONGEST);
     MPI_Op_free(&operation);
     MPI_Finalize();
     return 0;

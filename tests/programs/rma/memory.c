@@ -65,6 +65,26 @@ static void a_large_allocation_is_given_back(void) {
     MPI_Free_mem(small);
 }
 
+/* A freed window's memory serves later ones of any small size, but never two at once. */
+static void small_windows_stay_apart(void) {
+    MPI_Win wins[3];
+    char *parts[3], byte;
+    for (int turn = 0; turn < 40; turn++) {
+        int count = 1 + turn % 3, bytes = 1 + turn * 7919 % 30000, next = (rank + 1) % size;
+        for (int i = 0; i < count; i++) {
+            MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &parts[i], &wins[i]);
+            memset(parts[i], turn + 3 * rank + i, bytes);
+        }
+        for (int i = 0; i < count; i++) {
+            MPI_Win_fence(0, wins[i]);
+            MPI_Get(&byte, 1, MPI_CHAR, next, bytes - 1, 1, MPI_CHAR, wins[i]);
+            MPI_Win_fence(0, wins[i]);
+            CHECK(byte == (char)(turn + 3 * next + i) && parts[i][0] == (char)(turn + 3 * rank + i));
+            MPI_Win_free(&wins[i]);
+        }
+    }
+}
+
 /* More than fit the shared segments, freed in another order than they were made. */
 static void allocations_stay_apart(void) {
     enum { COUNT = 200 };
@@ -167,6 +187,7 @@ int main(void) {
     a_large_allocation_is_given_back();
     alignment_is_honoured();
     allocations_stay_apart();
+    small_windows_stay_apart();
     others_see_only_shared_memory(USER, 0);
     others_see_only_shared_memory(ALLOC_MEM, is_on_one_host);
     others_see_only_shared_memory(ALLOCATED, is_on_one_host);

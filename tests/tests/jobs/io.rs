@@ -32,6 +32,12 @@ fn small_independent_pieces_take_few_system_calls_and_harm_no_neighbour() {
 }
 
 #[test]
+fn tiles_of_a_local_file_take_few_writes_and_no_aggregator() {
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    Job::new("io/tiles").ranks(3).in_folder(folder.path()).run().succeeds();
+}
+
+#[test]
 fn a_buffer_may_lie_anywhere_in_its_page() {
     succeeds_and_leaves_nothing(Job::new("io/alignments").ranks(1));
 }

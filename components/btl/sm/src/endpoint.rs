@@ -18,8 +18,8 @@ tessera_sdk::parameter! {
     // From this size on, asking the receiver first costs nothing that can be measured.
     static EAGER_LIMIT: Size = 128 << 10, level 4, range 0..=8 << 20;
     /// The smallest piece into which a message is cut, so that both processes copy at once.
-    // 8 KiB go faster in one piece than in two.
-    static MIN_PIECE: Size = 8 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
+    // 16 KiB go a tenth faster in one piece than in two, and an exchange of 32 KiB a quarter in two than in four.
+    static MIN_PIECE: Size = 16 << 10, level 5, range Sizes::LEAST_PAYLOAD..=1 << 20;
     /// The largest piece into which a message is cut. A quarter of the ring is the most that is
     /// used.
     // Between dies a long exchange loses an eighth with 16 KiB, and gains nothing from 64 KiB.
@@ -134,7 +134,7 @@ impl Endpoint for Link {
     fn receive<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         let Some(inlet) = self.source.inlet.get() else { return self.receive_first(frame) };
         if inlet.first_look.is_running() {
-            return inlet.receive_answer(frame);
+            return self.receive_answer(frame, inlet);
         }
         inlet.receive_or(frame, || self.while_idle(inlet))
     }
@@ -239,6 +239,16 @@ impl Link {
             }
         }
         Some(inlet)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn receive_answer<'a>(&self, frame: &mut Frame<'a>, inlet: &'a Inlet) -> bool {
+        if self.transport().inlets.is_crowded {
+            inlet.first_look.stop();
+            return inlet.receive(frame);
+        }
+        inlet.receive_answer(frame)
     }
 
     #[inline(never)]

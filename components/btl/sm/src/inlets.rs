@@ -46,6 +46,8 @@ const ROUNDS_PER_SWEEP: u32 = 4096;
 pub struct Inlets {
     host: &'static HostHandle,
     inbox: Inbox,
+    /// Answers are then late, so no first look is put off.
+    pub is_crowded: bool,
     polled: RefCell<Vec<Rc<Inlet>>>,
     /// Where in `polled` the next round starts.
     turn: Cell<usize>,
@@ -79,6 +81,7 @@ impl Inlets {
         Self {
             host,
             inbox,
+            is_crowded: host.is_crowded(),
             polled: RefCell::default(),
             turn: Cell::new(0),
             rounds_to_sweep: Cell::new(ROUNDS_PER_SWEEP),
@@ -119,7 +122,7 @@ impl Inlets {
             let inlet = self.lend(&polled[turn]);
             turn += 1;
             // A round pauses for one answer at most, and only if no other ring has a frame.
-            if inlet.first_look.is_running() && awaited.is_none() {
+            if inlet.first_look.is_running() && awaited.is_none() && !self.is_crowded {
                 awaited = Some(inlet);
                 continue;
             }
@@ -238,7 +241,7 @@ impl Inlet {
         Self {
             position_at_sweep: consumer.position().into(),
             consumer,
-            first_look: FirstLook::new(host.is_crowded()),
+            first_look: FirstLook::default(),
             sender: fastbox.sender(),
             fastbox,
             host,
@@ -267,8 +270,7 @@ impl Inlet {
     }
 
     /// Receives while the first look runs.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     pub fn receive_answer<'a>(&'a self, frame: &mut Frame<'a>) -> bool {
         let has_arrived = self.first_look.look(
             || self.patience(),

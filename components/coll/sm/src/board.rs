@@ -109,7 +109,7 @@ impl Board {
             swaps: Cell::new(0),
             last_rounds: Cell::new(0),
             has_failed: Cell::new(false),
-            first_looks: std::array::from_fn(|_| FirstLook::new(geometry.is_crowded)),
+            first_looks: Default::default(),
             last_posted: Cell::new(Signature(0)),
             geometry,
             cell_capacity: geometry.region / size / CACHE_LINE * CACHE_LINE,
@@ -179,7 +179,7 @@ impl Board {
     pub fn post(&self, signature: Signature) {
         self.protocol.post(signature.0);
         self.last_posted.set(signature);
-        if signature.size() <= LONGEST_CLAIMING {
+        if signature.size() <= LONGEST_CLAIMING && !self.is_crowded() {
             self.protocol.claim_next();
             self.first_look().start();
         }

@@ -1,11 +1,12 @@
 //! Gathers and scatters of short blocks, in one round. Only the side that reads waits.
 
-use tessera_sdk::Result;
 use tessera_sdk::coll::{Call, Kind};
+use tessera_sdk::{Result, SpanMut};
 
 use crate::board::Board;
 use crate::packed::Packed;
 use crate::plan::Plan;
+use crate::round::Round;
 use crate::signature::Signature;
 
 /// Longer blocks go as messages, which a tree combines or one copy moves. The smallest board has a
@@ -61,21 +62,26 @@ pub fn plan_gather<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
     Some(plan)
 }
 
-/// The root writes `p n` bytes, and each other rank reads `n`.
+/// The root writes `(p - 1) n` bytes, and each other rank reads `n`.
 pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
     let (receive, rank, root) = (call.receive.whole(), board.rank(), call.root.rank());
     if rank == root {
         let (all, own) = (call.send.whole(), call.send.block(rank));
-        let round = board.begin(all.size()).await;
-        let place = round.only_region(root, all.size());
-        let packed = Packed::new(all).map(|it| it.put(0..all.size(), place, &board.courier));
+        let (before, after) = (0..root * own.size(), (root + 1) * own.size()..all.size());
+        let len = before.len() + after.len();
+        let round = board.begin(len).await;
+        let place = round.only_region(root, len);
+        let packed = Packed::new(all).map(|all| {
+            all.put(after, place.slice(before.end..len), &board.courier);
+            all.put(before, place, &board.courier);
+        });
         round.post(Signature::of(call, own.size()));
         return packed.and(if call.is_in_place { Ok(()) } else { receive.copy_from(&own) });
     }
     let (size, signature) = (receive.size(), Signature::of(call, receive.size()));
     let round = board.begin(0).await;
     round.post(signature);
-    let block = round.only_region(root, size * board.size()).slice(rank * size..(rank + 1) * size);
+    let block = scattered_block(board, round, root, rank, size);
     match round.wait_for(root, block).await {
         sent if sent == signature => {
             Packed::new(receive).map(|it| it.get(0..size, block, &board.fetcher))
@@ -87,15 +93,30 @@ pub async fn scatter(board: &Board, call: &Call<'_>) -> Result<()> {
 pub fn plan_scatter<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
     let (receive, rank, root) = (call.receive.whole(), board.rank(), call.root.rank());
     if rank == root {
-        let (all, own) = (call.send.whole(), call.send.block(rank));
-        let mut plan = Plan::new(board, call, own.size(), all.size());
-        plan.copy_own(own, receive);
-        return plan.write(all, |round| round.only_region(root, all.size())).map(|()| plan);
+        let size = call.send.block(rank).size();
+        let mut plan = Plan::new(board, call, size, size * (board.size() - 1));
+        plan.copy_own(call.send.block(rank), receive);
+        for peer in board.peers() {
+            plan.write(call.send.block(peer), |round| {
+                scattered_block(board, round, root, peer, size)
+            })?;
+        }
+        return Some(plan);
     }
     let (size, mut plan) = (receive.size(), Plan::new(board, call, receive.size(), 0));
-    let block = rank * size..(rank + 1) * size;
-    plan.read(root, receive, |round| {
-        round.only_region(root, size * board.size()).slice(block.clone())
-    })?;
+    plan.read(root, receive, |round| scattered_block(board, round, root, rank, size))?;
     Some(plan)
+}
+
+/// Where a root writes the block of another `rank`.
+#[inline(always)]
+fn scattered_block<'a>(
+    board: &Board,
+    round: Round<'a>,
+    root: usize,
+    rank: usize,
+    size: usize,
+) -> SpanMut<'a> {
+    let start = (rank - usize::from(rank > root)) * size;
+    round.only_region(root, size * (board.size() - 1)).slice(start..start + size)
 }

@@ -124,8 +124,7 @@ impl Credits {
     /// credits.
     #[inline(always)]
     pub fn release(&self, size: usize) -> bool {
-        self.until_return.update(|left| left - cost(size));
-        self.until_return.get() < 0
+        self.until_return.replace(self.until_return.get() - cost(size)) < cost(size)
     }
 
     pub fn owed(&self) -> usize {

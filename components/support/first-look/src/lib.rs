@@ -27,8 +27,6 @@ pub struct Limits {
 pub struct FirstLook {
     /// The number of the next look, or zero if no answer is awaited.
     next: Cell<u32>,
-    /// What that starts at.
-    first: u32,
     pause: Cell<u32>,
     misses: Cell<u32>,
     /// When the first look failed, if this miss is timed.
@@ -38,15 +36,10 @@ pub struct FirstLook {
 }
 
 impl FirstLook {
-    /// Where ranks outnumber cores, answers are late and learning only costs time.
-    pub fn new(is_crowded: bool) -> Self {
-        Self { first: u32::from(!is_crowded), ..Self::default() }
-    }
-
     /// Says that an answer may come soon.
     #[inline(always)]
     pub fn start(&self) {
-        self.next.set(self.first);
+        self.next.set(1);
     }
 
     #[inline(always)]
@@ -139,7 +132,7 @@ mod tests {
 
     #[test]
     fn the_pause_settles_at_the_delay_of_the_answers() {
-        let first_look = FirstLook::new(false);
+        let first_look = FirstLook::default();
         for delay in [100, 30] {
             (0..200).for_each(|_| _ = misses(&first_look, delay));
             let missed = (0..100).filter(|_| misses(&first_look, delay)).count();
@@ -150,14 +143,14 @@ mod tests {
 
     #[test]
     fn answers_that_are_ready_or_late_get_no_pause() {
-        let first_look = FirstLook { pause: LIMITS.longest.into(), ..FirstLook::new(false) };
+        let first_look = FirstLook { pause: LIMITS.longest.into(), ..Default::default() };
         (0..LIMITS.longest).for_each(|turn| _ = misses(&first_look, turn % 2 * 5000));
         assert_eq!(first_look.pause.get(), 0);
     }
 
     #[test]
     fn an_answer_that_never_comes_is_given_up() {
-        let first_look = FirstLook { pause: 10.into(), ..FirstLook::new(false) };
+        let first_look = FirstLook { pause: 10.into(), ..Default::default() };
         first_look.start();
         assert!((0..MOST_LOOKS).all(|_| !first_look.look(|| LIMITS, || false)));
         assert!(!first_look.is_running() && first_look.pause.get() == 9);

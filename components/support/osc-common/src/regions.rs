@@ -114,10 +114,14 @@ impl Regions {
     }
 
     /// The last one that starts at `address` or before it.
+    #[inline]
     fn last_from(&self, address: usize) -> Option<Region> {
-        let older =
-            self.ends_by_start.range(..=address).next_back().map(|(&start, &end)| [start, end]);
-        older.max(self.newest.filter(|&[start, _]| start <= address))
+        let newest = self.newest.filter(|&[start, _]| start <= address);
+        if self.ends_by_start.is_empty() {
+            return newest;
+        }
+        let older = self.ends_by_start.range(..=address).next_back();
+        newest.max(older.map(|(&start, &end)| [start, end]))
     }
 }
 

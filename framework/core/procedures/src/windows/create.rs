@@ -108,7 +108,7 @@ fn make(
         let is_listed =
             handle.size() <= most_listed || flavor == Flavor::SHARED || handle.shares_memory()?;
         let mut memory = match is_listed {
-            true => worker.block_on(Memory::provide(host, &handle, flavor, demand))?,
+            true => worker.block_on(Memory::provide(worker, &handle, flavor, demand))?,
             false => worker.block_on(Memory::provide_unlisted(host, &handle, flavor, demand))?,
         };
         Ok((selection::choose(&communicator, flavor, &mut memory, &offers)?, units, memory))
@@ -156,6 +156,9 @@ pub fn win_free(win: &mut WinId) -> Result<()> {
         met => met.inspect_err(|error| window.communicator.desert(error)),
     };
     window.module.close()?;
+    if met.is_ok() {
+        window.memory.give_back();
+    }
     Window::table().remove(window.worker(), std::mem::replace(win, WinId::NULL));
     met.inspect_err(|_| blame(&**window))
 }

@@ -5,13 +5,16 @@ mod arena;
 mod heap;
 mod owned;
 
+use std::rc::Rc;
+
 pub use allocated::{alloc_mem, free_mem};
 use bytemuck::{Pod, Zeroable};
 use tessera_arguments::Address;
-use tessera_engine::{Info, Shared};
+use tessera_engine::{Info, PerWorker, Shared, Worker};
 use tessera_sdk::osc::{Flavor, Part};
 use tessera_sdk::{
-    CommunicatorHandle, HostHandle, OperationKind, Result, SegmentHandle, error, fail,
+    CommunicatorHandle, HostHandle, Lease, OperationKind, Result, SegmentHandle, SpareSegments,
+    error, fail,
 };
 
 use self::heap::{Block, check_available};
@@ -20,6 +23,8 @@ use crate::windows::hints;
 
 /// A bound on the length of a segment's name, past which its memory is not shared.
 const LONGEST_NAME: usize = 128;
+/// The memory of a larger window is not kept for the next.
+const LARGEST_SPARE: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Memory {
@@ -30,6 +35,7 @@ pub(crate) struct Memory {
     _segments: Vec<SegmentHandle>,
     _own_pages: Option<OwnedPages<SegmentHandle>>,
     _block: Option<Block>,
+    lease: Option<Lease>,
 }
 
 /// What one rank asks for.
@@ -72,21 +78,22 @@ impl Demand {
 impl Memory {
     /// All ranks call it together, and it fails on all or on none.
     pub async fn provide(
-        host: &HostHandle,
+        worker: &'static Worker,
         communicator: &CommunicatorHandle,
         flavor: Flavor,
         demand: Demand,
     ) -> Result<Self> {
+        let host = worker.host()?;
         let can_share = communicator.size() > 1 && communicator.shares_memory()?;
         match flavor {
             Flavor::SHARED if can_share => {
-                Self::in_one_segment(host, communicator, demand, flavor).await
+                Self::in_one_segment(worker, communicator, demand, flavor).await
             }
             Flavor::SHARED if communicator.size() > 1 => {
                 fail!(RMA_SHARED, "the ranks of the communicator are not all on one host")
             }
             Flavor::ALLOCATE if can_share => {
-                match Self::in_one_segment(host, communicator, demand, flavor).await {
+                match Self::in_one_segment(worker, communicator, demand, flavor).await {
                     Err(_) => Self::on_the_heap(communicator, demand).await,
                     memory => memory,
                 }
@@ -140,8 +147,13 @@ impl Memory {
         (self.first_rank..).zip(&self.parts)
     }
 
+    /// Offers the memory to later windows, once no rank uses this one.
+    pub fn give_back(&self) {
+        self.lease.iter().for_each(Lease::give_back);
+    }
+
     async fn in_one_segment(
-        host: &HostHandle,
+        worker: &'static Worker,
         communicator: &CommunicatorHandle,
         demand: Demand,
         flavor: Flavor,
@@ -158,7 +170,7 @@ impl Memory {
             if abuts { size } else { size.next_multiple_of(page as u128) }
         };
         let len = check_available(demands.iter().map(room).sum())?;
-        let segment = communicator.common_segment(host, len).await?;
+        let (segment, lease) = common_segment(worker, communicator, len).await?;
 
         let start = demands[..communicator.rank()].iter().map(room).sum::<u128>() as usize;
         let mut address = segment.address().addr() + start;
@@ -173,7 +185,13 @@ impl Memory {
         // The memory of a shared window is meant to be shared, and stays so with a child too.
         let own_pages = (flavor == Flavor::ALLOCATE)
             .then(|| OwnedPages::new(segment.clone(), place.offset..place.offset + place.size));
-        Ok(Self { parts, _segments: vec![segment], _own_pages: own_pages, ..Self::default() })
+        Ok(Self {
+            parts,
+            _segments: vec![segment],
+            _own_pages: own_pages,
+            lease,
+            ..Self::default()
+        })
     }
 
     async fn on_the_heap(communicator: &CommunicatorHandle, demand: Demand) -> Result<Self> {
@@ -250,6 +268,21 @@ impl Place {
             ..Default::default()
         }
     }
+}
+
+async fn common_segment(
+    worker: &'static Worker,
+    communicator: &CommunicatorHandle,
+    len: usize,
+) -> Result<(SegmentHandle, Option<Lease>)> {
+    static SPARES: PerWorker<Rc<SpareSegments>> = PerWorker::new();
+    let host = worker.host()?;
+    if len > LARGEST_SPARE {
+        return Ok((communicator.common_segment(host, len).await?, None));
+    }
+    let share = len.div_ceil(communicator.size());
+    let lease = SPARES.get_or_default(worker).lease(host, communicator, share, &mut 0).await?;
+    Ok((lease.segment().clone(), Some(lease)))
 }
 
 fn private_parts(communicator: &CommunicatorHandle, places: &[Place]) -> Vec<Part> {
