@@ -174,8 +174,9 @@ impl Link {
     /// Where the next payload goes, and who takes it there.
     #[inline(always)]
     fn room(&self, len: usize) -> Option<(SpanMut<'_>, &Courier)> {
-        if len > ring::INLINE
-            && let Some(inlet) = self.inlet()
+        // Short frames come here once in each lap, which pairs the rings of a process that never polls one peer.
+        if let Some(inlet) = self.inlet()
+            && len > ring::INLINE
             && let Some(block) = inlet.consumer.blocks.next(len)
         {
             let courier = if block.is_warm { &self.warm_courier } else { &self.courier };

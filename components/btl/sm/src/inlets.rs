@@ -24,8 +24,7 @@ tessera_sdk::parameter! {
     /// The most polls by which a process puts off its first look for an answer.
     // A short ping-pong between dies gains a quarter to two fifths, and no more from a longer pause.
     static MAX_PATIENCE: Size = 512, level 7, range 0..=10_000;
-    /// The polls that are added to that pause when an answer comes soon after the first look. An
-    /// exchange adds a quarter of them.
+    /// The polls that are added to that pause when, in a ping-pong, an answer comes soon after the first look.
     static PATIENCE_STEP: Size = 16, level 7, range 0..=10_000;
 }
 
@@ -128,6 +127,8 @@ impl Inlets {
             }
             inlet.first_look.stop();
             if inlet.receive(&mut arrival.frame) {
+                // Otherwise a busy ring would starve the one that was passed over.
+                awaited.inspect(|inlet: &&Inlet| inlet.first_look.stop());
                 self.turn.set(turn);
                 arrival.sender = inlet.sender;
                 return true;
@@ -289,10 +290,11 @@ impl Inlet {
 
     #[inline(always)]
     fn patience(&self) -> Limits {
-        // With long steps, the two sides of an exchange drive each other's pauses up.
-        let is_ping_pong = self.consumer.reply_slot.is_held();
-        let step = PATIENCE_STEP.get().div_ceil(if is_ping_pong { 1 } else { 4 });
-        Limits { longest: MAX_PATIENCE.get() as u32, step: step as u32 }
+        let longest = MAX_PATIENCE.get() as u32;
+        match self.consumer.reply_slot.is_held() {
+            true => Limits::of_ping_pong(longest, PATIENCE_STEP.get() as u32),
+            false => Limits::of_exchange(longest),
+        }
     }
 
     #[cold]

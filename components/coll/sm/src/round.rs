@@ -21,8 +21,6 @@ use crate::tree::Tree;
 
 /// The most that a rank writes in a round of [`Usage::Short`].
 const SHORT_DATA: usize = 4 << 10;
-/// With more, the ranks of an exchange drive each other's pauses up.
-const PATIENCE_STEP: u32 = 4;
 
 tessera_sdk::parameter! {
     /// Data of up to this size is fetched while its notice is awaited, which saves a trip between
@@ -277,7 +275,7 @@ impl<'a> Round<'a> {
         if !first_look.is_running() {
             return self.look_now(peer, data);
         }
-        let limits = || Limits { longest: MAX_PATIENCE.get() as u32, step: PATIENCE_STEP };
+        let limits = || Limits::of_exchange(MAX_PATIENCE.get() as u32);
         first_look.look(limits, || {
             signature = self.look_now(peer, data);
             signature.is_some()

@@ -167,7 +167,7 @@ impl io::File for PosixFile {
 
     fn transfer_together<'a>(self: &Rc<Self>, transfer: Transfer<'a>) -> Task<'a, usize> {
         let file = self.clone();
-        Task::new(async move { file.agree(aggregation::transfer(&file, transfer).await).await })
+        Task::new(async move { aggregation::transfer(&file, transfer).await })
     }
 
     fn advance_shared_pointer(self: &Rc<Self>, amount: i64) -> Task<'static, i64> {

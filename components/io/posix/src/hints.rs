@@ -1,6 +1,6 @@
 //! The hints that this component follows.
 
-use tessera_sdk::io::Hint;
+use tessera_sdk::io::{Direction, Hint};
 use tessera_sdk::tracing::warn;
 
 const MAX_WINDOW: u64 = 1 << 30;
@@ -78,6 +78,10 @@ impl Hints {
             _ => {}
         }
         Some(())
+    }
+
+    pub fn policy(&self, direction: Direction) -> Policy {
+        if direction == Direction::READ { self.reads } else { self.writes }
     }
 
     pub fn list(&self) -> Vec<Hint> {

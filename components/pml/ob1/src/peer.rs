@@ -45,6 +45,18 @@ impl Peer {
         }
     }
 
+    /// The same, to the end of `bytes`.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn append(&self, bytes: &mut Vec<u8>, piece: Span<'_>) {
+        bytes.reserve(piece.len());
+        // SAFETY: there is that much spare room, and the copy fills it.
+        unsafe {
+            self.fetch(Span::new(bytes.as_mut_ptr().add(bytes.len()), piece.len()), piece);
+            bytes.set_len(bytes.len() + piece.len());
+        }
+    }
+
     #[inline]
     pub fn try_send(&self, path: &Path, header: Header) -> bool {
         self.count(path.endpoint.send(header, Span::EMPTY))

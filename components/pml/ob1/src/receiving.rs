@@ -319,7 +319,7 @@ impl Ob1 {
 
     fn on_synchronous(&self, peer: &Rc<Peer>, key: Key, send: u32, payload: Span<'_>) -> bool {
         let Some(receive) = self.contexts.of(key.context).take_receive(key) else {
-            let body = Body::Synchronous { bytes: self.copy_to_hold(payload), send };
+            let body = Body::Synchronous { bytes: self.copy_to_hold(peer, payload), send };
             self.contexts.of(key.context).hold(key, Message { sender: peer.clone(), body });
             return false;
         };
@@ -332,14 +332,14 @@ impl Ob1 {
         if payload.len() <= SHORT_MESSAGE {
             return queues.hold_short(key, peer, payload);
         }
-        let body = Body::Eager { bytes: self.copy_to_hold(payload), digest: None };
+        let body = Body::Eager { bytes: self.copy_to_hold(peer, payload), digest: None };
         queues.hold(key, Message { sender: peer.clone(), body });
     }
 
     #[inline(always)]
-    fn copy_to_hold(&self, payload: Span<'_>) -> Vec<u8> {
+    fn copy_to_hold(&self, peer: &Peer, payload: Span<'_>) -> Vec<u8> {
         let mut bytes = self.room_to_hold(payload.len());
-        bytes.extend_from_slice(bytes_of(payload));
+        peer.append(&mut bytes, payload);
         bytes
     }
 
@@ -379,7 +379,7 @@ impl Ob1 {
         let left = match peer.incoming.borrow_mut().as_mut()? {
             Incoming::Matched(receive) => receive.write(piece, peer)?,
             Incoming::Unmatched { size, bytes, .. } => {
-                bytes.extend_from_slice(bytes_of(piece));
+                peer.append(bytes, piece);
                 size.checked_sub(bytes.len())?
             }
         };

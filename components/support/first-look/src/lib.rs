@@ -8,8 +8,6 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-/// An answer that is seen later than this after a failed look was not worth a pause.
-const SOON: Duration = Duration::from_nanos(700);
 /// Reading the clock takes as long as a trip between close cores, so one miss stands for this many.
 const MISSES_PER_TIMING: u32 = 16;
 /// An answer that so many looks have not found is late.
@@ -18,9 +16,23 @@ const MOST_LOOKS: u32 = 256;
 /// How a pause is learnt. Its unit is a poll of the core's own cache, which takes about a nanosecond.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    pub longest: u32,
+    longest: u32,
     /// How much the pause grows at a time. It shrinks by one.
-    pub step: u32,
+    step: u32,
+    /// An answer that is seen later than this after a failed look was not worth a pause.
+    soon: Duration,
+}
+
+impl Limits {
+    /// Where both sides write at once, as in an exchange. With longer steps they drive each other's pauses up.
+    pub const fn of_exchange(longest: u32) -> Self {
+        Self { longest, step: 4, soon: Duration::from_nanos(700) }
+    }
+
+    /// Where the answer follows from the question, and so takes a whole round trip, with both sides' misses.
+    pub const fn of_ping_pong(longest: u32, step: u32) -> Self {
+        Self { longest, step, soon: Duration::from_nanos(1500) }
+    }
 }
 
 #[derive(Default)]
@@ -90,7 +102,7 @@ impl FirstLook {
             return self.next.update(|next| next + 1);
         }
         if let Some(missed_at) = self.missed_at.take() {
-            self.answers_come_soon.set(is_found && now() - missed_at <= SOON);
+            self.answers_come_soon.set(is_found && now() - missed_at <= limits.soon);
         }
         if !(is_found && self.answers_come_soon.get()) {
             return self.shrink();
@@ -114,7 +126,7 @@ fn wait(polls: u32) {
 mod tests {
     use super::*;
 
-    const LIMITS: Limits = Limits { longest: 200, step: 4 };
+    const LIMITS: Limits = Limits::of_exchange(200);
 
     /// Awaits an answer that comes after `delay` nanoseconds, and says whether the first look missed it.
     fn misses(first_look: &FirstLook, delay: u32) -> bool {

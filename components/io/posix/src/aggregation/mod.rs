@@ -16,8 +16,9 @@ use crate::cursor::Cursor;
 use crate::descriptor::Descriptor;
 use crate::direct;
 use crate::file::PosixFile;
+use crate::hints::Policy;
 use crate::memory::Memory;
-use plan::Plan;
+use plan::{Plan, Way};
 use round::Rounds;
 pub use round::Workspace;
 
@@ -26,18 +27,33 @@ tessera_sdk::metric! {
     static AGGREGATED_TRANSFERS: Counter;
 }
 
-/// This rank's outcome, on which the ranks have yet to agree.
+/// Collective. It fails on all ranks or on none.
 pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize> {
+    // One piece gains nothing from aggregators. If all ranks have moved theirs, one exchange is enough.
+    let is_whole = matches!(transfer.stripes(), [] | [Stripe { count: 1, .. }])
+        && file.hints.get().policy(transfer.direction()) != Policy::Always;
+    let early = if is_whole { Some(direct::transfer(file, transfer).await) } else { None };
     // A rank whose pieces go back and forth moves them itself, but still serves the others.
-    let goes_alone = !ascend(transfer.stripes());
+    let goes_alone = is_whole || !ascend(transfer.stripes());
     let nothing = Transfer::new(transfer.direction(), Buffer::EMPTY, &[]);
     let shared = if goes_alone { nothing } else { transfer };
-    let Some(plan) = Plan::agree(file, shared).await? else {
-        return direct::transfer(file, transfer).await;
+    let way = Way::agree(file, shared, matches!(early, Some(Ok(_)))).await;
+    let needs_agreeing = !matches!(way, Ok(Way::Finished));
+    let rest = async {
+        if let Way::Aggregated(plan) = way? {
+            AGGREGATED_TRANSFERS.increment();
+            let moved = Box::pin(aggregate(file, plan, shared)).await?;
+            if !goes_alone {
+                return Ok(moved);
+            }
+        }
+        match early {
+            Some(outcome) => outcome,
+            None => direct::transfer(file, transfer).await,
+        }
     };
-    AGGREGATED_TRANSFERS.increment();
-    let moved = aggregate(file, plan, shared).await?;
-    if goes_alone { direct::transfer(file, transfer).await } else { Ok(moved) }
+    let outcome = rest.await;
+    if needs_agreeing { file.agree(outcome).await } else { outcome }
 }
 
 fn ascend(stripes: &[Stripe]) -> bool {

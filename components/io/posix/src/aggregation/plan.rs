@@ -18,6 +18,14 @@ tessera_sdk::parameter! {
     static SMALL_PIECE: Size = 32 << 10, level 5;
 }
 
+/// What is left to do in a collective transfer.
+pub enum Way {
+    /// Every rank has moved its data already.
+    Finished,
+    Alone,
+    Aggregated(Plan),
+}
+
 #[derive(Clone, Copy)]
 pub struct Plan {
     /// The lowest offset that any rank uses.
@@ -40,19 +48,33 @@ struct Summary {
     aggregators: u32,
     policy: u32,
     /// Whether it reads from this host's page cache.
-    reads_locally: u32,
+    reads_locally: u16,
+    has_finished: u16,
+}
+
+impl Way {
+    /// Collective.
+    pub async fn agree(
+        file: &PosixFile,
+        transfer: Transfer<'_>,
+        has_finished: bool,
+    ) -> Result<Self> {
+        let own = Summary::new(file, transfer, has_finished);
+        let summaries = file.communicator.allgather(&[own]).await?;
+        if summaries.iter().all(|summary| summary.has_finished != 0) {
+            return Ok(Self::Finished);
+        }
+        Ok(Plan::of(&summaries).map_or(Self::Alone, Self::Aggregated))
+    }
 }
 
 impl Plan {
-    /// Collective. `None` if each rank had better go alone.
-    pub async fn agree(file: &PosixFile, transfer: Transfer<'_>) -> Result<Option<Self>> {
-        let summaries = file.communicator.allgather(&[Summary::new(file, transfer)]).await?;
+    /// `None` if each rank had better go alone.
+    fn of(summaries: &[Summary]) -> Option<Self> {
         let Summary { window, aggregators, policy, .. } = summaries[0];
         let busy = || summaries.iter().filter(|summary| summary.size > 0);
-        let start = busy().map(|summary| summary.start).min();
-        let Some((start, end)) = start.zip(busy().map(|summary| summary.end).max()) else {
-            return Ok(None);
-        };
+        let start = busy().map(|summary| summary.start).min()?;
+        let end = busy().map(|summary| summary.end).max()?;
         let total = |measure: fn(&Summary) -> u64| busy().map(measure).fold(0, u64::saturating_add);
         let (window, pieces) = (u64::from(window), total(|summary| summary.pieces));
 
@@ -70,7 +92,7 @@ impl Plan {
         // A short transfer needs no long window.
         let window = window.min((end - start).next_power_of_two());
         let (aggregators, ranks) = (aggregators.into(), summaries.len() as u64);
-        Ok(aggregates.then_some(Self { start, window, aggregators, ranks }))
+        aggregates.then_some(Self { start, window, aggregators, ranks })
     }
 
     /// The bytes of the file that one round covers.
@@ -98,14 +120,11 @@ impl Plan {
 }
 
 impl Summary {
-    fn new(file: &PosixFile, transfer: Transfer<'_>) -> Self {
+    fn new(file: &PosixFile, transfer: Transfer<'_>, has_finished: bool) -> Self {
         let (hints, stripes) = (file.hints.get(), transfer.stripes());
-        let policy = match transfer.direction() {
-            // Aggregators would mix the data of ranks that overlap.
-            _ if file.is_atomic.get() => Policy::Never,
-            Direction::READ => hints.reads,
-            _ => hints.writes,
-        };
+        // Aggregators would mix the data of ranks that overlap.
+        let policy =
+            if file.is_atomic.get() { Policy::Never } else { hints.policy(transfer.direction()) };
         let reads_locally = transfer.direction() == Direction::READ
             && file.descriptor().is_ok_and(|it| it.is_local());
         Self {
@@ -117,6 +136,7 @@ impl Summary {
             aggregators: hints.aggregators as u32,
             policy: policy as u32,
             reads_locally: reads_locally.into(),
+            has_finished: has_finished.into(),
         }
     }
 }
