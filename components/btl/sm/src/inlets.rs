@@ -25,7 +25,8 @@ tessera_sdk::parameter! {
     // A short ping-pong between dies gains a quarter to two fifths, and no more from a longer pause.
     static MAX_PATIENCE: Size = 512, level 7, range 0..=10_000;
     /// The polls that are added to that pause when, in a ping-pong, an answer comes soon after the first look.
-    static PATIENCE_STEP: Size = 16, level 7, range 0..=10_000;
+    // With twice this, two cores of one die drive each other's pauses up until the time has doubled.
+    static PATIENCE_STEP: Size = 8, level 7, range 0..=10_000;
 }
 
 tessera_sdk::metric! {

@@ -2,8 +2,8 @@
 //!
 //! A look that comes just too early takes the line away from its writer, and costs two more trips
 //! between the cores. The right pause depends on the processor, on where the cores are and on the
-//! program, so it is learnt. It grows when the answer comes soon after a look has failed. It shrinks
-//! when the answer is there at once, or so late that no pause would have helped.
+//! program, so it is learnt. It shrinks with each first look, and grows by more than that when the answer
+//! comes soon after the look has failed. So answers that are ready, late or never sent end up with none.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -75,21 +75,15 @@ impl FirstLook {
     #[inline(always)]
     pub fn look(&self, limits: impl FnOnce() -> Limits, look: impl FnOnce() -> bool) -> bool {
         if self.is_ahead() && self.pause.get() > 0 {
-            wait(self.pause.get());
+            wait(self.pause.replace(self.pause.get() - 1));
         }
         let is_found = look();
         if is_found && self.is_ahead() {
-            self.shrink();
+            self.stop();
         } else {
             self.learn_from_miss(is_found, limits(), Instant::now);
         }
         is_found
-    }
-
-    #[inline(always)]
-    fn shrink(&self) {
-        self.pause.update(|pause| pause.saturating_sub(1));
-        self.stop();
     }
 
     #[inline(never)]
@@ -104,10 +98,9 @@ impl FirstLook {
         if let Some(missed_at) = self.missed_at.take() {
             self.answers_come_soon.set(is_found && now() - missed_at <= limits.soon);
         }
-        if !(is_found && self.answers_come_soon.get()) {
-            return self.shrink();
+        if is_found && self.answers_come_soon.get() {
+            self.pause.update(|pause| (pause + 1 + limits.step).min(limits.longest));
         }
-        self.pause.update(|pause| (pause + limits.step).min(limits.longest));
         self.stop();
     }
 }
@@ -135,6 +128,7 @@ mod tests {
         if delay <= pause {
             return !first_look.look(|| LIMITS, || true);
         }
+        first_look.pause.set(pause.saturating_sub(1));
         for (is_found, time) in [(false, pause), (true, delay)] {
             let now = || start + Duration::from_nanos(time.into());
             first_look.learn_from_miss(is_found, LIMITS, now);
@@ -166,5 +160,15 @@ mod tests {
         first_look.start();
         assert!((0..MOST_LOOKS).all(|_| !first_look.look(|| LIMITS, || false)));
         assert!(!first_look.is_running() && first_look.pause.get() == 9);
+    }
+
+    #[test]
+    fn a_sender_that_gets_no_answers_loses_its_pause() {
+        let first_look = FirstLook { pause: 10.into(), ..Default::default() };
+        for _ in 0..10 {
+            first_look.start();
+            first_look.look(|| LIMITS, || false);
+        }
+        assert_eq!(first_look.pause.get(), 0);
     }
 }
