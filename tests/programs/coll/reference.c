@@ -315,17 +315,17 @@ int main(int argc, char **argv) {
     static const int divisions[][4] = {{16}, {9, 7}, {8, 2, 6}, {1, 5, 3, 4}};
     int world_rank, world_size;
     is_restarted = strcmp(argv[argc - 1], "restarted") == 0;
-    if (is_restarted && atoi(getenv("OMPI_COMM_WORLD_RANK")) % 3 == 2) setenv("OMPI_MCA_mpi_plan_collectives", "0", 1);
+    if (is_restarted && atoi(getenv("OMPI_COMM_WORLD_RANK")) % 3 == 1) setenv("OMPI_MCA_mpi_plan_collectives", "0", 1);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-    CHECK(argc == 2 && world_size == RANKS);
+    CHECK(argc == 2 && (world_size == RANKS || world_size == 2));
     is_inter = strcmp(argv[1], "inter") == 0;
     MPI_Type_create_resized(MPI_UNSIGNED, 0, 2 * sizeof(unsigned), &spaced);
     MPI_Type_commit(&spaced);
     MPI_Op_create(compose, 0, &composition);
     for (int division = 0; division < 4; division++) {
-        const int *sizes = divisions[division];
+        const int *sizes = world_size == 2 ? (const int[4]){2} : divisions[division];
         int part = 0, start = 0;
         while (part < 4 && world_rank >= start + sizes[part]) start += sizes[part++];
         int takes_part = part < 4 && (!is_inter || sizes[part ^ 1] > 0);

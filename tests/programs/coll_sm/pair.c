@@ -49,6 +49,18 @@ int main(int argc, char **argv) {
             MPI_Allreduce(pass % 2 ? MPI_IN_PLACE : out, in, count, MPI_INT, operation, MPI_COMM_WORLD);
             for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], 3 * (turn + i) + 7);
 
+            fill(pass % 2 && rank == root ? in : out, count, own);
+            MPI_Reduce(pass % 2 && rank == root ? MPI_IN_PLACE : out, in, count, MPI_INT, operation, root, MPI_COMM_WORLD);
+            for (int i = 0; rank == root && i < count; i++) CHECK_EQUAL(in[i], 3 * (turn + i) + 7);
+
+            fill(in, count, pass % 2 ? own : -1), fill(out, count, own);
+            MPI_Scan(pass % 2 ? MPI_IN_PLACE : out, in, count, MPI_INT, operation, MPI_COMM_WORLD);
+            for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], rank ? 3 * (turn + i) + 7 : turn + i);
+
+            fill(in, count, own);
+            MPI_Exscan(pass % 2 ? MPI_IN_PLACE : out, in, count, MPI_INT, operation, MPI_COMM_WORLD);
+            for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], turn + i);
+
             fill(in, count, own);
             MPI_Bcast(in, count, MPI_INT, root, MPI_COMM_WORLD);
             for (int i = 0; i < count; i++) CHECK_EQUAL(in[i], turn + 7 * root + i);
@@ -62,6 +74,9 @@ int main(int argc, char **argv) {
     mismatched_reduce(rank, LONGEST, LONGEST - 1);
     mismatched_reduce(rank, 1, LONGEST);
     mismatched_reduce(rank, LONGEST, 1);
+    mismatched_reduce(rank, LONGEST / 4, LONGEST);
+    mismatched_reduce(rank, 1, LONGEST / 4);
+    mismatched_reduce(rank, LONGEST / 4, 1);
     mismatched_allgather(rank, LONGEST, 1);
     mismatched_allgather(rank, 100, LONGEST);
     MPI_Op_free(&operation);

@@ -33,6 +33,14 @@ fn two_ranks_agree_at_every_size() {
 }
 
 #[test]
+fn short_pieces_between_two_ranks_match_the_reference() {
+    for part in ["intra", "restarted"] {
+        let job = Job::new("coll/reference").arg(part).mca("coll_sm_calls_before_mapping", 0);
+        job.mca("coll_sm_bcast_split_size", 0).run().succeeds().is_quiet();
+    }
+}
+
+#[test]
 fn pairs_with_padding_are_reduced() {
     for ranks in [2, 4] {
         let job = Job::new("coll_sm/located").ranks(ranks).mca("coll_sm_calls_before_mapping", 0);

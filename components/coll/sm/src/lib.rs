@@ -12,6 +12,7 @@ mod movement;
 mod packed;
 mod pair;
 mod partial;
+mod pipe;
 mod plan;
 mod protocol;
 mod reducer;

@@ -11,7 +11,8 @@ use crate::plan::Plan;
 use crate::signature::Signature;
 
 tessera_sdk::parameter! {
-    /// A broadcast of more than this goes in two pieces at least, so that its two copies overlap.
+    /// A broadcast of more than this goes in two pieces at least, so that its two copies overlap. So does
+    /// a reduce or a scan of two ranks. All ranks need the same value.
     // 16 KiB go a quarter faster in two pieces than in one or four.
     static BCAST_SPLIT_SIZE: Size = 4 << 10, level 6;
     /// The longest piece of a broadcast, unless ranks outnumber cores. All ranks need the same value.
@@ -113,9 +114,13 @@ fn goes_as_message(board: &Board, size: usize) -> bool {
 }
 
 #[inline(always)]
-fn bcast_piece(board: &Board, size: usize) -> usize {
-    let is_split = size > BCAST_SPLIT_SIZE.get() && !board.is_crowded();
-    board.region_capacity().min(if is_split {
+pub fn is_bcast_split(board: &Board, size: usize) -> bool {
+    size > BCAST_SPLIT_SIZE.get() && !board.is_crowded()
+}
+
+#[inline(always)]
+pub fn bcast_piece(board: &Board, size: usize) -> usize {
+    board.region_capacity().min(if is_bcast_split(board, size) {
         size.div_ceil(2).min(BCAST_PIECE_SIZE.get())
     } else {
         size

@@ -5,6 +5,7 @@ use tessera_sdk::{Result, Span};
 
 use crate::board::Board;
 use crate::packed::{Packed, even_piece, pieces};
+use crate::pipe;
 use crate::plan::{Operand, Plan};
 use crate::reducer::Reducer;
 use crate::reduction::{Slices, bytes, slicing_pays};
@@ -62,6 +63,9 @@ pub fn plan_reduce_scatter<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan
 pub async fn scan(board: &Board, call: &Call<'_>) -> Result<()> {
     let (send, rank, size) = (call.send.whole(), board.rank(), call.send.whole().size());
     let signature = Signature::of(call, size);
+    if pipe::pays(board, call) {
+        return Box::pin(pipe::reduce(board, call, 1)).await;
+    }
     if is_too_long_to_scan(board, size) {
         if board.size() > 2 && 2 * send.element_size() <= board.cell_capacity() {
             return Box::pin(scan_in_slices(board, call)).await;
@@ -139,8 +143,8 @@ async fn scan_in_slices(board: &Board, call: &Call<'_>) -> Result<()> {
 
 pub fn plan_scan<'a>(board: &'a Board, call: &Call<'a>) -> Option<Plan<'a>> {
     let (send, rank, size) = (call.send.whole(), board.rank(), call.send.whole().size());
-    let mut plan =
-        (!is_too_long_to_scan(board, size)).then(|| Plan::new(board, call, size, size))?;
+    let is_one_round = !is_too_long_to_scan(board, size) && !pipe::pays(board, call);
+    let mut plan = is_one_round.then(|| Plan::new(board, call, size, size))?;
     if rank + 1 < board.size() {
         plan.write(send, |round| round.region(rank, size))?;
     }

@@ -9,6 +9,7 @@ use tessera_sdk::{Buffer, BufferMut, OperationKind, Primitive, ReadOnly, Result,
 
 use crate::board::Board;
 use crate::packed::{Packed, even_piece, pieces};
+use crate::pipe;
 use crate::plan::{Operand, Plan, swapping};
 use crate::protocol::NOTICE_ROOM;
 use crate::reducer::Reducer;
@@ -69,6 +70,8 @@ pub async fn reduce(board: &Board, call: &Call<'_>) -> Result<()> {
         Box::pin(in_slices(board, call)).await
     } else if let Some(bytes) = call.send.whole().contiguous().filter(|_| size <= NOTICE_ROOM) {
         in_notices(board, call, bytes).await
+    } else if is_piped(board, call) {
+        Box::pin(pipe::reduce(board, call, call.root.rank())).await
     } else if element <= board.region_capacity() {
         whole(board, call).await
     } else {
@@ -92,6 +95,7 @@ pub fn plan<'a>(board: &'a Board, call: &Call<'a>) -> Option<Task<'a>> {
     let room = send.count() * reducer.stride();
     if room.max(send.element_size()) > board.region_capacity()
         || is_sliced(board, call, send.size(), send.element_size())
+        || is_piped(board, call)
     {
         return None;
     }
@@ -113,6 +117,11 @@ pub fn plan<'a>(board: &'a Board, call: &Call<'a>) -> Option<Task<'a>> {
 #[inline(always)]
 fn is_swapped(board: &Board, call: &Call<'_>, size: usize) -> bool {
     board.size() == 2 && size <= size_of::<u64>() && call.kind == Kind::ALLREDUCE
+}
+
+#[inline(always)]
+fn is_piped(board: &Board, call: &Call<'_>) -> bool {
+    call.kind == Kind::REDUCE && pipe::pays(board, call)
 }
 
 #[inline(always)]
@@ -218,6 +227,8 @@ async fn whole(board: &Board, call: &Call<'_>) -> Result<()> {
 
     for piece in pieces(send.count(), each) {
         let round = board.begin(room).await;
+        // A single round must lie where a plan would put it.
+        let round = if is_for_all || fits { round } else { round.swapped_in_turn() };
         if !is_root || reads_own_region {
             let bytes = piece.start * element..end.min(piece.end * element);
             source.put(bytes, round.region(rank, room), &board.courier);

@@ -108,6 +108,13 @@ impl<'a> Round<'a> {
         Self { is_swapped: !self.is_swapped, ..self }
     }
 
+    /// For a round that is no exchange, and so cannot swap. Its places go by its number, so that a rank
+    /// which has been the root writes to the lines that it has read.
+    #[inline(always)]
+    pub fn swapped_in_turn(self) -> Self {
+        Self { is_swapped: self.number / AREAS % 2 == 1, ..self }
+    }
+
     /// For later rounds. Either all ranks call it or none, as when all have seen the same signatures.
     #[inline(always)]
     pub fn swap_places(self) {
