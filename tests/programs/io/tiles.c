@@ -43,6 +43,15 @@ int main(void) {
     MPI_File_read_all(file, values, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     for (int i = 0; i < COUNT; i++) CHECK_EQUAL(values[i], i * ranks + owner);
     CHECK_EQUAL(finish_counter(aggregated), 0);
+
+    aggregated = start_counter("io_posix_aggregated_transfers");
+    MPI_File_write_at_all(file, 0, values, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    for (int turn = 0; turn < 2; turn++) {
+        for (int i = 0; i < COUNT; i++) values[i] = -1;
+        MPI_File_read_at_all(file, 0, values, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+        for (int i = 0; i < COUNT; i++) CHECK_EQUAL(values[i], i * ranks + owner);
+    }
+    CHECK_EQUAL(finish_counter(aggregated), 2); /* The write, and the first read after it. */
     MPI_File_close(&file);
     return MPI_Finalize();
 }

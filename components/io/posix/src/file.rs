@@ -41,6 +41,8 @@ pub struct PosixFile {
     pub atomic_transfers: Turnstile,
     /// Kept from one aggregated transfer to the next, which then meets no page faults.
     pub workspace: Cell<Workspace>,
+    /// The last collective transfer was an aggregated write, so the data is in the aggregators' caches.
+    pub is_with_aggregators: Cell<bool>,
     pub turns: Option<Turns>,
     is_on_one_host: bool,
     shared_pointer: SharedPointer,
@@ -89,6 +91,7 @@ impl PosixFile {
             is_atomic: Cell::new(false),
             atomic_transfers: Turnstile::default(),
             workspace: Cell::default(),
+            is_with_aggregators: Cell::new(false),
             turns,
             is_on_one_host: hosts == 1,
             shared_pointer,

@@ -39,6 +39,8 @@ pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize>
     let shared = if goes_alone { nothing } else { transfer };
     let way = Way::agree(file, shared, matches!(early, Some(Ok(_)))).await;
     let needs_agreeing = !matches!(way, Ok(Way::Finished));
+    let is_write = transfer.direction() == Direction::WRITE;
+    file.is_with_aggregators.set(is_write && matches!(way, Ok(Way::Aggregated(_))));
     let rest = async {
         if let Way::Aggregated(plan) = way? {
             AGGREGATED_TRANSFERS.increment();

@@ -47,7 +47,7 @@ struct Summary {
     window: u32,
     aggregators: u32,
     policy: u32,
-    /// Whether it reads from this host's page cache.
+    /// Whether it reads from this host's page cache, and no rank is closer to the data than another.
     reads_locally: u16,
     has_finished: u16,
 }
@@ -126,6 +126,7 @@ impl Summary {
         let policy =
             if file.is_atomic.get() { Policy::Never } else { hints.policy(transfer.direction()) };
         let reads_locally = transfer.direction() == Direction::READ
+            && !file.is_with_aggregators.get()
             && file.descriptor().is_ok_and(|it| it.is_local());
         Self {
             start: stripes.first().map_or(0, |stripe| stripe.offset),
