@@ -1,120 +1,13 @@
-//! Attributes on communicators, datatypes and windows, and their keys.
+//! Attributes on communicators, datatypes and windows.
 
-use std::collections::hash_map;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use once_cell::race::OnceBox;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use tessera_arguments::{Attribute, CopyAttribute, DeleteAttribute, Id, Kind};
-use tessera_sdk::{Error, ErrorClass, Result, error, fail};
+use tessera_arguments::{Attribute, Id};
+use tessera_sdk::{Result, fail};
 
 use crate::mutex::Guard;
-use crate::numbering::next_unused;
-use crate::{BiasedMutex, current_thread};
-
-/// Lower numbers are kept for predefined keys.
-const FIRST_KEY: u32 = 4096;
-
-struct Keys {
-    known: FxHashMap<i32, Known>,
-    next: u32,
-}
-
-enum Known {
-    Live(Arc<Key>),
-    /// A freed key stays for as long as an attribute uses it.
-    Freed(Weak<Key>),
-}
-
-static KEYS: BiasedMutex<Keys> =
-    BiasedMutex::new(Keys { known: FxHashMap::with_hasher(FxBuildHasher), next: FIRST_KEY });
-
-/// A key that a user created, for one kind of object.
-pub struct Key {
-    number: i32,
-    kind: Kind,
-    copy: CopyAttribute,
-    delete: DeleteAttribute,
-    has_outlived_its_freeing: AtomicBool,
-}
-
-impl Key {
-    pub fn create(kind: Kind, copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
-        let Keys { known, next } = &mut *KEYS.lock();
-        let is_used = |number| known.contains_key(&(number as i32));
-        let number = next_unused(FIRST_KEY..=i32::MAX as u32, next, is_used)
-            .ok_or_else(|| error!(NO_MEM, "every attribute key is in use"))?
-            as i32;
-        let key = Self { number, kind, copy, delete, has_outlived_its_freeing: false.into() };
-        known.insert(number, Known::Live(Arc::new(key)));
-        Ok(number)
-    }
-
-    /// Ends the user's hold on a key. Delete functions often free their own, so doing it again is
-    /// harmless.
-    pub fn free(kind: Kind, number: i32) -> Result<()> {
-        let mut keys = KEYS.lock();
-        if let hash_map::Entry::Occupied(entry) = keys.known.entry(number)
-            && let Known::Live(key) = entry.get()
-            && key.kind == kind
-            && Arc::strong_count(key) == 1
-        {
-            entry.remove();
-            return Ok(());
-        }
-        drop(keys);
-        // It is dropped after the lock.
-        let key = Self::find(kind, number)?;
-        key.has_outlived_its_freeing.store(true, Relaxed);
-        KEYS.lock().known.insert(number, Known::Freed(Arc::downgrade(&key)));
-        Ok(())
-    }
-
-    fn find(kind: Kind, number: i32) -> Result<Arc<Self>> {
-        let key = KEYS.lock().known.get(&number).and_then(|known| match known {
-            Known::Live(key) => Some(key.clone()),
-            Known::Freed(key) => key.upgrade(),
-        });
-        let Some(key) = key else {
-            fail!(
-                KEYVAL,
-                "{number} is not a key that the program has created, or it has been freed"
-            );
-        };
-        if key.kind != kind {
-            fail!(KEYVAL, "key {number} is for a {}, not a {}", key.kind.noun(), kind.noun());
-        }
-        Ok(key)
-    }
-
-    /// The value that a duplicate of `owner` gets.
-    fn copy(&self, owner: u32, value: Attribute) -> Result<Option<Attribute>> {
-        match &self.copy {
-            CopyAttribute::Nothing => Ok(None),
-            CopyAttribute::Same => Ok(Some(value)),
-            CopyAttribute::ByUser(copy) => {
-                copy(owner, self.number, value).map_err(|code| self.callback_failed("copy", code))
-            }
-        }
-    }
-
-    fn callback_failed(&self, callback: &str, code: i32) -> Error {
-        Error::new(
-            ErrorClass(code),
-            format_args!("the {callback} function of key {} returned {code}", self.number),
-        )
-    }
-}
-
-impl Drop for Key {
-    fn drop(&mut self) {
-        if *self.has_outlived_its_freeing.get_mut() {
-            KEYS.lock().known.remove(&self.number);
-        }
-    }
-}
+use crate::{BiasedMutex, Key, current_thread};
 
 /// The attributes of one object, oldest first. `owner` is always that object's handle.
 ///
@@ -152,7 +45,7 @@ impl Attributes {
     #[inline]
     pub fn overwrite(&self, key: i32, value: Attribute) -> bool {
         let Some(mut entries) = self.existing() else { return false };
-        let is_it = |entry: &Entry| entry.number == key && entry.key.delete.is_none();
+        let is_it = |entry: &Entry| entry.number == key && !entry.key.has_delete_function();
         let Some(place) = entries.iter().rposition(is_it) else { return false };
         entries[place].value = value;
         (place + 1..entries.len()).for_each(|newer| entries.swap(newer - 1, newer));
@@ -235,13 +128,13 @@ impl Attributes {
         let Entry { key, value, .. } = entry.clone();
         drop(entries);
 
-        let outcome = key.delete.as_ref().map_or(Ok(()), |delete| delete(owner, key.number, value));
+        let outcome = key.delete(owner, value);
         let is_it = |entry: &Entry| entry.number == key.number && entry.deleter == thread;
         let mut entries = self.lock();
         match outcome {
             Ok(()) => entries.retain(|entry| !is_it(entry)),
             Err(_) => entries.iter_mut().filter(|it| is_it(it)).for_each(|it| it.deleter = None),
         }
-        outcome.map(|()| true).map_err(|code| key.callback_failed("delete", code))
+        outcome.map(|()| true)
     }
 }

@@ -15,6 +15,7 @@
 //! | [`instance`] | Starting and ending, and the host's services |
 
 pub mod accelerator;
+mod attribute_key;
 mod attributes;
 pub mod callers;
 pub mod collective;
@@ -42,7 +43,8 @@ mod session;
 pub mod tags;
 mod worker;
 
-pub use attributes::{Attributes, Key};
+pub use attribute_key::Key;
+pub use attributes::Attributes;
 pub use communicator::{
     Communicator, Outline, Reservation, create, exchange, faults, foreign, process_recipient,
     topology,
