@@ -1,7 +1,7 @@
 //! The keys of attributes.
 //!
-//! A key's number has its place in the low bits. The high ones change with each new key, so that a
-//! freed key's number does not soon name another.
+//! A key's number has its place in the low bits. The high ones change with each new key in that
+//! place, so that a freed key's number does not soon name another.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,11 +19,13 @@ const PLACES: u32 = 1 << 20;
 /// With more, a number could be one of MPICH's predefined keys.
 const GENERATIONS: u32 = 512;
 
-static KEYS: BiasedMutex<Keys> = BiasedMutex::new(Keys { known: Slab::new(), generation: 0 });
+static KEYS: BiasedMutex<Keys> =
+    BiasedMutex::new(Keys { known: Slab::new(), generations: Vec::new() });
 
 struct Keys {
     known: Slab<(i32, Known)>,
-    generation: u32,
+    /// That of each place's next key.
+    generations: Vec<u32>,
 }
 
 enum Known {
@@ -57,11 +59,15 @@ pub struct Key {
 impl Key {
     #[inline(always)]
     pub fn create(kind: Kind, copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
-        let Keys { known, generation } = &mut *KEYS.lock();
+        let Keys { known, generations } = &mut *KEYS.lock();
         let place = known.vacant_key() as u32;
         if place >= PLACES {
             fail!(NO_MEM, "all {} attribute keys are in use", known.len());
         }
+        if place as usize == generations.len() {
+            generations.push(0);
+        }
+        let generation = &mut generations[place as usize];
         let number = (FIRST_KEY + *generation * PLACES + place) as i32;
         *generation = (*generation + 1) % GENERATIONS;
         let key = Self { number, kind, copy, delete, has_outlived_its_freeing: false.into() };
@@ -157,9 +163,11 @@ mod tests {
     fn a_freed_key_is_refused_while_others_take_its_place() {
         let create = || Key::create(Kind::Comm, CopyAttribute::Nothing, None).unwrap();
         let (kept, stale) = (create(), create());
+        // Keys in other places must not bring its number round.
+        (1..GENERATIONS).for_each(|_| Key::free(Kind::Comm, create()).unwrap());
         let in_use = Key::find(Kind::Comm, kept).unwrap();
         [kept, stale].into_iter().for_each(|key| Key::free(Kind::Comm, key).unwrap());
-        for _ in 2..GENERATIONS {
+        for _ in 1..GENERATIONS {
             let fresh = create();
             assert_eq!(place_of(fresh), place_of(stale));
             assert!(Key::find(Kind::Comm, stale).is_err() && Key::find(Kind::Comm, kept).is_ok());
