@@ -22,6 +22,9 @@ use plan::{Plan, Way};
 use round::Rounds;
 pub use round::Workspace;
 
+/// Beside a longer piece an exchange costs little, and ordered writes are quicker after one.
+const MAX_EARLY_WRITE: u64 = 32 << 10;
+
 tessera_sdk::metric! {
     /// Collective reads and writes that were aggregated.
     static AGGREGATED_TRANSFERS: Counter;
@@ -30,7 +33,9 @@ tessera_sdk::metric! {
 /// Collective. It fails on all ranks or on none.
 pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize> {
     // One piece gains nothing from aggregators. If all ranks have moved theirs, one exchange is enough.
+    let is_write = transfer.direction() == Direction::WRITE;
     let is_whole = matches!(transfer.stripes(), [] | [Stripe { count: 1, .. }])
+        && !(is_write && transfer.stripes().iter().any(|piece| piece.length > MAX_EARLY_WRITE))
         && file.hints.get().policy(transfer.direction()) != Policy::Always;
     let early = if is_whole { Some(direct::transfer(file, transfer).await) } else { None };
     // A rank whose pieces go back and forth moves them itself, but still serves the others.
@@ -39,7 +44,6 @@ pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize>
     let shared = if goes_alone { nothing } else { transfer };
     let way = Way::agree(file, shared, matches!(early, Some(Ok(_)))).await;
     let needs_agreeing = !matches!(way, Ok(Way::Finished));
-    let is_write = transfer.direction() == Direction::WRITE;
     file.is_with_aggregators.set(is_write && matches!(way, Ok(Way::Aggregated(_))));
     let rest = async {
         if let Way::Aggregated(plan) = way? {
