@@ -32,14 +32,16 @@ tessera_sdk::metric! {
 
 /// Collective. It fails on all ranks or on none.
 pub async fn transfer(file: &PosixFile, transfer: Transfer<'_>) -> Result<usize> {
-    // One piece gains nothing from aggregators. If all ranks have moved theirs, one exchange is enough.
     let is_write = transfer.direction() == Direction::WRITE;
-    let is_whole = matches!(transfer.stripes(), [] | [Stripe { count: 1, .. }])
-        && !(is_write && transfer.stripes().iter().any(|piece| piece.length > MAX_EARLY_WRITE))
-        && file.hints.get().policy(transfer.direction()) != Policy::Always;
-    let early = if is_whole { Some(direct::transfer(file, transfer).await) } else { None };
+    // One piece gains nothing from aggregators. If all ranks have moved theirs, one exchange is enough.
+    let goes_early = match transfer.stripes() {
+        [] => true,
+        [Stripe { count: 1, length, .. }] => !is_write || *length <= MAX_EARLY_WRITE,
+        _ => false,
+    } && file.hints.get().policy(transfer.direction()) != Policy::Always;
+    let early = if goes_early { Some(direct::transfer(file, transfer).await) } else { None };
     // A rank whose pieces go back and forth moves them itself, but still serves the others.
-    let goes_alone = is_whole || !ascend(transfer.stripes());
+    let goes_alone = goes_early || !ascend(transfer.stripes());
     let nothing = Transfer::new(transfer.direction(), Buffer::EMPTY, &[]);
     let shared = if goes_alone { nothing } else { transfer };
     let way = Way::agree(file, shared, matches!(early, Some(Ok(_)))).await;
